@@ -1,0 +1,295 @@
+/* evring: events shared between processes and devices. This header is the stable C ABI.
+ *
+ * Every function is thread-safe and may be used after fork(). One that can fail returns an
+ * evring_status and leaves its outputs alone; evring_last_error() then says what went wrong.
+ * Times are nanoseconds. Structs that start with `size` may grow at the end: start from their
+ * EVRING_*_INIT value. A null options pointer means the defaults. */
+#ifndef EVRING_EVRING_H_
+#define EVRING_EVRING_H_
+
+/* NOLINTBEGIN(modernize-*, readability-identifier-naming, performance-enum-size): this is C. */
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define EVRING_API __attribute__((visibility("default")))
+
+/* A timeout that never passes. */
+#define EVRING_FOREVER INT64_MAX
+
+/* Buffer sizes, each with its terminating zero. Text is UTF-8 without control characters. */
+#define EVRING_NAME_SIZE 256
+#define EVRING_LABEL_SIZE 64
+#define EVRING_REASON_SIZE 256
+#define EVRING_HANDLE_TEXT_SIZE 129
+
+/* ---- Errors ---------------------------------------------------------------------------------- */
+
+typedef enum evring_status {
+  EVRING_OK = 0,
+  EVRING_TIMEOUT = 1,
+  /* The four ways in which an event breaks. */
+  EVRING_PRODUCER_LOST = 2,   /* A process died with a record unfinished, or as last producer. */
+  EVRING_PRODUCER_CLOSED = 3, /* The last producer closed the event or exited with status 0. */
+  EVRING_ABORTED = 4,         /* An abort, a failed or dropped promise, or a passed break_after. */
+  EVRING_DEVICE_ERROR = 5,    /* A recorder's GPU context faulted or was destroyed. */
+
+  EVRING_EXPIRED = 6, /* The event is gone, and the answer went with it. */
+  EVRING_INVALID_HANDLE = 7,
+  EVRING_WRONG_DOMAIN = 8, /* The handle is another user's or another daemon's. */
+  EVRING_NOT_FOUND = 9,
+  EVRING_ALREADY_EXISTS = 10,
+  EVRING_NOT_READY = 11,
+  EVRING_RING_FULL = 12, /* A host record or promise while the record 32 before it is pending. */
+  EVRING_INVALID_ARGUMENT = 13,
+  EVRING_UNSUPPORTED = 14,
+  EVRING_PERMISSION_DENIED = 15,
+  EVRING_QUOTA_EXCEEDED = 16,
+  EVRING_UNAVAILABLE = 17 /* No daemon answered in time, or the system refused a resource. */
+} evring_status;
+
+/* The process that an event's break is blamed on. */
+typedef struct evring_culprit {
+  int32_t pid;
+  const char* command;
+  const char* label;
+} evring_culprit;
+
+typedef struct evring_error {
+  evring_status status;
+  const char* message;
+  /* Set where an event broke; zero and empty otherwise. */
+  uint64_t sequence;
+  evring_culprit culprit;
+  const char* reason;
+} evring_error;
+
+/* This thread's latest failure. It stays valid until the thread's next one. */
+EVRING_API const evring_error* evring_last_error(void);
+
+/* "Timeout", "ProducerLost" and so on. */
+EVRING_API const char* evring_status_name(evring_status status);
+
+/* ---- Streams and devices --------------------------------------------------------------------- */
+
+typedef enum evring_backend {
+  EVRING_BACKEND_NONE = 0,
+  EVRING_BACKEND_HOST = 1,
+  EVRING_BACKEND_CUDA = 2,
+  EVRING_BACKEND_HIP = 3
+} evring_backend;
+
+/* Where a record or wait runs. `pointer` is a CUstream or cudaStream_t; the host has none. */
+typedef struct evring_stream {
+  evring_backend kind;
+  void* pointer;
+} evring_stream;
+
+static inline evring_stream evring_host_stream(void) {
+  const evring_stream stream = {EVRING_BACKEND_HOST, NULL};
+  return stream;
+}
+
+static inline evring_stream evring_cuda_stream(void* pointer) {
+  const evring_stream stream = {EVRING_BACKEND_CUDA, pointer};
+  return stream;
+}
+
+/* A GPU as this process numbers it. All zeros mean no device. */
+typedef struct evring_device {
+  evring_backend kind;
+  int32_t ordinal;
+} evring_device;
+
+/* How many devices of a kind are usable: 0 with no driver or no back end. Creates no context. */
+EVRING_API evring_status evring_device_count(evring_backend kind, int32_t* count);
+
+/* ---- Events ---------------------------------------------------------------------------------- */
+
+typedef struct evring_event evring_event;
+
+/* Names an event or a fence to another process. */
+typedef struct evring_handle {
+  unsigned char bytes[64];
+} evring_handle;
+
+typedef enum evring_wait_policy {
+  EVRING_WAIT_DEFAULT = 0,  /* Adaptive when creating; the creator's choice when opening. */
+  EVRING_WAIT_ADAPTIVE = 1, /* Spin briefly, then sleep. */
+  EVRING_WAIT_BLOCKING = 2, /* Sleep at once. */
+  EVRING_WAIT_SPIN = 3      /* Never sleep. */
+} evring_wait_policy;
+
+/* Declare the caller a producer: see evring_event_declare_producer(). */
+#define EVRING_EVENT_PRODUCER 0x1U
+
+typedef struct evring_event_options {
+  uint32_t size;
+  uint32_t flags;
+  evring_wait_policy wait_policy;
+  /* The GPU on whose streams this evring_event records. With none, its first stream record
+   * decides. Waits and host records are free of it, and so are the event's other holders. */
+  evring_device device;
+  /* The rest apply to creation only, and may be null. */
+  const char* name;  /* Taken while the event is held and unbroken. */
+  const char* group; /* Events of one group break together. */
+  const char* label; /* Shown beside the event; need not be unique. */
+} evring_event_options;
+
+#define EVRING_EVENT_OPTIONS_INIT \
+  { sizeof(evring_event_options), 0, EVRING_WAIT_DEFAULT, {EVRING_BACKEND_NONE, 0}, NULL, NULL, NULL }
+
+EVRING_API evring_status evring_event_create(const evring_event_options* options,
+                                             evring_event** event);
+
+/* Opens a named event, waiting up to `timeout_ns` for the name to appear (EVRING_NOT_FOUND). */
+EVRING_API evring_status evring_event_open(const char* name, int64_t timeout_ns,
+                                           const evring_event_options* options,
+                                           evring_event** event);
+
+/* Opens a handle. If the event is gone and all its records completed, the result is a finished
+ * event: complete for ever, and EVRING_EXPIRED to whoever records on it. */
+EVRING_API evring_status evring_event_import(const void* handle, size_t size,
+                                             const evring_event_options* options,
+                                             evring_event** event);
+
+EVRING_API evring_status evring_event_export(evring_event* event, evring_handle* handle);
+
+/* Ends the producer role and gives up the reference that create, open or import returned.
+ * Never blocks; pending records go on. Null is ignored. */
+EVRING_API void evring_event_close(evring_event* event);
+
+/* Further references, for fences that outlive the close. */
+EVRING_API void evring_event_retain(evring_event* event);
+EVRING_API void evring_event_release(evring_event* event);
+
+/* Makes the next record: on the host it completes at once, on a stream after the work before it.
+ * If `expected` is not 0, it must be the sequence that the record gets. `sequence` may be null. */
+EVRING_API evring_status evring_event_record(evring_event* event, evring_stream stream,
+                                             uint64_t expected, uint64_t* sequence);
+
+/* The sequence of the latest record; 0 if there is none. */
+EVRING_API evring_status evring_event_latest(evring_event* event, uint64_t* sequence);
+
+/* These three bind to the latest record. An event never recorded is complete. */
+EVRING_API evring_status evring_event_query(evring_event* event, bool* completed);
+EVRING_API evring_status evring_event_synchronize(evring_event* event, int64_t timeout_ns);
+EVRING_API evring_status evring_event_wait(evring_event* event, evring_stream stream,
+                                           uint64_t* sequence);
+
+/* Once the last producer has died or closed and its records have finished, the event breaks, so
+ * that nobody waits for records that will never come. */
+EVRING_API evring_status evring_event_declare_producer(evring_event* event);
+
+/* Breaks the event and its group. Returns once that has happened, or after a second if the daemon
+ * is away; it then happens when the daemon is back. `reason` may be null. */
+EVRING_API evring_status evring_event_abort(evring_event* event, const char* reason);
+
+typedef struct evring_event_info {
+  uint32_t size;
+  evring_status broken; /* EVRING_OK, or why the event broke. */
+  uint64_t sequence;
+  evring_wait_policy wait_policy;
+  bool finished;
+  bool producer;
+  /* This holder's device, else the event's first. The ordinal is -1 if it is not visible here. */
+  evring_device device;
+  unsigned char device_uuid[16];
+  char name[EVRING_NAME_SIZE];
+  char group[EVRING_LABEL_SIZE];
+  char label[EVRING_LABEL_SIZE];
+} evring_event_info;
+
+/* The caller sets `info->size`. */
+EVRING_API evring_status evring_event_get_info(evring_event* event, evring_event_info* info);
+
+/* ---- Fences ---------------------------------------------------------------------------------- */
+
+/* One record of one event, made yet or not. It borrows `event`. Sequence 0 is always complete. */
+typedef struct evring_fence {
+  evring_event* event;
+  uint64_t sequence;
+} evring_fence;
+
+/* Enqueue the wait at once, even if the record has not been made. */
+#define EVRING_WAIT_AHEAD 0x1U
+
+#define EVRING_DEFAULT_BREAK_AFTER_NS INT64_C(600000000000)
+
+typedef struct evring_wait_options {
+  uint32_t size;
+  uint32_t flags;
+  /* How long the host may block. */
+  int64_t timeout_ns;
+  /* A wait ahead breaks the event if its record has not completed after this long. */
+  int64_t break_after_ns;
+} evring_wait_options;
+
+#define EVRING_WAIT_OPTIONS_INIT \
+  { sizeof(evring_wait_options), 0, EVRING_FOREVER, EVRING_DEFAULT_BREAK_AFTER_NS }
+
+/* A failed record is an error, never `completed`. */
+EVRING_API evring_status evring_fence_query(evring_fence fence, bool* completed);
+EVRING_API evring_status evring_fence_synchronize(evring_fence fence, int64_t timeout_ns);
+
+/* Makes a stream wait for the record, first blocking the host until the record has been made.
+ * A break releases the stream too, so query the fence before trusting what the stream computed.
+ * A record that has failed already is an error, and nothing is enqueued. */
+EVRING_API evring_status evring_fence_wait(evring_fence fence, evring_stream stream,
+                                           const evring_wait_options* options);
+
+/* The caller owns `fence->event` after an import, and closes it. */
+EVRING_API evring_status evring_fence_export(evring_fence fence, evring_handle* handle);
+EVRING_API evring_status evring_fence_import(const void* handle, size_t size, evring_fence* fence);
+
+/* ---- Promises -------------------------------------------------------------------------------- */
+
+/* A record that host code begins now and completes later. */
+typedef struct evring_promise evring_promise;
+
+/* `expected` is as for evring_event_record(). */
+EVRING_API evring_status evring_event_begin(evring_event* event, uint64_t expected,
+                                            evring_promise** promise);
+
+/* The fence borrows from the promise. */
+EVRING_API evring_fence evring_promise_fence(const evring_promise* promise);
+
+/* Each of these three frees the promise, whatever it returns. Failing is evring_event_abort();
+ * dropping is the same without waiting. Completing reports a break that came first. */
+EVRING_API evring_status evring_promise_complete(evring_promise* promise);
+EVRING_API evring_status evring_promise_fail(evring_promise* promise, const char* reason);
+EVRING_API void evring_promise_drop(evring_promise* promise);
+
+/* ---- Handles as text ------------------------------------------------------------------------- */
+
+EVRING_API evring_status evring_handle_to_text(const evring_handle* handle,
+                                               char text[EVRING_HANDLE_TEXT_SIZE]);
+EVRING_API evring_status evring_handle_from_text(const char* text, evring_handle* handle);
+
+/* ---- The process ----------------------------------------------------------------------------- */
+
+EVRING_API const char* evring_version(void);
+
+/* Attaches now instead of at the first event, starting the embedded daemon if need be. */
+EVRING_API evring_status evring_attach(void);
+
+/* The socket of the daemon that this process uses or would use. Starts nothing. */
+EVRING_API evring_status evring_socket_path(char* path, size_t size);
+
+/* Names this process in other processes' errors: "rank 3". The default is $EVRING_LABEL. */
+EVRING_API evring_status evring_set_label(const char* label);
+
+/* Waits until this process's pending stream records have completed or failed. A normal exit does
+ * so for up to 5 s. */
+EVRING_API evring_status evring_flush(int64_t timeout_ns);
+
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-*, readability-identifier-naming, performance-enum-size) */
+
+#endif /* EVRING_EVRING_H_ */

@@ -1,0 +1,117 @@
+// The value types of the C++ API: streams, devices, timeouts, handles and options.
+#pragma once
+
+#include <evring/evring.h>
+
+#include <array>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <evring/error.hpp>
+#include <optional>
+#include <span>
+#include <string>
+
+struct CUstream_st;  // What CUstream and cudaStream_t point to.
+
+namespace evring {
+
+// Where a record or wait runs: kHost, or a CUDA stream, which converts by itself.
+class Stream {
+ public:
+  constexpr explicit Stream(evring_stream stream) noexcept : stream_(stream) {}
+  constexpr Stream(CUstream_st* stream) noexcept : stream_{EVRING_BACKEND_CUDA, stream} {}
+
+  [[nodiscard]] constexpr evring_stream native() const noexcept { return stream_; }
+
+ private:
+  evring_stream stream_;
+};
+
+inline constexpr Stream kHost{evring_stream{EVRING_BACKEND_HOST, nullptr}};
+
+using Device = evring_device;
+
+constexpr Device cuda_device(std::int32_t ordinal) noexcept {
+  return {EVRING_BACKEND_CUDA, ordinal};
+}
+
+// Any std::chrono duration. One too long for 64 bits of nanoseconds means for ever.
+class Duration {
+ public:
+  template <class Rep, class Period>
+  constexpr Duration(std::chrono::duration<Rep, Period> duration) noexcept {
+    const double ns = std::chrono::duration<double, std::nano>(duration).count();
+    if (ns >= static_cast<double>(EVRING_FOREVER)) {
+      ns_ = EVRING_FOREVER;
+    } else if (ns >= 0) {
+      ns_ = std::chrono::ceil<std::chrono::nanoseconds>(duration).count();
+    }
+  }
+
+  [[nodiscard]] constexpr std::int64_t ns() const noexcept { return ns_; }
+
+ private:
+  std::int64_t ns_ = -1;  // Negative and NaN durations stay so, and the library refuses them.
+};
+
+inline constexpr Duration kForever = std::chrono::nanoseconds::max();
+
+// 64 bytes that name an event or a fence to another process. Trivially copyable.
+struct Handle {
+  evring_handle native{};
+
+  static Handle from_text(const std::string& text) {
+    Handle handle;
+    detail::check(evring_handle_from_text(text.c_str(), &handle.native));
+    return handle;
+  }
+
+  [[nodiscard]] std::string text() const {
+    std::array<char, EVRING_HANDLE_TEXT_SIZE> text{};
+    detail::check(evring_handle_to_text(&native, text.data()));
+    return text.data();
+  }
+
+  [[nodiscard]] std::span<const std::byte> bytes() const noexcept {
+    return std::as_bytes(std::span(native.bytes));
+  }
+
+  friend bool operator==(const Handle& a, const Handle& b) noexcept {
+    return std::memcmp(&a.native, &b.native, sizeof a.native) == 0;
+  }
+};
+
+enum class WaitPolicy : std::uint8_t {
+  kDefault = EVRING_WAIT_DEFAULT,
+  kAdaptive = EVRING_WAIT_ADAPTIVE,
+  kBlocking = EVRING_WAIT_BLOCKING,
+  kSpin = EVRING_WAIT_SPIN,
+};
+
+// The fields of these three are described at their twins in <evring/evring.h>.
+struct EventOptions {
+  std::optional<std::string> name{};
+  std::optional<std::string> group{};
+  std::optional<std::string> label{};
+  Device device{};
+  WaitPolicy wait_policy = WaitPolicy::kDefault;
+  bool producer = false;
+};
+
+struct OpenOptions {
+  Device device{};
+  WaitPolicy wait_policy = WaitPolicy::kDefault;
+  bool producer = false;
+};
+
+struct WaitOptions {
+  Duration timeout = kForever;
+  bool ahead = false;
+  Duration break_after = std::chrono::nanoseconds(EVRING_DEFAULT_BREAK_AFTER_NS);
+};
+
+using EventInfo = evring_event_info;
+
+}  // namespace evring
