@@ -1,0 +1,128 @@
+#include "tests/support/process.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <stdexcept>
+
+#include "tests/support/posix.hpp"
+
+namespace evring::test {
+namespace {
+
+constexpr int kCannotRun = 127;
+
+int exit_code_of(int status) {
+  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+// noexcept, as an exception would otherwise unwind into the copy of the parent's test.
+[[noreturn]] void run_forked(pid_t parent, const std::function<int()>& main) noexcept {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  const pid_t seen_parent = getppid();  // 0 from inside a new PID namespace.
+  const int code = seen_parent == parent || seen_parent == 0 ? main() : kCannotRun;
+  std::fflush(nullptr);
+  _exit(code);
+}
+
+pid_t fork_running(const std::function<int()>& main) {
+  const pid_t parent = getpid();
+  std::fflush(nullptr);
+  const pid_t pid = checked(fork(), "fork");
+  if (pid == 0) {
+    run_forked(parent, main);
+  }
+  return pid;
+}
+
+}  // namespace
+
+Process::Process(const std::function<int()>& main) : owner_(getpid()), pid_(fork_running(main)) {}
+
+Process::~Process() {
+  if (getpid() == owner_) {
+    kill();
+  }
+}
+
+bool Process::running() {
+  int status = 0;
+  if (!exit_code_ && checked(waitpid(pid_, &status, WNOHANG), "waitpid") == pid_) {
+    exit_code_ = exit_code_of(status);
+  }
+  return !exit_code_;
+}
+
+void Process::send_signal(int signal) const {
+  if (!exit_code_) {
+    ::kill(pid_, signal);
+  }
+}
+
+void Process::kill() {
+  if (!exit_code_) {
+    send_signal(SIGKILL);
+    int status = 0;
+    TEMP_FAILURE_RETRY(waitpid(pid_, &status, 0));
+    exit_code_ = exit_code_of(status);
+  }
+}
+
+void Process::suspend() const {
+  send_signal(SIGSTOP);
+  siginfo_t info{};
+  checked(TEMP_FAILURE_RETRY(waitid(P_PID, pid_, &info, WSTOPPED | WEXITED | WNOWAIT)), "waitid");
+}
+
+void Process::resume() const { send_signal(SIGCONT); }
+
+int Process::wait(std::chrono::nanoseconds timeout) {
+  if (!eventually([this] { return !running(); }, timeout)) {
+    throw std::runtime_error("process " + std::to_string(pid_) + " hangs: it has not exited");
+  }
+  return exit_code_.value_or(kCannotRun);
+}
+
+void apply(const Environment& environment) {
+  for (const auto& [name, value] : environment) {
+    checked(value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str()), "setenv");
+  }
+}
+
+int exec(std::vector<std::string> argv) {
+  std::vector<char*> pointers;
+  pointers.reserve(argv.size() + 1);
+  for (std::string& argument : argv) {
+    pointers.push_back(argument.data());
+  }
+  pointers.push_back(nullptr);
+  execvp(pointers.front(), pointers.data());
+  std::perror(pointers.front());
+  return kCannotRun;
+}
+
+Command::Command(const std::vector<std::string>& argv, const Environment& environment)
+    : process_([&] {
+        dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+        dup2(out_.fd(), STDOUT_FILENO);
+        dup2(err_.fd(), STDERR_FILENO);
+        test::apply(environment);
+        return exec(argv);
+      }) {}
+
+CommandResult Command::finish(std::chrono::nanoseconds timeout) {
+  const int exit_code = process_.wait(timeout);
+  return {exit_code, out(), err()};
+}
+
+CommandResult run_command(const std::vector<std::string>& argv, const Environment& environment,
+                          std::chrono::nanoseconds timeout) {
+  return Command(argv, environment).finish(timeout);
+}
+
+}  // namespace evring::test
