@@ -1,0 +1,17 @@
+"""conda_install.py PREFIX PACKAGE: installs from conda-forge on a machine that has no conda."""
+
+import asyncio
+import sys
+
+import rattler  # type: ignore[import-not-found, unused-ignore]
+
+
+async def install(prefix: str, package: str) -> None:
+    records = await rattler.solve(
+        ["conda-forge"], [package], virtual_packages=rattler.VirtualPackage.detect()
+    )
+    await rattler.install(records, prefix, show_progress=False)
+
+
+if __name__ == "__main__":
+    asyncio.run(install(*sys.argv[1:]))

@@ -1,0 +1,100 @@
+# shellcheck shell=bash
+# Installs what a Debian 12 or Ubuntu 24.04 machine lacks. What apt does not have goes in $tools.
+
+tools=$PWD/.cache/tools
+PATH=$PATH:$tools/grpcurl/bin
+
+# shellcheck disable=SC2034  # The scripts pick from these.
+{
+  build_packages=(
+    g++ cmake ninja-build pkg-config
+    libgrpc++-dev protobuf-compiler-grpc grpc-proto libprotobuf-dev protobuf-compiler
+    libprotobuf-c-dev protobuf-c-compiler libnghttp2-dev
+    libboost-dev libcli11-dev libspdlog-dev libtomlplusplus-dev libsystemd-dev libgtest-dev
+  )
+  ctest_packages=(systemd)
+  lint_packages=(clang-format-16 shellcheck)
+  tidy_packages=(clang-tidy-16)
+  fuzz_packages=(clang-16 libclang-rt-16-dev)
+  model_packages=(gcc libc6-dev spin)
+  python_linters=(ruff==0.17.5 mypy==2.4.1)
+}
+cuda_headers_wheel=nvidia-cuda-runtime-cu12==12.9.79
+conda_client_wheel=py-rattler==0.28.0
+grpcurl_package='grpcurl>=1.9.2'
+
+have() { command -v "$1" >/dev/null; }
+
+as_root() {
+  if ((EUID == 0)); then
+    "$@"
+  elif have sudo; then
+    sudo "$@"
+  else
+    echo "error: this needs root, and there is no sudo: $*" >&2
+    return 1
+  fi
+}
+
+need_packages() {
+  if ! have apt-get; then
+    echo "note: no apt here; assuming that the equivalents of these are installed: $*" >&2
+    return
+  fi
+  local package missing=()
+  for package; do
+    if [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) != installed* ]]; then
+      missing+=("$package")
+    fi
+  done
+  if ((${#missing[@]})); then
+    echo "Installing ${missing[*]}"
+    as_root apt-get update -qq
+    as_root env DEBIAN_FRONTEND=noninteractive \
+      apt-get install -qq -y --no-install-recommends "${missing[@]}"
+  fi
+}
+
+need_wheels() {
+  if [[ ! -x $tools/venv/bin/pip ]]; then
+    need_packages python3-venv ca-certificates
+    python3 -m venv "$tools/venv"
+  fi
+  "$tools/venv/bin/pip" install --quiet "$@"
+}
+
+have_gpu() { [[ -e /dev/nvidiactl || -e /dev/dxg ]]; }
+
+# The CUDA back end needs cuda.h and nothing else of the toolkit.
+need_cuda_headers() {
+  local root
+  for root in "${CUDA_HOME:-}" "${CUDA_PATH:-}" /usr/local/cuda /usr; do
+    if [[ -f $root/include/cuda.h ]]; then
+      return
+    fi
+  done
+  # shellcheck disable=SC2034  # configure() passes it on.
+  cuda_root=$tools/cuda/nvidia/cuda_runtime
+  if [[ ! -f $cuda_root/include/cuda.h ]]; then
+    echo "Fetching cuda.h from $cuda_headers_wheel"
+    need_wheels --upgrade --target "$tools/cuda" "$cuda_headers_wheel"
+  fi
+}
+
+# Neither distribution packages grpcurl, so it comes from conda-forge.
+need_grpcurl() {
+  if have grpcurl; then
+    return
+  fi
+  echo "Installing grpcurl from conda-forge"
+  local client
+  for client in micromamba mamba conda; do
+    if have "$client"; then
+      "$client" create --quiet --yes --prefix "$tools/grpcurl" \
+        --override-channels --channel conda-forge "$grpcurl_package"
+      return
+    fi
+  done
+  need_wheels "$conda_client_wheel"
+  "$tools/venv/bin/python" scripts/lib/conda_install.py "$tools/grpcurl" "$grpcurl_package"
+}
