@@ -1,0 +1,13 @@
+# Simulated GPU drivers, for tests only. They lie in lib/sim/, where nothing finds them unasked.
+
+add_library(evring_sim_engine STATIC context.cpp kernels.cpp machine.cpp memory.cpp queue.cpp)
+target_include_directories(evring_sim_engine PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(evring_sim_engine PUBLIC Threads::Threads)
+
+if(TARGET evring_cuda_headers)
+  add_library(evring_sim_cuda SHARED cuda_context.cpp cuda_stream.cpp)
+  target_link_libraries(evring_sim_cuda PRIVATE evring_sim_engine evring_cuda_headers)
+  set_target_properties(
+    evring_sim_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+                               LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/sim)
+endif()

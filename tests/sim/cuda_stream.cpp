@@ -1,0 +1,216 @@
+// The simulated CUDA driver: streams, their memory operations, kernels and capture.
+#include <atomic>
+#include <cstdint>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "tests/sim/cuda_entry.hpp"
+#include "tests/sim/kernels.hpp"
+
+struct CUgraph_st {  // NOLINT(readability-identifier-naming)
+  std::size_t nodes;
+};
+
+namespace evring::sim {
+namespace {
+
+StreamRef find_stream(CUstream stream) {
+  if (stream != nullptr && stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD) {
+    return Machine::get().stream(handle_of(stream));
+  }
+  const std::shared_ptr<Context> context = current_context();
+  return {context, stream == CU_STREAM_PER_THREAD ? context->this_threads_stream()
+                                                  : context->default_stream()};
+}
+
+StreamRef stream_for_work(CUstream stream) {
+  StreamRef found = find_stream(stream);
+  require(found.context == current_context(), Refusal::kInvalidContext);
+  return found;
+}
+
+StreamRef stream_for_query(CUstream stream) {
+  StreamRef found = find_stream(stream);
+  found->forbid_capture();
+  forbid_captures();
+  return found;
+}
+
+std::atomic<std::uint64_t>& word_at(const StreamRef& stream, CUdeviceptr address) {
+  return Machine::get().memory().at<std::atomic<std::uint64_t>>(*stream.context, address);
+}
+
+Queue::Operation write_value(const StreamRef& stream, CUdeviceptr address, std::uint64_t value,
+                             unsigned int flags) {
+  require(flags == CU_STREAM_WRITE_VALUE_DEFAULT, Refusal::kInvalidValue);
+  return [&word = word_at(stream, address), value] {
+    word.store(value, std::memory_order_release);
+    return true;
+  };
+}
+
+Queue::Operation wait_value(const StreamRef& stream, CUdeviceptr address, std::uint64_t value,
+                            unsigned int flags) {
+  require(flags == CU_STREAM_WAIT_VALUE_GEQ, Refusal::kNotSupported);
+  return [&word = word_at(stream, address), value] {
+    return static_cast<std::int64_t>(word.load(std::memory_order_acquire) - value) >= 0;
+  };
+}
+
+Queue::Operation batched(const StreamRef& stream, const CUstreamBatchMemOpParams& op) {
+  if (op.operation == CU_STREAM_MEM_OP_WAIT_VALUE_64) {
+    return wait_value(stream, op.waitValue.address, op.waitValue.value64, op.waitValue.flags);
+  }
+  require(op.operation == CU_STREAM_MEM_OP_WRITE_VALUE_64, Refusal::kNotSupported);
+  return write_value(stream, op.writeValue.address, op.writeValue.value64, op.writeValue.flags);
+}
+
+CUstreamCaptureStatus status_of(Stream::Capture capture) {
+  switch (capture) {
+    case Stream::Capture::kActive:
+      return CU_STREAM_CAPTURE_STATUS_ACTIVE;
+    case Stream::Capture::kInvalidated:
+      return CU_STREAM_CAPTURE_STATUS_INVALIDATED;
+    default:
+      return CU_STREAM_CAPTURE_STATUS_NONE;
+  }
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
+extern "C" {
+
+CUresult cuStreamCreate(CUstream* stream, unsigned int) {
+  return entry([&](Machine& machine) {
+    *stream = reinterpret_cast<CUstream>(machine.create_stream(current_context()));
+  });
+}
+
+CUresult cuStreamDestroy(CUstream stream) {
+  return entry([&](Machine& machine) { machine.destroy_stream(handle_of(stream)); });
+}
+
+CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
+  return entry([&](Machine& machine) {
+    const Handle owner = machine.handle_of_context(find_stream(stream).context->id());
+    *context = reinterpret_cast<CUcontext>(owner);
+  });
+}
+
+CUresult cuStreamGetId(CUstream stream, unsigned long long* id) {
+  return entry([&](Machine&) {
+    const StreamRef found = find_stream(stream);
+    found->forbid_capture();
+    *id = found->id();
+  });
+}
+
+CUresult cuStreamQuery(CUstream stream) {
+  return entry([&](Machine&) {
+    const StreamRef found = stream_for_query(stream);
+    const bool idle = found->queue().idle();
+    found.context->require_healthy();
+    require(idle, Refusal::kNotReady);
+  });
+}
+
+CUresult cuStreamSynchronize(CUstream stream) {
+  return entry([&](Machine&) {
+    const StreamRef found = stream_for_query(stream);
+    found->queue().drain();
+    found.context->require_healthy();
+  });
+}
+
+CUresult cuStreamWriteValue64(CUstream stream, CUdeviceptr address, cuuint64_t value,
+                              unsigned int flags) {
+  return entry([&](Machine&) {
+    const StreamRef found = stream_for_work(stream);
+    found->submit(write_value(found, address, value, flags));
+  });
+}
+
+CUresult cuStreamWaitValue64(CUstream stream, CUdeviceptr address, cuuint64_t value,
+                             unsigned int flags) {
+  return entry([&](Machine&) {
+    const StreamRef found = stream_for_work(stream);
+    found->submit(wait_value(found, address, value, flags));
+  });
+}
+
+CUresult cuStreamBatchMemOp(CUstream stream, unsigned int count, CUstreamBatchMemOpParams* ops,
+                            unsigned int flags) {
+  return entry([&](Machine&) {
+    require(count > 0 && count < 256 && flags == 0, Refusal::kInvalidValue);
+    const StreamRef found = stream_for_work(stream);
+    std::vector<Queue::Operation> operations;
+    for (const CUstreamBatchMemOpParams& op : std::span(ops, count)) {
+      operations.push_back(batched(found, op));
+    }
+    for (Queue::Operation& operation : operations) {
+      found->submit(std::move(operation));
+    }
+  });
+}
+
+// Like the real one, it blocks while any stream of the context waits.
+CUresult cuModuleLoadData(CUmodule* loaded, const void* image) {
+  return entry([&](Machine&) {
+    forbid_captures();
+    const std::shared_ptr<Context> context = current_context();
+    context->drain();
+    context->require_healthy();
+    *loaded = static_cast<CUmodule>(const_cast<void*>(image));
+  });
+}
+
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule, const char* name) {
+  return entry([&](Machine&) {
+    *function = reinterpret_cast<CUfunction>(const_cast<Kernel*>(&find_kernel(name)));
+  });
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned int, unsigned int, unsigned int, unsigned int,
+                        unsigned int, unsigned int, unsigned int, CUstream stream, void** arguments,
+                        void**) {
+  return entry([&](Machine& machine) {
+    const StreamRef found = stream_for_work(stream);
+    const auto* kernel = reinterpret_cast<const Kernel*>(function);
+    found->submit(kernel->bind(*found.context, machine.memory(), arguments));
+  });
+}
+
+// Every capture is in the global mode, which forbids the most.
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
+  return entry([&](Machine&) { find_stream(stream)->begin_capture(); });
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  return entry([&](Machine&) {
+    const std::size_t nodes = find_stream(stream)->end_capture();
+    *graph = new CUgraph_st{nodes};
+  });
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  return entry([&](Machine&) { *status = status_of(find_stream(stream)->capture()); });
+}
+
+// A graph can be counted, but not launched.
+CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
+  return entry([&](Machine&) {
+    require(nodes == nullptr, Refusal::kNotSupported);
+    *count = graph->nodes;
+  });
+}
+
+CUresult cuGraphDestroy(CUgraph graph) {
+  return entry([&](Machine&) { delete graph; });
+}
+
+}  // extern "C"
+// NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
+
+}  // namespace evring::sim
