@@ -1,0 +1,51 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <ctime>
+
+namespace evring::base {
+
+// CLOCK_MONOTONIC, which all processes share, so instants can be stored in an arena.
+using Clock = std::chrono::steady_clock;
+using Instant = Clock::time_point;
+using Nanos = std::chrono::nanoseconds;
+
+inline constexpr Instant kNever = Instant::max();
+
+constexpr std::int64_t to_ns(Instant instant) noexcept {
+  return instant.time_since_epoch().count();
+}
+
+constexpr Instant from_ns(std::int64_t ns) noexcept { return Instant(Nanos(ns)); }
+
+// `start + span`, or kNever where that would overflow.
+constexpr Instant later(Instant start, Nanos span) noexcept {
+  return span >= kNever - start ? kNever : start + span;
+}
+
+constexpr timespec to_timespec(Nanos span) noexcept {
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(span);
+  return {seconds.count(), (span - seconds).count()};
+}
+
+class Deadline {
+ public:
+  constexpr explicit Deadline(Instant at) noexcept : at_(at) {}
+
+  static constexpr Deadline never() noexcept { return Deadline(kNever); }
+
+  static Deadline after(Nanos span) noexcept {
+    return span == Nanos::max() ? never() : Deadline(later(Clock::now(), span));
+  }
+
+  [[nodiscard]] constexpr Instant at() const noexcept { return at_; }
+  [[nodiscard]] bool passed() const noexcept { return at_ != kNever && Clock::now() >= at_; }
+  [[nodiscard]] Nanos left() const noexcept { return std::max(at_ - Clock::now(), Nanos(0)); }
+
+ private:
+  Instant at_;
+};
+
+}  // namespace evring::base

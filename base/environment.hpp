@@ -1,0 +1,32 @@
+#pragma once
+
+#include <charconv>
+#include <cstdlib>
+#include <string>
+
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace evring::base {
+
+// Empty if it is unset, or if the program is setuid and must not believe its caller.
+inline std::string environment(const char* name) {
+  const char* value = secure_getenv(name);
+  return value != nullptr ? value : "";
+}
+
+// How long a call to the daemon may take: $EVRING_DAEMON_TIMEOUT seconds, or 5.
+inline Nanos daemon_timeout() {
+  const std::string text = environment("EVRING_DAEMON_TIMEOUT");
+  double seconds = 5;
+  const char* end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, seconds).ptr != end || !(seconds > 0 && seconds <= 1e6)) {
+    fail(Code::kInvalidArgument,
+         "EVRING_DAEMON_TIMEOUT must be a positive number of seconds, not \"", make_plain(text, 32),
+         "\"");
+  }
+  return std::chrono::ceil<Nanos>(std::chrono::duration<double>(seconds));
+}
+
+}  // namespace evring::base

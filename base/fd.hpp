@@ -1,0 +1,48 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <string_view>
+#include <utility>
+
+#include "base/error.hpp"
+
+namespace evring::base {
+
+class UniqueFd {
+ public:
+  UniqueFd() noexcept = default;
+  explicit UniqueFd(int fd) noexcept : fd_(fd) {}
+  UniqueFd(UniqueFd&& other) noexcept : fd_(other.release()) {}
+  UniqueFd& operator=(UniqueFd&& other) noexcept {
+    reset(other.release());
+    return *this;
+  }
+  ~UniqueFd() { reset(); }
+
+  [[nodiscard]] int get() const noexcept { return fd_; }
+  explicit operator bool() const noexcept { return fd_ >= 0; }
+
+  int release() noexcept { return std::exchange(fd_, -1); }
+
+  void reset(int fd = -1) noexcept {
+    if (const int old = std::exchange(fd_, fd); old >= 0) {
+      ::close(old);
+    }
+  }
+
+ private:
+  int fd_ = -1;
+};
+
+// Passes on a system call's result, or throws if it is negative.
+template <class Result>
+Result checked(Result result, std::string_view attempt) {
+  if (result < 0) {
+    fail_system(errno, attempt);
+  }
+  return result;
+}
+
+}  // namespace evring::base

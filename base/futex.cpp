@@ -1,0 +1,46 @@
+#include "base/futex.hpp"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <climits>
+
+namespace evring::base {
+
+void futex_wait(const Futex& word, std::uint32_t expected, Instant until) noexcept {
+  const timespec limit = to_timespec(until.time_since_epoch());
+  // FUTEX_WAIT_BITSET is FUTEX_WAIT with an absolute time.
+  syscall(SYS_futex, &word, FUTEX_WAIT_BITSET, expected, until == kNever ? nullptr : &limit,
+          nullptr, FUTEX_BITSET_MATCH_ANY);
+}
+
+void futex_wake_all(Futex& word) noexcept {
+  syscall(SYS_futex, &word, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
+}
+
+void futex_ring(Futex& counter) noexcept {
+  counter.fetch_add(1);
+  futex_wake_all(counter);
+}
+
+void futex_wait_any(std::span<const FutexValue> words, Instant until) noexcept {
+  static_assert(kMaxFutexesPerWait == FUTEX_WAITV_MAX);
+  std::array<futex_waitv, kMaxFutexesPerWait> waiters{};
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    waiters.at(i) = {words[i].expected, reinterpret_cast<std::uintptr_t>(words[i].word), FUTEX_32,
+                     0};
+  }
+  const timespec limit = to_timespec(until.time_since_epoch());
+  if (syscall(SYS_futex_waitv, waiters.data(), words.size(), 0, until == kNever ? nullptr : &limit,
+              CLOCK_MONOTONIC) >= 0 ||
+      errno == EAGAIN || errno == ETIMEDOUT || errno == EINTR) {
+    return;
+  }
+  futex_wait(*words.front().word, words.front().expected,
+             std::min(until, Clock::now() + std::chrono::milliseconds(2)));
+}
+
+}  // namespace evring::base

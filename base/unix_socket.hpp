@@ -1,0 +1,63 @@
+#pragma once
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/clock.hpp"
+#include "base/fd.hpp"
+
+namespace evring::base {
+
+// Throws kInvalidArgument if the path does not fit.
+sockaddr_un unix_address(const std::string& path);
+
+// A connection that ends for its peer when destroyed, even if a forked child shares it.
+class Connection {
+ public:
+  Connection() noexcept = default;
+  explicit Connection(UniqueFd fd) noexcept : fd_(std::move(fd)) {}
+  Connection(Connection&&) noexcept = default;
+  Connection& operator=(Connection&&) = delete;
+  ~Connection();
+
+  [[nodiscard]] int fd() const noexcept { return fd_.get(); }
+
+ private:
+  UniqueFd fd_;
+};
+
+// Nobody listens on the path: there is no socket, or the process behind it has gone.
+class NoListener : public Error {
+ public:
+  NoListener(const std::string& path, int error);
+
+  [[nodiscard]] bool socket_exists() const noexcept { return socket_exists_; }
+
+ private:
+  bool socket_exists_;
+};
+
+// The connection does not block. `type` is SOCK_STREAM or SOCK_SEQPACKET.
+Connection connect_to(const std::string& path, int type);
+
+ucred peer_of(int socket);
+
+// Whether one of the poll(2) events, or a hang-up, came before the deadline.
+[[nodiscard]] bool wait_for(int fd, short events, Deadline deadline);
+
+inline constexpr std::size_t kMaxPacketBytes = 1024;
+
+struct Packet {
+  std::string bytes;
+  UniqueFd fd;
+};
+
+// These two never block, and throw kUnavailable once the peer has gone or stopped reading.
+void send_packet(int socket, std::string_view bytes, int fd = -1);
+std::optional<Packet> receive_packet(int socket);
+
+}  // namespace evring::base

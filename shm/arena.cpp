@@ -1,0 +1,216 @@
+#include "shm/arena.hpp"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include <algorithm>
+#include <boost/interprocess/mapped_region.hpp>
+
+#include "base/clock.hpp"
+#include "base/text.hpp"
+
+namespace evring::shm {
+namespace {
+
+namespace ipc = boost::interprocess;
+using base::checked;
+using base::Code;
+using base::fail;
+
+// F_SEAL_SEAL too, or a client could seal the next daemon out.
+constexpr int kSeals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
+
+// The largest page size in use. Blocks of rings are multiples of it, so each can be mapped alone.
+constexpr std::uint64_t kPageBytes = std::uint64_t{64} * 1024;
+constexpr std::uint32_t kMaxStride = 16 * 1024;
+
+constexpr std::uint64_t round_up(std::uint64_t value, std::uint64_t unit) noexcept {
+  return (value + unit - 1) / unit * unit;
+}
+
+constexpr std::uint64_t end_of(const Table& table) noexcept {
+  return table.offset + std::uint64_t{table.stride} * table.count;
+}
+
+// Boost.Interprocess's MemoryMappable concept, over a descriptor that somebody else owns.
+struct Mappable {
+  int fd;
+  [[nodiscard]] ipc::mapping_handle_t get_mapping_handle() const noexcept { return {fd, false}; }
+};
+
+Geometry plan(Capacity capacity) {
+  Geometry geometry{};
+  geometry.magic = kMagic;
+  geometry.layout_version = kLayoutVersion;
+  geometry.client_set_bytes = static_cast<std::uint32_t>(round_up(capacity.clients, 512) / 8);
+  checked(getrandom(geometry.id.data(), sizeof geometry.id, 0), "draw an arena id");
+  std::string_view(EVRING_VERSION_TEXT).copy(geometry.creator_version.data(), 15);
+  geometry.created_at = base::to_ns(base::Clock::now());
+
+  std::uint64_t end = sizeof(Header);
+  const auto place = [&end](std::uint64_t stride, std::uint64_t count, std::uint64_t alignment) {
+    const Table table{round_up(end, alignment), static_cast<std::uint32_t>(stride),
+                      static_cast<std::uint32_t>(count)};
+    end = end_of(table);
+    return table;
+  };
+  // Ledgers and waiters: each client can have a block, and each event two recorders and a waiter.
+  const std::uint64_t rings = round_up(capacity.events, kBlockSize);
+  const std::uint64_t spare = std::uint64_t{capacity.clients} * kBlockSize;
+  const std::array counts = {rings, 2 * rings + spare, rings + spare};
+  const std::array strides = {round_up(sizeof(Ring) + std::uint64_t{2} * geometry.client_set_bytes,
+                                       kPageBytes / kBlockSize),
+                              std::uint64_t{sizeof(Ledger)}, std::uint64_t{sizeof(Waiter)}};
+
+  geometry.clients = place(sizeof(Client), capacity.clients, 64);
+  for (std::size_t i = 0; i < kResources.size(); ++i) {
+    geometry.blocks[i] = place(sizeof(Block), counts[i] / kBlockSize, 64);
+  }
+  for (std::size_t i = 0; i < kResources.size(); ++i) {
+    geometry.entries[i] = place(strides[i], counts[i], kPageBytes);
+  }
+  geometry.notes = place(sizeof(Notes), rings, kPageBytes);
+  geometry.stamps = place(sizeof(Stamps), rings, kPageBytes);
+  return geometry;
+}
+
+void require(bool holds, std::string_view fault) {
+  if (!holds) {
+    fail(Code::kInvalidArgument, "the descriptor is not a usable arena: ", fault);
+  }
+}
+
+// Tables must follow each other closely, which bounds the mapping by what the tables hold.
+void check_tables(const Geometry& geometry, std::uint64_t file_bytes) {
+  std::uint64_t end = sizeof(Header);
+  const auto check = [&](const Table& table, std::uint64_t entry_bytes, std::uint64_t alignment) {
+    require(table.offset >= end && table.offset - end <= kPageBytes &&
+                table.offset % alignment == 0 && table.stride >= entry_bytes &&
+                table.stride <= kMaxStride && table.stride % alignment == 0,
+            "a table is misplaced");
+    end = end_of(table);
+  };
+  const Table& rings = geometry.entries[0];
+  require(geometry.clients.count <= kMaxCapacity.clients && rings.count <= kMaxCapacity.events &&
+              geometry.client_set_bytes % 8 == 0 &&
+              std::uint64_t{geometry.client_set_bytes} * 8 >= geometry.clients.count &&
+              geometry.notes.count == rings.count && geometry.stamps.count == rings.count,
+          "its counts disagree");
+  check(geometry.clients, sizeof(Client), alignof(Client));
+  for (std::size_t i = 0; i < kResources.size(); ++i) {
+    check(geometry.blocks[i], sizeof(Block), alignof(Block));
+    require(std::uint64_t{geometry.blocks[i].count} * kBlockSize == geometry.entries[i].count &&
+                geometry.entries[i].count <= 4 * kMaxCapacity.events,
+            "its counts disagree");
+  }
+  check(rings, sizeof(Ring) + std::uint64_t{2} * geometry.client_set_bytes,
+        kPageBytes / kBlockSize);
+  require(rings.offset % kPageBytes == 0, "a table is misplaced");
+  check(geometry.entries[1], sizeof(Ledger), alignof(Ledger));
+  check(geometry.entries[2], sizeof(Waiter), alignof(Waiter));
+  check(geometry.notes, sizeof(Notes), alignof(Notes));
+  check(geometry.stamps, sizeof(Stamps), alignof(Stamps));
+  require(end <= file_bytes, "it is shorter than its tables");
+}
+
+Geometry read_geometry(int fd) {
+  // Anything but a sealed tmpfs file could shrink or run out of huge pages under the mapping.
+  const int seals = fcntl(fd, F_GET_SEALS);
+  require(seals >= 0 && (seals & kSeals) == kSeals, "it is not a sealed memfd");
+  struct statfs filesystem {};
+  require(fstatfs(fd, &filesystem) == 0 && filesystem.f_type == TMPFS_MAGIC,
+          "it is not in ordinary memory");
+  struct stat file {};
+  checked(fstat(fd, &file), "examine the arena");
+
+  Geometry geometry{};
+  require(pread(fd, &geometry, sizeof geometry, 0) == sizeof geometry && geometry.magic == kMagic,
+          "its header is missing or has been overwritten");
+  require_compatible(geometry, "evring " EVRING_VERSION_TEXT, kLayoutVersion, kKnownFeatures);
+  check_tables(geometry, file.st_size);
+  return geometry;
+}
+
+void reserve(int fd, std::uint64_t offset, std::uint64_t bytes) {
+  int result = 0;
+  do {
+    result = fallocate(fd, 0, static_cast<off_t>(offset), static_cast<off_t>(bytes));
+  } while (result != 0 && errno == EINTR);
+  checked(result, "reserve memory in the arena");
+}
+
+}  // namespace
+
+Mapping::Mapping(int fd, std::uint64_t offset, std::size_t size) try
+    : region_(std::make_unique<ipc::mapped_region>(Mappable{fd}, ipc::read_write,
+                                                   static_cast<ipc::offset_t>(offset), size)),
+      bytes_(static_cast<std::byte*>(region_->get_address()), size) {
+  // A core dump would read the holes, and reading a hole allocates it.
+  madvise(bytes_.data(), size, MADV_DONTDUMP);
+} catch (const ipc::interprocess_exception& error) {
+  fail(Code::kUnavailable, "map ", size, " bytes of the arena: ", error.what());
+}
+
+Mapping::Mapping(Mapping&&) noexcept = default;
+Mapping& Mapping::operator=(Mapping&&) noexcept = default;
+Mapping::~Mapping() = default;
+
+Arena Arena::create(Capacity capacity) {
+  const Geometry geometry = plan(capacity);
+  base::UniqueFd fd(
+      checked(memfd_create("evring-arena", MFD_CLOEXEC | MFD_ALLOW_SEALING), "create an arena"));
+  checked(ftruncate(fd.get(), static_cast<off_t>(end_of(geometry.stamps))), "size the arena");
+  reserve(fd.get(), 0, end_of(geometry.blocks.back()));
+  checked(pwrite(fd.get(), &geometry, sizeof geometry, 0), "write the arena's header");
+  checked(fcntl(fd.get(), F_ADD_SEALS, kSeals), "seal the arena");
+  return Arena(std::move(fd));
+}
+
+Arena::Arena(base::UniqueFd fd)
+    : fd_(std::move(fd)),
+      geometry_(read_geometry(fd_.get())),
+      mapping_(fd_.get(), 0, end_of(geometry_.stamps)) {}
+
+void Arena::reserve_block(Resource resource, std::uint32_t block) const {
+  const std::uint64_t bytes = std::uint64_t{table(resource).stride} * kBlockSize;
+  reserve(fd(), table(resource).offset + block * bytes, bytes);
+}
+
+void Arena::reserve_notes(std::uint32_t ring) const {
+  const Table& notes = geometry_.notes;
+  reserve(fd(), notes.offset + std::uint64_t{ring} * notes.stride, notes.stride);
+}
+
+std::uint64_t Arena::fixed_bytes() const noexcept { return table(Resource::kRings).offset; }
+
+std::uint64_t Arena::block_bytes(Resource resource) const noexcept {
+  const std::uint64_t notes = resource == Resource::kRings ? geometry_.notes.stride : 0;
+  return (table(resource).stride + notes) * kBlockSize;
+}
+
+Mapping Arena::map_rings_again(std::uint32_t block) const {
+  const Table& rings = table(Resource::kRings);
+  const std::uint64_t bytes = std::uint64_t{rings.stride} * kBlockSize;
+  return {fd(), rings.offset + block * bytes, bytes};
+}
+
+std::string to_text(const ArenaId& id) { return base::to_hex(std::as_bytes(std::span(id))); }
+
+void require_compatible(const Geometry& geometry, const std::string& reader,
+                        std::uint32_t layout_version, std::uint64_t features) {
+  if (geometry.layout_version == layout_version && (geometry.required_features & ~features) == 0) {
+    return;
+  }
+  const auto& version = geometry.creator_version;
+  const std::string_view creator(version.begin(), std::ranges::find(version, '\0'));
+  fail(Code::kUnsupported, reader, " (layout ", layout_version, ", features ", features,
+       ") cannot use an arena made by evringd ", base::make_plain(creator, version.size()),
+       " (layout ", geometry.layout_version, ", required features ", geometry.required_features,
+       "); upgrade the older of the two");
+}
+
+}  // namespace evring::shm

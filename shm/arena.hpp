@@ -1,0 +1,148 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "base/fd.hpp"
+#include "shm/client_set.hpp"
+#include "shm/layout.hpp"
+
+namespace boost::interprocess {
+class mapped_region;
+}
+
+namespace evring::shm {
+
+// A shared, writable mapping of part of a file.
+class Mapping {
+ public:
+  Mapping(int fd, std::uint64_t offset, std::size_t size);
+  Mapping(Mapping&&) noexcept;
+  Mapping& operator=(Mapping&&) noexcept;
+  ~Mapping();
+
+  [[nodiscard]] std::byte* data() const noexcept { return bytes_.data(); }
+  [[nodiscard]] std::size_t size() const noexcept { return bytes_.size(); }
+
+ private:
+  std::unique_ptr<boost::interprocess::mapped_region> region_;
+  std::span<std::byte> bytes_;
+};
+
+struct Capacity {
+  std::uint32_t events;
+  std::uint32_t clients;
+};
+
+inline constexpr Capacity kMaxCapacity{.events = 1U << 26, .clients = 1U << 15};
+
+// A mapped arena. Indices must be below the counts in geometry(), a private, checked copy.
+class Arena {
+ public:
+  static Arena create(Capacity capacity);
+
+  // Throws kUnsupported if the arena is of another layout, and kInvalidArgument if `fd` is no
+  // arena or could make an access to it fault.
+  explicit Arena(base::UniqueFd fd);
+
+  [[nodiscard]] int fd() const noexcept { return fd_.get(); }
+  [[nodiscard]] const Geometry& geometry() const noexcept { return geometry_; }
+  [[nodiscard]] const ArenaId& id() const noexcept { return geometry_.id; }
+
+  [[nodiscard]] const Table& table(Resource resource) const noexcept {
+    return geometry_.entries[static_cast<std::size_t>(resource)];
+  }
+  [[nodiscard]] std::uint32_t block_count(Resource resource) const noexcept {
+    return table(resource).count / kBlockSize;
+  }
+
+  [[nodiscard]] Header& header() const noexcept {
+    return *reinterpret_cast<Header*>(mapping_.data());
+  }
+  [[nodiscard]] Word32& blocks_used(Resource resource) const noexcept {
+    return header().blocks_used[static_cast<std::size_t>(resource)];
+  }
+  [[nodiscard]] Client& client(std::uint32_t index) const noexcept {
+    return at<Client>(geometry_.clients, index);
+  }
+  [[nodiscard]] Block& block(Resource resource, std::uint32_t index) const noexcept {
+    return at<Block>(geometry_.blocks[static_cast<std::size_t>(resource)], index);
+  }
+  [[nodiscard]] Ring& ring(std::uint32_t index) const noexcept {
+    return at<Ring>(table(Resource::kRings), index);
+  }
+  [[nodiscard]] Ledger& ledger(std::uint32_t index) const noexcept {
+    return at<Ledger>(table(Resource::kLedgers), index);
+  }
+  [[nodiscard]] Waiter& waiter(std::uint32_t index) const noexcept {
+    return at<Waiter>(table(Resource::kWaiters), index);
+  }
+  [[nodiscard]] Notes& notes(std::uint32_t ring) const noexcept {
+    return at<Notes>(geometry_.notes, ring);
+  }
+
+  // The sets end where the ring's stride ends.
+  [[nodiscard]] ClientSet holders(Ring& ring) const noexcept { return client_set(ring, 2); }
+  [[nodiscard]] ClientSet producers(Ring& ring) const noexcept { return client_set(ring, 1); }
+
+  // These give pages to what has none yet, so that running out is an error and not a SIGBUS.
+  void reserve_block(Resource resource, std::uint32_t block) const;
+  void reserve_notes(std::uint32_t ring) const;
+
+  // The most memory that the header and the small tables, or one block with its notes, can take.
+  [[nodiscard]] std::uint64_t fixed_bytes() const noexcept;
+  [[nodiscard]] std::uint64_t block_bytes(Resource resource) const noexcept;
+
+  // A block of rings at a new address, for a GPU context to register as its own.
+  [[nodiscard]] Mapping map_rings_again(std::uint32_t block) const;
+
+ private:
+  template <class Entry>
+  [[nodiscard]] Entry& at(const Table& table, std::uint32_t index) const noexcept {
+    return *reinterpret_cast<Entry*>(mapping_.data() + table.offset +
+                                     std::uint64_t{index} * table.stride);
+  }
+
+  [[nodiscard]] ClientSet client_set(Ring& ring, std::size_t from_end) const noexcept {
+    std::byte* end = reinterpret_cast<std::byte*>(&ring) + table(Resource::kRings).stride;
+    return ClientSet({reinterpret_cast<Word64*>(end - from_end * geometry_.client_set_bytes),
+                      geometry_.client_set_bytes / sizeof(Word64)});
+  }
+
+  base::UniqueFd fd_;
+  Geometry geometry_;
+  Mapping mapping_;
+};
+
+std::string to_text(const ArenaId& id);
+
+// Throws kUnsupported, naming both sides, unless a reader of `layout_version` that knows
+// `features` can use the arena. `reader` is "libevring 1.2.3" or the like.
+void require_compatible(const Geometry& geometry, const std::string& reader,
+                        std::uint32_t layout_version, std::uint64_t features);
+
+// One ring of an arena.
+class RingRef {
+ public:
+  RingRef() noexcept = default;
+  RingRef(const Arena& arena, std::uint32_t index) noexcept
+      : ring_(&arena.ring(index)), arena_(&arena), index_(index) {}
+
+  Ring& operator*() const noexcept { return *ring_; }
+  Ring* operator->() const noexcept { return ring_; }
+
+  [[nodiscard]] const Arena& arena() const noexcept { return *arena_; }
+  [[nodiscard]] std::uint32_t index() const noexcept { return index_; }
+  [[nodiscard]] ClientSet holders() const noexcept { return arena_->holders(*ring_); }
+  [[nodiscard]] ClientSet producers() const noexcept { return arena_->producers(*ring_); }
+
+ private:
+  Ring* ring_ = nullptr;
+  const Arena* arena_ = nullptr;
+  std::uint32_t index_ = 0;
+};
+
+}  // namespace evring::shm

@@ -1,0 +1,113 @@
+#include "shm/breaking.hpp"
+
+#include <algorithm>
+
+#include "base/futex.hpp"
+#include "shm/ring.hpp"
+
+namespace evring::shm {
+namespace {
+
+using base::Code;
+
+Code as_cause(std::uint32_t untrusted) noexcept {
+  const auto code = static_cast<Code>(untrusted);
+  return code >= Code::kProducerLost && code <= Code::kDeviceError ? code : Code::kAborted;
+}
+
+// An event must be able to break when there is no memory left to say why.
+void try_write_notes(const RingRef& ring, std::uint32_t part, const auto& write) noexcept {
+  try {
+    write_notes(ring, part, write);
+  } catch (const std::exception&) {
+    return;
+  }
+}
+
+}  // namespace
+
+Report report_of(const RingRef& ring) {
+  const Code cause = as_cause(ring->cause.load());
+  const Notes* notes = notes_with(ring, kHasReport);
+  if (notes == nullptr) {
+    return {cause, "no reason was left", {}};
+  }
+  return {cause, load_text(notes->reason.words), load(notes->culprit)};
+}
+
+std::string describe(const Report& report) {
+  return report.reason + (report.culprit.pid != 0 ? "; culprit: " + describe(report.culprit) : "");
+}
+
+BrokenError::BrokenError(Report report, const std::string& event, std::uint64_t sequence)
+    : Error(report.cause, base::concat("record ", sequence, " of ", event,
+                                       " will never complete: ", describe(report))),
+      report_(std::move(report)),
+      sequence_(sequence) {}
+
+void request_break(const RingRef& ring, const Report& report) noexcept {
+  std::uint32_t none = 0;
+  if (ring->cause.compare_exchange_strong(none, static_cast<std::uint32_t>(report.cause))) {
+    try_write_notes(ring, kHasReport, [&](Notes& notes) {
+      store_text(notes.reason.words, report.reason);
+      store(notes.culprit, report.culprit);
+    });
+  }
+}
+
+void withdraw_producer(const RingRef& ring, std::uint32_t client, Code cause) noexcept {
+  try_write_notes(ring, kHasLeaver, [&](Notes& notes) {
+    store(notes.leaver, load(ring.arena().client(client).identity));
+  });
+  // The bit goes last: if the client dies before that, the daemon does all this again.
+  ring->departure.store(static_cast<std::uint32_t>(cause));
+  ring.producers().remove(client);
+}
+
+void call_daemon(const RingRef& ring) noexcept {
+  ring.arena()
+      .block(Resource::kRings, ring.index() / kBlockSize)
+      .attention.fetch_or(std::uint64_t{1} << ring.index() % kBlockSize);
+  base::futex_ring(ring.arena().header().doorbell);
+}
+
+Report departure_report(const RingRef& ring) {
+  const Notes* notes = notes_with(ring, kHasLeaver);
+  const ProcessInfo leaver = notes != nullptr ? load(notes->leaver) : ProcessInfo{};
+  if (as_cause(ring->departure.load()) == Code::kProducerClosed) {
+    return {Code::kProducerClosed, "its last producer closed it", leaver};
+  }
+  return {Code::kProducerLost, "its last producer died", leaver};
+}
+
+void mark_broken(Ring& ring, std::uint64_t base) noexcept {
+  const std::uint64_t last = ring.write.fetch_or(kStop) & ~kStop;
+  ring.phase.store(kMarked);
+  for (std::uint32_t slot = 0; slot < kSlots; ++slot) {
+    settle(ring, slot);
+  }
+  if (count_unfinished(ring, base, last) != 0) {
+    ring.lost_base.store(base);
+  }
+  if (count_unfinished(ring, base, std::min(last, ring.gpu_high.load())) != 0) {
+    ring.daemon_holds.fetch_or(kRetired);
+  }
+}
+
+void raise_signals(Ring& ring) noexcept {
+  const std::uint64_t top = (ring.write.load() & ~kStop) + kMaxAhead;
+  for (Word64& signal : ring.signals) {
+    if (signal.load() != top) {
+      signal.store(top);
+    }
+  }
+}
+
+void release_waiters(const RingRef& ring) noexcept {
+  // First, so that whoever sees a stream run on also sees its fence fail.
+  ring->phase.store(kReleased);
+  raise_signals(*ring);
+  wake(ring, kSleeping | kWatched);
+}
+
+}  // namespace evring::shm

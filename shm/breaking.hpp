@@ -1,0 +1,69 @@
+// Breaking an event. Any holder may ask; the daemon marks the ring and then releases its waiters.
+// Every step may be repeated, so a new daemon finishes what the last one began.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/error.hpp"
+#include "shm/arena.hpp"
+#include "shm/notes.hpp"
+
+namespace evring::shm {
+
+struct Report {
+  base::Code cause = base::Code::kAborted;
+  std::string reason;
+  ProcessInfo culprit;
+};
+
+// "its last producer died; culprit: pid 12 (python, rank 3)"
+std::string describe(const Report& report);
+
+// Why an event broke, or is about to.
+Report report_of(const RingRef& ring);
+
+// The error for a record that failed, or was refused, because its event broke.
+class BrokenError : public base::Error {
+ public:
+  BrokenError(const RingRef& ring, std::uint64_t sequence)
+      : BrokenError(report_of(ring), describe(ring), sequence) {}
+
+  [[nodiscard]] const Report& report() const noexcept { return report_; }
+  [[nodiscard]] std::uint64_t sequence() const noexcept { return sequence_; }
+
+ private:
+  BrokenError(Report report, const std::string& event, std::uint64_t sequence);
+
+  Report report_;
+  std::uint64_t sequence_;
+};
+
+// ---- Any holder ---------------------------------------------------------------------------------
+
+// Dooms the event. Of several reports the first stands.
+void request_break(const RingRef& ring, const Report& report) noexcept;
+
+// Takes a client out of the event's producers. `cause` applies if it turns out to be the last.
+void withdraw_producer(const RingRef& ring, std::uint32_t client, base::Code cause) noexcept;
+
+// Has the daemon look at the ring, after either of the above.
+void call_daemon(const RingRef& ring) noexcept;
+
+// ---- The daemon ---------------------------------------------------------------------------------
+
+// The report for an event whose last producer has left.
+Report departure_report(const RingRef& ring);
+
+// Stops new records and fixes the outcome of every record, so that no later write can count.
+// Retires the ring if a GPU may still write to it: nothing can tell when such a write will land.
+void mark_broken(Ring& ring, std::uint64_t base) noexcept;
+
+// Lets every waiter of a marked ring go, on the host and on GPUs. Should the daemon die halfway,
+// its kPinned stays behind, which keeps the ring and tells the next daemon to do this again.
+void release_waiters(const RingRef& ring) noexcept;
+
+// A GPU's late write lowers a signal of a retired ring, so this is repeated for ever.
+void raise_signals(Ring& ring) noexcept;
+
+}  // namespace evring::shm

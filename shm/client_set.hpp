@@ -1,0 +1,52 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <span>
+
+#include "shm/layout.hpp"
+
+namespace evring::shm {
+
+inline constexpr std::uint32_t kNoClient = ~std::uint32_t{0};
+
+// A view of a bit per client. Unlike a count, it can be put right after a death.
+class ClientSet {
+ public:
+  explicit ClientSet(std::span<Word64> words) noexcept : words_(words) {}
+
+  void add(std::uint32_t client) const noexcept { word(client).fetch_or(bit(client)); }
+  void remove(std::uint32_t client) const noexcept { word(client).fetch_and(~bit(client)); }
+
+  [[nodiscard]] bool contains(std::uint32_t client) const noexcept {
+    return (word(client).load() & bit(client)) != 0;
+  }
+
+  [[nodiscard]] bool empty() const noexcept { return !has_other_than(kNoClient); }
+
+  [[nodiscard]] bool has_other_than(std::uint32_t client) const noexcept {
+    std::uint64_t others = 0;
+    for (std::size_t i = 0; i < words_.size(); ++i) {
+      others |= words_[i].load() & ~(i == client / 64 ? bit(client) : 0);
+    }
+    return others != 0;
+  }
+
+  [[nodiscard]] std::uint32_t size() const noexcept {
+    std::uint32_t count = 0;
+    for (const Word64& word : words_) {
+      count += std::popcount(word.load());
+    }
+    return count;
+  }
+
+ private:
+  [[nodiscard]] Word64& word(std::uint32_t client) const noexcept { return words_[client / 64]; }
+  static std::uint64_t bit(std::uint32_t client) noexcept {
+    return std::uint64_t{1} << client % 64;
+  }
+
+  std::span<Word64> words_;
+};
+
+}  // namespace evring::shm

@@ -1,0 +1,302 @@
+// The specification of an arena: a domain's shared memory, one sparse, sealed memfd.
+//
+//   Header | clients | 3 block tables | rings | ledgers | waiters | notes | stamps
+//
+// The header gives each table's offset, stride and count, so a struct can grow at its end. A
+// change that old code may ignore takes an optional feature bit or a reserved field; one that it
+// may not takes a required bit. Zeroed memory is a valid empty state everywhere.
+//
+// No lock spans processes, and any writer may die between any two stores. Clients of a domain
+// trust each other. The daemon trusts no byte: it copies the Geometry once, checks the copy, and
+// bounds every index it reads.
+//
+// An event lives on a ring. Positions are absolute: record k of an event is n = base + k, on slot
+// n mod 32, and the next event's base lies beyond all of them. So a signal only rises, and a queued
+// stream wait for "at least n" passes however late the GPU reaches it.
+//
+//                  create (client)              request_break        mark, release (daemon)
+//      vacant  ------------------------>  live  ------------> doomed ----------------------> broken
+//        ^        no holder, nothing       |     (any holder                                   |
+//        +------- pending -----------------+      or the daemon)       no holder, not retired  |
+//        +-------------------------------------------------------------------------------------+
+//
+// The ring follows HIP's ihipIpcEventShmem_t:
+//
+//   HIP                        here                 what changes
+//   atomic<int> owners         holders (ClientSet)  a bit per client, so that a death can be undone
+//   atomic<int> owners_device_id   device           a UUID, since ordinals differ between processes
+//   atomic<int> owners_process_id  creator_pid      for display; the client slot is the identity
+//   atomic<int> read_index     read                 64 bits, and never falls
+//   atomic<int> write_index    write                64 bits, with a bit that stops further claims
+//   uint32_t signal[32]        signals[32]          the position of a record, not 0 or 1
+//
+// Accesses are sequentially consistent unless they say otherwise. docs/protocol.md has the steps
+// and the reason for each memory order.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+namespace evring::shm {
+
+using Word32 = std::atomic<std::uint32_t>;
+using Word64 = std::atomic<std::uint64_t>;
+using Time = std::atomic<std::int64_t>;  // CLOCK_MONOTONIC, in nanoseconds.
+static_assert(Word32::is_always_lock_free && Word64::is_always_lock_free);
+
+// Zero-padded text. It is made of words so that reading it during a write is no data race.
+template <std::size_t kBytes>
+struct Text {
+  static constexpr std::size_t kMaxLength = kBytes - 1;
+  std::array<Word64, kBytes / 8> words;
+};
+using Name = Text<256>;
+using Label = Text<64>;
+using Reason = Text<256>;
+
+inline constexpr std::uint64_t kMagic = 0x0041'474E'4952'5645;  // "EVRINGA"
+inline constexpr std::uint32_t kLayoutVersion = 1;
+inline constexpr std::uint64_t kKnownFeatures = 0;
+
+inline constexpr std::uint32_t kSlots = 32;
+inline constexpr std::uint32_t kBlockSize = 64;  // Rings, ledgers and waiters are leased in blocks.
+
+// One may wait for positions up to `write + kMaxAhead`, and a break raises the signals that far.
+inline constexpr std::uint64_t kMaxAhead = std::uint64_t{1} << 32;
+// CUDA compares by signed difference and HIP unsigned. They agree below 2^63, and with bases and
+// sequences below this, so is every position.
+inline constexpr std::uint64_t kMaxPosition = std::uint64_t{1} << 61;
+
+// ---- Rings --------------------------------------------------------------------------------------
+
+inline constexpr std::uint64_t kClosing = std::uint64_t{1} << 63;  // In Ring::tag.
+inline constexpr std::uint64_t kStop = std::uint64_t{1} << 63;     // In Ring::write.
+
+// Ring::wake. The other bits count wake-ups.
+inline constexpr std::uint32_t kSleeping = 1;  // A thread sleeps on this word.
+inline constexpr std::uint32_t kWatched = 2;   // One that watches many rings sleeps on `activity`.
+
+// Ring::phase
+inline constexpr std::uint32_t kIntact = 0;
+inline constexpr std::uint32_t kMarked = 1;    // Outcomes come from `not_done` now.
+inline constexpr std::uint32_t kReleased = 2;  // Its whole group is marked; waiters may go.
+
+// Ring::daemon_holds
+inline constexpr std::uint32_t kPinned = 1;   // Briefly, or for a waiting RPC. A restart drops it.
+inline constexpr std::uint32_t kKept = 2;     // From CreateEvent to DeleteEvent.
+inline constexpr std::uint32_t kRetired = 4;  // For good: a GPU may still write to the ring.
+
+// Ring::notes: which parts of the ring's Notes belong to this event.
+inline constexpr std::uint32_t kHasName = 1;
+inline constexpr std::uint32_t kHasLabels = 2;
+inline constexpr std::uint32_t kHasReport = 4;
+inline constexpr std::uint32_t kHasLeaver = 8;
+
+// Ring::flags
+inline constexpr std::uint32_t kWaitPolicyMask = 3;  // An evring_wait_policy.
+inline constexpr std::uint32_t kTimed = 4;           // Records write Stamps.
+
+// Ring::device_kind, beside the values of evring_backend.
+inline constexpr std::uint32_t kDeviceBeingSet = ~std::uint32_t{0};
+
+// Two ClientSets follow each ring within its stride: the holders, then the producers. A client
+// sets and clears its own bits, and the daemon clears a dead client's.
+struct alignas(64) Ring {
+  // Read by every query and rarely written, so this line stays in every reader's cache.
+  Word64 tag;           // Creator: the base, and kClosing, which any opener clears.
+  Word32 wake;          // Futex. Waiters set its flags; a notifier clears them and counts.
+  Word32 phase;         // Daemon.
+  Word32 cause;         // Why the event is to break, a base::Code. The first to ask sets it.
+  Word32 departure;     // The cause to use when no producer is left. By or for the last leaver.
+  Word32 daemon_holds;  // Daemon.
+  Word32 notes;         // Whoever wrote a note sets its bit afterwards.
+  Word64 group;         // Creator: a hash of the group's name; 0 for none.
+  Word64 lost_base;     // Daemon: the latest base on this ring whose event had a record fail.
+  Word64 floor;         // Creator: how far the last broken event was raised. For kernels, which
+                        // cannot hold a ring: n succeeded if done[slot] >= n and then floor < n.
+  Word32 flags;         // Creator.
+  Word32 creator_pid;   // Creator.
+
+  // The first GPU that the event was bound to, by whoever swaps `device_kind` from 0.
+  Word32 device_kind;
+  Word32 reserved_a;
+  std::array<Word64, 2> device;
+  std::array<Word64, 5> reserved_b;
+
+  // Written by every record, so kept away from the lines that waiters poll.
+  Word64 write;     // The last position claimed, by CAS. The daemon adds kStop.
+  Word64 read;      // The last position published: "the latest record". Recorders raise it.
+  Word64 gpu_high;  // No GPU record lies beyond this. Recorders raise it before they claim.
+  std::array<Word64, 13> reserved_c;
+
+  // The last position completed on each slot. GPUs write and wait on these directly.
+  std::array<Word64, kSlots> signals;
+  // The complement of done[slot], the signal as it stood at the break. The first to look sets it.
+  // Zero, as a complement all ones, means that it is not settled.
+  std::array<Word64, kSlots> not_done;
+};
+
+// What one recorder owes one ring, which tells the daemon whether a death breaks it. Only the
+// lessee writes it, and the daemon reads it only once the lessee is dead.
+struct Ledger {
+  Word32 ring;
+  Word32 reserved_a;
+  Word64 reserved_b;
+  std::array<Word64, kSlots> claims;  // Its last claim on each slot, noted before it is made.
+};
+
+// Waiter::kind
+inline constexpr std::uint32_t kNoWaiter = 0;
+inline constexpr std::uint32_t kHostWaiter = 1;
+inline constexpr std::uint32_t kStreamWaiter = 2;
+
+// A wait in progress, written by its lessee, who holds the ring meanwhile.
+struct Waiter {
+  Word32 kind;
+  Word32 ring;
+  Word64 base;
+  Word64 position;
+  Time since;
+  Time break_at;   // When the daemon is to break the event if the record is still pending.
+  Word32 version;  // Odd while the entry is being rewritten.
+  Word32 reserved_a;
+  std::array<Word64, 2> reserved_b;
+};
+
+// For display only: no process id is an identity.
+struct Identity {
+  Word32 pid;
+  Word32 reserved;
+  Label command;
+  Label label;
+};
+
+// A ring's text. Most events have none, so its page is reserved by the first to write.
+struct Notes {
+  Name name;      // Daemon.
+  Time named_at;  // Daemon. After a restart the older of two equal names wins.
+  Label group;    // Creator.
+  Label label;    // Creator.
+  Reason reason;  // With `culprit` the report, by whoever set Ring::cause.
+  Identity culprit;
+  Identity leaver;  // The last producer to leave.
+  std::array<Word64, 13> reserved;
+};
+
+// When each slot's record completed. Only timed events touch these pages.
+struct Stamp {
+  Word64 position;
+  Time time;
+};
+using Stamps = std::array<Stamp, kSlots>;
+
+// ---- Clients and leases -------------------------------------------------------------------------
+
+// Client::life is 0 while the slot is free; then a ticket from the daemon; then, by the client's
+// CAS, a robust futex: the id of one of its threads with FUTEX_WAITERS. The kernel makes it
+// FUTEX_OWNER_DIED at death or exec, and the daemon 0 once it has cleaned up.
+inline constexpr std::uint32_t kFirstTicket = 1U << 29;  // Far above any thread id.
+
+struct alignas(64) Client {
+  Word32 life;
+  Word32 exited_cleanly;  // Client, in exit(0).
+  Word64 robust_link;     // Client: the kernel's list entry for `life`. The daemon never reads it.
+  Time attached_at;       // Daemon.
+  Identity identity;      // Client. The daemon corrects the pid to its own namespace's.
+  std::array<Word64, 12> reserved;
+};
+
+// Block::lessee is kNoLessee, kDaemonLessee or a client's index + 1.
+inline constexpr std::uint32_t kNoLessee = 0;
+inline constexpr std::uint32_t kDaemonLessee = ~std::uint32_t{0};
+
+struct Block {
+  Word32 lessee;  // Daemon. It may take rings from a live lessee, but no ledgers or waiters.
+  Word32 reserved;
+  Word64 attention;  // Ring blocks: a bit for each ring that the daemon should look at.
+};
+
+enum class Resource : std::uint32_t { kRings, kLedgers, kWaiters };
+inline constexpr std::array kResources = {Resource::kRings, Resource::kLedgers, Resource::kWaiters};
+
+// ---- The header ---------------------------------------------------------------------------------
+
+using ArenaId = std::array<std::uint64_t, 2>;  // Random.
+
+struct Table {
+  std::uint64_t offset;
+  std::uint32_t stride;
+  std::uint32_t count;
+};
+
+// Written once, before the arena is shared. The fields up to `creator_version` never move.
+struct Geometry {
+  std::uint64_t magic;
+  std::uint32_t layout_version;
+  std::uint32_t client_set_bytes;
+  std::uint64_t required_features;
+  std::uint64_t optional_features;
+  ArenaId id;
+  std::array<char, 16> creator_version;
+  std::int64_t created_at;
+  std::uint64_t reserved;
+  Table clients;
+  std::array<Table, kResources.size()> blocks;  // These two by Resource.
+  std::array<Table, kResources.size()> entries;
+  Table notes;
+  Table stamps;
+  std::array<Table, 18> reserved_tables;
+};
+
+struct Header {
+  Geometry geometry;
+  alignas(64) Word32 doorbell;  // Futex. Clients ring it for the daemon.
+  alignas(64) Word32 activity;  // Futex. A notifier that finds kWatched rings it.
+  // No Waiter::break_at is earlier; 0 if there is none. A client that lowers it rings the doorbell.
+  alignas(64) Time next_break_at;
+  // Daemon: the blocks beyond these counts have never been leased, and have no pages.
+  alignas(64) std::array<Word32, kResources.size()> blocks_used;
+  alignas(64) Ledger daemon_ledger;  // For RecordEvent.
+};
+
+// ---- Version 1, pinned --------------------------------------------------------------------------
+
+static_assert(sizeof(Ring) == 768 && offsetof(Ring, wake) == 8 && offsetof(Ring, phase) == 12 &&
+              offsetof(Ring, cause) == 16 && offsetof(Ring, departure) == 20 &&
+              offsetof(Ring, daemon_holds) == 24 && offsetof(Ring, notes) == 28 &&
+              offsetof(Ring, group) == 32 && offsetof(Ring, lost_base) == 40 &&
+              offsetof(Ring, floor) == 48 && offsetof(Ring, flags) == 56 &&
+              offsetof(Ring, creator_pid) == 60 && offsetof(Ring, device_kind) == 64 &&
+              offsetof(Ring, device) == 72 && offsetof(Ring, write) == 128 &&
+              offsetof(Ring, read) == 136 && offsetof(Ring, gpu_high) == 144 &&
+              offsetof(Ring, signals) == 256 && offsetof(Ring, not_done) == 512);
+static_assert(sizeof(Ledger) == 272 && offsetof(Ledger, claims) == 16);
+static_assert(sizeof(Waiter) == 64 && offsetof(Waiter, ring) == 4 && offsetof(Waiter, base) == 8 &&
+              offsetof(Waiter, position) == 16 && offsetof(Waiter, since) == 24 &&
+              offsetof(Waiter, break_at) == 32 && offsetof(Waiter, version) == 40);
+static_assert(sizeof(Identity) == 136 && offsetof(Identity, command) == 8 &&
+              offsetof(Identity, label) == 72);
+static_assert(sizeof(Notes) == 1024 && offsetof(Notes, named_at) == 256 &&
+              offsetof(Notes, group) == 264 && offsetof(Notes, label) == 328 &&
+              offsetof(Notes, reason) == 392 && offsetof(Notes, culprit) == 648 &&
+              offsetof(Notes, leaver) == 784);
+static_assert(sizeof(Stamps) == 512 && offsetof(Stamp, time) == 8);
+static_assert(sizeof(Client) == 256 && offsetof(Client, exited_cleanly) == 4 &&
+              offsetof(Client, robust_link) == 8 && offsetof(Client, attached_at) == 16 &&
+              offsetof(Client, identity) == 24);
+static_assert(sizeof(Block) == 16 && offsetof(Block, attention) == 8);
+static_assert(sizeof(Geometry) == 512 && offsetof(Geometry, layout_version) == 8 &&
+              offsetof(Geometry, client_set_bytes) == 12 &&
+              offsetof(Geometry, required_features) == 16 &&
+              offsetof(Geometry, optional_features) == 24 && offsetof(Geometry, id) == 32 &&
+              offsetof(Geometry, creator_version) == 48 && offsetof(Geometry, created_at) == 64 &&
+              offsetof(Geometry, clients) == 80 && offsetof(Geometry, blocks) == 96 &&
+              offsetof(Geometry, entries) == 144 && offsetof(Geometry, notes) == 192 &&
+              offsetof(Geometry, stamps) == 208);
+static_assert(sizeof(Header) == 1088 && offsetof(Header, doorbell) == 512 &&
+              offsetof(Header, activity) == 576 && offsetof(Header, next_break_at) == 640 &&
+              offsetof(Header, blocks_used) == 704 && offsetof(Header, daemon_ledger) == 768);
+
+}  // namespace evring::shm

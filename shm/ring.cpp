@@ -1,0 +1,80 @@
+#include "shm/ring.hpp"
+
+#include <algorithm>
+
+#include "base/futex.hpp"
+#include "shm/breaking.hpp"
+
+namespace evring::shm {
+
+std::uint64_t settle(Ring& ring, std::uint32_t slot) noexcept {
+  std::uint64_t settled = ring.not_done[slot].load();
+  if (settled == 0) {
+    const std::uint64_t mine = ~ring.signals[slot].load();
+    if (ring.not_done[slot].compare_exchange_strong(settled, mine)) {
+      settled = mine;
+    }
+  }
+  return ~settled;
+}
+
+std::uint64_t count_unfinished(const Ring& ring, std::uint64_t base, std::uint64_t last) noexcept {
+  std::uint64_t count = 0;
+  // Each record waits for the one before it on its slot, so a slot's signal covers them all.
+  for (std::uint64_t n = last; n > base && last - n < kSlots; --n) {
+    const std::uint64_t signal = ring.signals[slot_of(n)].load();
+    const std::uint64_t not_done =
+        ring.phase.load() == kIntact ? 0 : ring.not_done[slot_of(n)].load();
+    const std::uint64_t done = std::max(base, not_done == 0 ? signal : ~not_done);
+    count += done < n ? (n - done + kSlots - 1) / kSlots : 0;
+  }
+  return count;
+}
+
+void wake(const RingRef& ring, std::uint32_t flags) noexcept {
+  // Clears the flags and counts in one step. With flags alone a second sleeper could restore the
+  // value that the first is about to sleep on.
+  std::uint32_t word = ring->wake.load();
+  while (!ring->wake.compare_exchange_weak(word, (word | kSleeping | kWatched) + 1)) {
+  }
+  if (((word | flags) & kSleeping) != 0) {
+    base::futex_wake_all(ring->wake);
+  }
+  if (((word | flags) & kWatched) != 0) {
+    base::futex_ring(ring.arena().header().activity);
+  }
+}
+
+bool owes(const Ring& ring, std::uint64_t base, const Ledger& ledger) noexcept {
+  for (std::uint32_t slot = 0; slot < kSlots; ++slot) {
+    const std::uint64_t claimed = ledger.claims[slot].load(std::memory_order_relaxed);
+    if (claimed > base && claimed > ring.signals[slot].load()) {
+      return true;
+    }
+  }
+  return false;
+}
+
+void assign(Ledger& ledger, std::uint32_t ring) noexcept {
+  for (Word64& claimed : ledger.claims) {
+    claimed.store(0, std::memory_order_relaxed);
+  }
+  // Release: a death here must not leave the old claims standing against the new ring.
+  ledger.ring.store(ring, std::memory_order_release);
+}
+
+void fail_claim(const RingRef& ring, std::uint64_t base, Claim claim,
+                std::uint64_t expected_sequence) {
+  const std::uint64_t sequence = claim.position - base;
+  if (claim.result == Claim::kBroken) {
+    throw BrokenError(ring, sequence);
+  }
+  if (claim.result == Claim::kRingFull) {
+    base::fail(base::Code::kRingFull, "record ", sequence,
+               " cannot be made on the host while record ", sequence - kSlots, " is pending");
+  }
+  base::fail(base::Code::kInvalidArgument, "the next record is ", sequence, ", not the expected ",
+             expected_sequence);
+}
+
+}  // namespace evring::shm

@@ -1,0 +1,129 @@
+// Records: claiming, publishing and completing them, their outcomes, and waking their waiters.
+// The caller holds the ring (tenancy.hpp). Positions are absolute (layout.hpp).
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "shm/arena.hpp"
+#include "shm/layout.hpp"
+
+namespace evring::shm {
+
+constexpr std::uint32_t slot_of(std::uint64_t position) noexcept { return position % kSlots; }
+
+inline void raise_to(Word64& word, std::uint64_t value) noexcept {
+  std::uint64_t seen = word.load();
+  while (seen < value && !word.compare_exchange_weak(seen, value)) {
+  }
+}
+
+// ---- Outcomes -----------------------------------------------------------------------------------
+
+enum class Outcome : std::uint8_t { kPending, kCompleted, kFailed };
+
+// Freezes a slot of a marked ring for everybody, and returns the last position it completed.
+std::uint64_t settle(Ring& ring, std::uint32_t slot) noexcept;
+
+// Once it is not kPending it never changes. `position` lies beyond the base.
+inline Outcome outcome_of(Ring& ring, std::uint64_t position) noexcept {
+  // In this order: a signal read before the mark was neither raised nor written too late.
+  const std::uint64_t signal = ring.signals[slot_of(position)].load();
+  const std::uint32_t phase = ring.phase.load();
+  if ((phase == kIntact ? signal : settle(ring, slot_of(position))) >= position) {
+    return Outcome::kCompleted;
+  }
+  // A failure shows only once the event's whole group has been marked.
+  return phase == kReleased ? Outcome::kFailed : Outcome::kPending;
+}
+
+// How many of the records in (base, last] have not completed. It reads and never settles.
+std::uint64_t count_unfinished(const Ring& ring, std::uint64_t base, std::uint64_t last) noexcept;
+
+// ---- Waking -------------------------------------------------------------------------------------
+
+// Says that the caller is about to sleep (kSleeping or kWatched), and returns the word's value.
+// The caller must then check what it waits for once more.
+inline std::uint32_t announce_sleep(Ring& ring, std::uint32_t flag) noexcept {
+  const std::uint32_t word = ring.wake.load();
+  return (word & flag) != 0 ? word : ring.wake.fetch_or(flag) | flag;
+}
+
+// Wakes those that `flags` names, whether or not they have announced themselves.
+void wake(const RingRef& ring, std::uint32_t flags) noexcept;
+
+inline void notify(const RingRef& ring) noexcept {
+  if ((ring->wake.load() & (kSleeping | kWatched)) != 0) [[unlikely]] {
+    wake(ring, 0);
+  }
+}
+
+// ---- Recording ----------------------------------------------------------------------------------
+
+// Whether the record that had this slot last is still pending.
+inline bool is_behind(const Ring& ring, std::uint64_t base, std::uint64_t position) noexcept {
+  return position - base > kSlots && ring.signals[slot_of(position)].load() < position - kSlots;
+}
+
+enum class Recorder : std::uint8_t { kHost, kGpu };
+
+struct Claim {
+  enum Result : std::uint8_t { kClaimed, kBroken, kRingFull, kUnexpected };
+  Result result;
+  std::uint64_t position;  // The next record's, whether it was claimed or refused.
+};
+
+// The `expected` of claim() for a sequence from a caller, where 0 means any.
+constexpr std::uint64_t position_expected(std::uint64_t base, std::uint64_t sequence) noexcept {
+  return sequence == 0 ? 0 : base + std::min(sequence, kMaxPosition);
+}
+
+// Takes the next position, which must be `expected` unless that is 0. Only one thread at a time may
+// use `ledger`. From here on the caller's death breaks the event, until the record completes.
+inline Claim claim(Ring& ring, std::uint64_t base, Ledger& ledger, Recorder recorder,
+                   std::uint64_t expected = 0) noexcept {
+  for (std::uint64_t last = ring.write.load();;) {
+    const std::uint64_t position = (last & ~kStop) + 1;
+    if ((last & kStop) != 0) [[unlikely]] {
+      return {Claim::kBroken, position};
+    }
+    if (expected != 0 && position != expected) [[unlikely]] {
+      return {Claim::kUnexpected, position};
+    }
+    if (recorder == Recorder::kGpu) {
+      raise_to(ring.gpu_high, position);
+    } else if (is_behind(ring, base, position)) [[unlikely]] {
+      return {Claim::kRingFull, position};
+    }
+    // Relaxed: the daemon reads a ledger only after the kernel has reported its owner's death.
+    Word64& noted = ledger.claims[slot_of(position)];
+    const std::uint64_t earlier = noted.load(std::memory_order_relaxed);
+    noted.store(position, std::memory_order_relaxed);
+    if (ring.write.compare_exchange_strong(last, position)) [[likely]] {
+      return {Claim::kClaimed, position};
+    }
+    noted.store(earlier, std::memory_order_relaxed);
+  }
+}
+
+// Makes a claimed record the latest. A GPU record is enqueued first: a wait for it that was queued
+// ahead of it in the same process could hold up the very queue that it needs.
+inline void publish(Ring& ring, std::uint64_t position) noexcept { raise_to(ring.read, position); }
+
+// Completes a host record. Unlike a GPU's store it cannot lower a signal that a break has raised.
+inline void complete(Ring& ring, std::uint64_t position) noexcept {
+  raise_to(ring.signals[slot_of(position)], position);
+}
+
+// Whether the ledger's owner has a record on the event that has not completed, or was claiming one.
+// It means nothing once the ring is marked.
+bool owes(const Ring& ring, std::uint64_t base, const Ledger& ledger) noexcept;
+
+// Points a ledger that owes nothing at another ring.
+void assign(Ledger& ledger, std::uint32_t ring) noexcept;
+
+// Throws the error for a claim that was refused.
+[[noreturn]] void fail_claim(const RingRef& ring, std::uint64_t base, Claim claim,
+                             std::uint64_t expected_sequence);
+
+}  // namespace evring::shm

@@ -1,0 +1,83 @@
+#include "shm/tenancy.hpp"
+
+#include "shm/ring.hpp"
+
+namespace evring::shm {
+namespace {
+
+bool is_held_by_others(const RingRef& ring, std::uint32_t client) noexcept {
+  const std::uint32_t own = client == kNoClient ? kPinned : 0;
+  return (ring->daemon_holds.load() & ~own) != 0 || ring.holders().has_other_than(client);
+}
+
+// A break that was asked for keeps the ring until the daemon has released its waiters.
+bool has_work_left(const Ring& ring, std::uint64_t base) noexcept {
+  if (ring.cause.load() != 0) {
+    return ring.phase.load() != kReleased;
+  }
+  const std::uint64_t write = ring.write.load();
+  return (write & kStop) == 0 &&
+         (ring.departure.load() != 0 || count_unfinished(ring, base, write) != 0);
+}
+
+// A death at any point leaves `write` below the base, and the next attempt repeats it all.
+void reset(Ring& ring, std::uint64_t base, bool was_broken, const NewEvent& event) noexcept {
+  if (was_broken) {
+    ring.floor.store(base - 1);
+    ring.departure.store(0);
+    ring.cause.store(0);
+    ring.phase.store(kIntact);
+    for (Word64& not_done : ring.not_done) {
+      not_done.store(0);
+    }
+  }
+  // Relaxed: the release of `write` orders these for whoever finds the event.
+  ring.notes.store(0, std::memory_order_relaxed);
+  ring.group.store(event.group, std::memory_order_relaxed);
+  ring.flags.store(event.flags, std::memory_order_relaxed);
+  ring.creator_pid.store(event.creator_pid, std::memory_order_relaxed);
+  ring.device_kind.store(0, std::memory_order_relaxed);
+  ring.read.store(base, std::memory_order_relaxed);
+  ring.write.store(base, std::memory_order_release);
+}
+
+}  // namespace
+
+void require_finished(const Ring& ring, std::uint64_t handle_base) {
+  if (handle_base > base_of(ring)) {
+    base::fail(base::Code::kInvalidHandle, "the handle names an event that has never existed");
+  }
+  if (handle_base <= ring.lost_base.load()) {
+    base::fail(base::Code::kExpired,
+               "the event is gone, and whether its records completed is no longer known");
+  }
+}
+
+bool is_occupied(const RingRef& ring) noexcept {
+  return ring->daemon_holds.load() != 0 || !ring.holders().empty() ||
+         has_work_left(*ring, base_of(*ring));
+}
+
+std::optional<std::uint64_t> try_create(const RingRef& ring, std::uint32_t client,
+                                        const NewEvent& event) noexcept {
+  // Of two creators at most one gets past this. The other would restore a kClosing that an opener
+  // had cleared.
+  if (is_held_by_others(ring, client)) {
+    return std::nullopt;
+  }
+  std::uint64_t tag = ring->tag.fetch_or(kClosing) | kClosing;
+  // Holds first: a holder could make a record and close between the two checks.
+  if (is_held_by_others(ring, client) || has_work_left(*ring, tag & ~kClosing)) {
+    return std::nullopt;
+  }
+  const std::uint64_t write = ring->write.load();
+  const bool was_broken = (write & kStop) != 0;
+  const std::uint64_t base = (write & ~kStop) + (was_broken ? kMaxAhead : 0) + 1;
+  if (base >= kMaxPosition || !ring->tag.compare_exchange_strong(tag, base)) {
+    return std::nullopt;
+  }
+  reset(*ring, base, was_broken, event);
+  return base;
+}
+
+}  // namespace evring::shm

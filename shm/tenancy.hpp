@@ -1,0 +1,47 @@
+// Which event a ring carries: opening it, and reusing the ring for a new one.
+//
+// An opener sets its hold and then reads the tag. A creator sets kClosing in the tag and then
+// reads the holds. So at least one of them sees the other, and the creator gives way. Creators keep
+// each other out by their holds, so a lease only says where to look and can be taken away.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "shm/arena.hpp"
+
+namespace evring::shm {
+
+// The base of the ring's event. Without a hold the answer may be out of date at once.
+inline std::uint64_t base_of(const Ring& ring) noexcept { return ring.tag.load() & ~kClosing; }
+
+// Call after setting a hold. The ring keeps the returned base for as long as that hold is set.
+inline std::uint64_t secure(Ring& ring) noexcept {
+  const std::uint64_t tag = ring.tag.load();
+  return (tag & kClosing) == 0 ? tag : ring.tag.fetch_and(~kClosing) & ~kClosing;
+}
+
+// False if the ring has never had an event, or a creator is halfway through making one.
+inline bool has_event(const Ring& ring, std::uint64_t base) noexcept {
+  return base != 0 && (ring.write.load() & ~kStop) >= base;
+}
+
+// Call when a handle's base is not the ring's. Returns if the handle's event is known to have
+// completed all its records, and throws kExpired or kInvalidHandle otherwise.
+void require_finished(const Ring& ring, std::uint64_t handle_base);
+
+// Whether the ring has a holder, a pending record or a break to come. Only a hint without a hold.
+bool is_occupied(const RingRef& ring) noexcept;
+
+struct NewEvent {
+  std::uint32_t flags = 0;
+  std::uint32_t creator_pid = 0;
+  std::uint64_t group = 0;
+};
+
+// Puts a new event on the ring and returns its base, unless the ring is occupied. The caller has
+// just set its hold, for this alone: `client`'s, or kPinned if that is kNoClient.
+std::optional<std::uint64_t> try_create(const RingRef& ring, std::uint32_t client,
+                                        const NewEvent& event) noexcept;
+
+}  // namespace evring::shm

@@ -1,0 +1,31 @@
+// The table of waiters, through which a wait ahead gives the daemon its deadline.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "base/clock.hpp"
+#include "shm/arena.hpp"
+
+namespace evring::shm {
+
+struct WaitEntry {
+  std::uint32_t kind = kNoWaiter;
+  std::uint32_t ring = 0;
+  std::uint64_t base = 0;
+  std::uint64_t position = 0;
+  base::Instant since;
+  base::Instant break_at = base::kNever;
+};
+
+// By the entry's lessee. It makes a system call only if no other deadline is earlier.
+void post_wait(const Arena& arena, Waiter& waiter, const WaitEntry& entry) noexcept;
+void clear_wait(Waiter& waiter) noexcept;
+
+// Nothing if the entry is empty, or is being rewritten: its lessee will then announce it.
+std::optional<WaitEntry> read_wait(const Waiter& waiter) noexcept;
+
+// Lowers Header::next_break_at, and says whether it did.
+bool announce_break_at(Header& header, base::Instant break_at) noexcept;
+
+}  // namespace evring::shm
