@@ -1,0 +1,33 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "daemon/limits.hpp"
+
+namespace evring::daemon {
+
+// A [[domain]] of the config file.
+struct SharedDomain {
+  std::string name;
+  std::vector<uid_t> users;
+  std::vector<gid_t> groups;
+};
+
+struct Config {
+  Limits limits;
+  std::vector<SharedDomain> domains;
+
+  // The first configured domain that admits the caller, else its own, "user:UID".
+  [[nodiscard]] std::string domain_of(uid_t user, std::span<const gid_t> groups) const;
+};
+
+// These throw kInvalidArgument with "path:line: what is wrong".
+Config parse_config(std::string_view toml, const std::string& path);
+Config load_config(const std::string& path);
+
+}  // namespace evring::daemon

@@ -1,0 +1,46 @@
+#include "daemon/detach.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <array>
+
+namespace evring::daemon {
+namespace {
+
+using base::checked;
+
+constexpr off_t kMaxLogBytes = 1 << 20;
+
+void redirect(int target, const std::string& path, int flags) {
+  base::UniqueFd file(checked(open(path.c_str(), flags | O_NOFOLLOW, 0600), "open " + path));
+  checked(dup2(file.get(), target), "redirect to " + path);
+  if (file.get() == target) {
+    file.release();
+  }
+}
+
+}  // namespace
+
+base::UniqueFd detach(const std::string& log_file) {
+  closefrom(STDERR_FILENO + 1);
+  struct stat log {};
+  const bool too_long = stat(log_file.c_str(), &log) == 0 && log.st_size > kMaxLogBytes;
+  redirect(STDIN_FILENO, "/dev/null", O_RDONLY);
+  redirect(STDOUT_FILENO, "/dev/null", O_WRONLY);
+  redirect(STDERR_FILENO, log_file, O_WRONLY | O_CREAT | O_APPEND | (too_long ? O_TRUNC : 0));
+  checked(chdir("/"), "change to /");
+
+  std::array<int, 2> ends{};
+  checked(pipe2(ends.data(), O_CLOEXEC), "open a pipe");
+  const base::UniqueFd reader(ends[0]);
+  base::UniqueFd writer(ends[1]);
+  if (checked(fork(), "fork") != 0) {
+    writer.reset();
+    char ready = 0;
+    _exit(read(reader.get(), &ready, 1) == 1 ? 0 : 1);
+  }
+  return writer;
+}
+
+}  // namespace evring::daemon

@@ -1,0 +1,113 @@
+#include "daemon/domain/arenas.hpp"
+
+#include <algorithm>
+
+namespace evring::daemon {
+namespace {
+
+using base::Code;
+using base::fail;
+using shm::Resource;
+
+constexpr std::uint32_t kMaxBlocksPerLease = 64;
+
+constexpr std::uint32_t ring_blocks_allowed(const Limits& limits) noexcept {
+  return (limits.events_per_domain + shm::kBlockSize - 1) / shm::kBlockSize;
+}
+
+// Roughly the most that one arena of these limits takes: rings with notes, ledgers and waiters.
+constexpr std::uint64_t full_arena_bytes(const Limits& limits) noexcept {
+  const std::uint64_t per_event = 3072 + limits.clients_per_domain / 4;
+  return limits.events_per_domain * per_event + std::uint64_t{limits.clients_per_domain} * 32'768 +
+         (1U << 20);
+}
+
+}  // namespace
+
+HostedArena& Arenas::primary() {
+  if (!arenas_.empty()) {
+    return arenas_.front();
+  }
+  require_recovered();
+  return insert(shm::Arena::create({.events = setting_.limits.events_per_domain,
+                                    .clients = setting_.limits.clients_per_domain}));
+}
+
+HostedArena* Arenas::find(const shm::ArenaId& id) noexcept {
+  const auto found = std::ranges::find_if(
+      arenas_, [&](const HostedArena& arena) { return arena.memory->id() == id; });
+  return found != arenas_.end() ? &*found : nullptr;
+}
+
+HostedArena& Arenas::require(const shm::ArenaId& id) {
+  if (HostedArena* arena = find(id)) {
+    return *arena;
+  }
+  if (std::ranges::find(awaited_, id) != awaited_.end()) {
+    fail(Code::kUnavailable, "the daemon has restarted, and nobody has handed arena ",
+         shm::to_text(id), " back yet: the processes that had it are stopped or gone");
+  }
+  fail(Code::kWrongDomain, "domain ", setting_.domain, " has no arena ", shm::to_text(id),
+       ": the handle is from another user, another daemon or machine, or one that has ended");
+}
+
+bool Arenas::is_recovering() const {
+  return !awaited_.empty() && setting_.now() < setting_.recovery_ends;
+}
+
+void Arenas::require_recovered() const {
+  if (is_recovering()) {
+    fail(Code::kUnavailable, "the daemon has just restarted and is collecting its arenas; retry");
+  }
+}
+
+HostedArena& Arenas::adopt(shm::Arena arena) {
+  // A client can forge an arena, so it is held to what the daemon itself could have granted.
+  const Limits& limits = setting_.limits;
+  if (arenas_.size() == kMax) {
+    fail(Code::kQuotaExceeded, "the domain has its limit of ", kMax, " arenas");
+  }
+  HostedArena& hosted = insert(std::move(arena));
+  std::uint64_t bytes = 0;
+  for (const HostedArena& each : arenas_) {
+    bytes += each.leases.memory_bytes();
+  }
+  if (bytes > 2 * full_arena_bytes(limits) || hosted.roster.end() > 2 * limits.clients_per_domain) {
+    drop(hosted);
+    fail(Code::kQuotaExceeded,
+         "the arena is far larger than limits.events_per_domain and "
+         "limits.clients_per_domain allow; raise them again");
+  }
+  std::erase(awaited_, hosted.memory->id());
+  return hosted;
+}
+
+HostedArena& Arenas::insert(shm::Arena arena) {
+  const std::int64_t created_at = arena.geometry().created_at;
+  const auto younger = std::ranges::find_if(arenas_, [&](const HostedArena& other) {
+    return other.memory->geometry().created_at > created_at;
+  });
+  HostedArena& hosted = *arenas_.emplace(younger, std::move(arena), setting_);
+  setting_.store.remember(setting_.domain, *hosted.memory);
+  return hosted;
+}
+
+void Arenas::drop(HostedArena& arena) {
+  setting_.store.forget(setting_.domain, arena.memory->id());
+  arenas_.remove_if([&](const HostedArena& each) { return &each == &arena; });
+}
+
+std::vector<std::uint32_t> Arenas::lease(HostedArena& arena, Resource resource,
+                                         std::uint32_t lessee, std::uint32_t wanted) {
+  // The same proportions as in a new arena, whatever this one's header claims.
+  const std::uint32_t rings = ring_blocks_allowed(setting_.limits);
+  const std::uint32_t clients = setting_.limits.clients_per_domain;
+  std::uint32_t may_add = std::array{rings, 2 * rings + clients, rings + clients}.at(
+      static_cast<std::size_t>(resource));
+  for (const HostedArena& each : arenas_) {
+    may_add -= std::min(may_add, each.leases.blocks(resource));
+  }
+  return arena.leases.grant(resource, lessee, std::clamp(wanted, 1U, kMaxBlocksPerLease), may_add);
+}
+
+}  // namespace evring::daemon

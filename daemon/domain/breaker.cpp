@@ -1,0 +1,133 @@
+#include "daemon/domain/breaker.hpp"
+
+#include <unordered_set>
+
+#include "shm/ring.hpp"
+
+namespace evring::daemon {
+namespace {
+
+// How long a stream can be held up by a signal that a late GPU write has lowered.
+constexpr auto kLongestPoll = std::chrono::milliseconds(100);
+
+bool is_released(const Pin& event) noexcept { return event.ring()->phase.load() == shm::kReleased; }
+
+}  // namespace
+
+void Breaker::doom(const Pin& event, const shm::Report& report) {
+  if (!is_released(event)) {
+    shm::request_break(event.ring(), report);
+    doomed_.emplace(event.key(), event);
+  }
+}
+
+void Breaker::examine(const Pin& event) {
+  const shm::RingRef& ring = event.ring();
+  if (is_released(event)) {
+    return;
+  }
+  if (ring->cause.load() != 0) {
+    doomed_.emplace(event.key(), event);
+  } else if (ring->departure.load() != 0 && ring.producers().empty()) {
+    orphans_.insert_or_assign(event.key(),
+                              Orphan{event, ring->write.load() & ~shm::kStop, setting_.now()});
+  }
+}
+
+void Breaker::carry_out() {
+  doom_groups();
+  for (const auto& [key, event] : doomed_) {
+    shm::mark_broken(*event.ring(), event.base());
+  }
+  for (const auto& [key, event] : doomed_) {
+    release(event);
+  }
+  for (const auto& [key, event] : doomed_) {
+    if (const shm::Report report = shm::report_of(event.ring());
+        report.cause != base::Code::kProducerClosed) {
+      log_.write(Severity::kInfo,
+                 base::concat(shm::describe(event.ring()), " broke with ",
+                              base::name_of(report.cause), ": ", shm::describe(report)));
+    }
+  }
+  doomed_.clear();
+}
+
+void Breaker::doom_groups() {
+  std::unordered_set<std::uint64_t> hashes;
+  std::map<std::string, shm::Report> reports;
+  for (const auto& [key, event] : doomed_) {
+    if (const std::uint64_t hash = event.ring()->group.load(); hash != 0) {
+      shm::Report report = shm::report_of(event.ring());
+      const std::string group = shm::labels_of(event.ring()).group;
+      if (report.cause != base::Code::kProducerClosed) {
+        report.reason = base::concat("its group \"", group, "\" broke: ", report.reason);
+        hashes.insert(hash);
+        reports.emplace(group, std::move(report));
+      }
+    }
+  }
+  if (hashes.empty()) {
+    return;
+  }
+  for (HostedArena& arena : arenas_) {
+    for (std::uint32_t index = 0; index < arena.leases.rings(); ++index) {
+      const std::uint64_t hash = arena.ring(index)->group.load();
+      if (hash == 0 || !hashes.contains(hash)) {
+        continue;
+      }
+      if (const auto member = Pin::current(arena, index)) {
+        if (const auto report = reports.find(shm::labels_of(member->ring()).group);
+            report != reports.end()) {
+          doom(*member, report->second);
+        }
+      }
+    }
+  }
+}
+
+void Breaker::release(const Pin& event) {
+  const std::uint32_t holds = event.ring()->daemon_holds.fetch_and(~shm::kKept);
+  shm::release_waiters(event.ring());
+  if ((holds & shm::kRetired) != 0) {
+    event.arena().retired.insert(event.ring().index());
+    event.arena().last_retirement = setting_.now();
+    next_raise_ = {};
+  }
+}
+
+Instant Breaker::poll(Instant now) {
+  const Instant next = poll_orphans(now);
+  if (now >= next_raise_) {
+    next_raise_ = now + std::chrono::seconds(1);
+    for (HostedArena& arena : arenas_) {
+      for (const std::uint32_t index : arena.retired) {
+        shm::raise_signals(*arena.ring(index));
+      }
+      if (!arena.retired.empty()) {
+        next_raise_ = std::min(next_raise_, next_poll(arena.last_retirement, now, kLongestPoll));
+      }
+    }
+  }
+  return std::min(next, next_raise_);
+}
+
+Instant Breaker::poll_orphans(Instant now) {
+  Instant next = base::kNever;
+  std::erase_if(orphans_, [&](const auto& entry) {
+    const auto& [event, last, since] = entry.second;
+    if (event.is_broken() || !event.ring().producers().empty()) {
+      return true;
+    }
+    if (shm::count_unfinished(*event.ring(), event.base(), last) == 0) {
+      doom(event, shm::departure_report(event.ring()));
+      return true;
+    }
+    next = std::min(next, next_poll(since, now, kLongestPoll));
+    return false;
+  });
+  carry_out();
+  return next;
+}
+
+}  // namespace evring::daemon

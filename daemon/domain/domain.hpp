@@ -1,0 +1,92 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "daemon/domain/arenas.hpp"
+#include "daemon/domain/breaker.hpp"
+#include "daemon/domain/events.hpp"
+#include "daemon/domain/setting.hpp"
+#include "daemon/log.hpp"
+
+namespace evring::daemon {
+
+struct Library {
+  std::string version;
+  std::uint32_t layout_version = shm::kLayoutVersion;
+  std::uint64_t features = shm::kKnownFeatures;
+};
+
+struct Attachment {
+  shm::ArenaId arena;
+  Roster::Admission admission;
+};
+
+// evring.v1.DomainStatus without Protobuf.
+struct DomainStatus {
+  std::uint32_t arenas = 0;
+  std::uint32_t clients = 0;
+  std::uint64_t events = 0;
+  std::uint64_t names = 0;
+  std::uint64_t leased_rings = 0;
+  std::uint64_t retired_rings = 0;
+  std::uint64_t memory_bytes = 0;
+  std::uint32_t waits = 0;
+};
+
+// All that the daemon does for one set of processes that trust each other. It has no socket, no
+// thread and no lock: DomainThread gives it the one thread that may call it.
+class Domain {
+ public:
+  explicit Domain(Setting setting);
+  Domain(const Domain&) = delete;
+  Domain& operator=(const Domain&) = delete;
+  ~Domain() = default;
+
+  // Acts on deaths, requests and deadlines, and answers waits. Returns when to call again, unless
+  // an arena's doorbell or activity word changes first.
+  Instant tick();
+
+  Attachment attach(const std::optional<shm::ArenaId>& id, const Library& library);
+  std::vector<std::uint32_t> lease(const shm::ArenaId& id, std::uint32_t client,
+                                   std::uint32_t resource, std::uint32_t blocks);
+
+  // Takes in an arena from a client or from systemd, unless it is here already.
+  HostedArena& adopt(base::UniqueFd fd);
+
+  // A client in another PID namespace knows itself by a number that means nothing out here.
+  static void correct_pid(HostedArena& arena, std::uint32_t client, pid_t pid);
+
+  [[nodiscard]] const Setting& setting() const noexcept { return setting_; }
+  [[nodiscard]] Arenas& arenas() noexcept { return arenas_; }
+  [[nodiscard]] Events& events() noexcept { return events_; }
+  [[nodiscard]] ThrottledLog& log() noexcept { return log_; }
+  DomainStatus status();
+
+  // Whether nobody would miss the domain: no client, no kept event, no waiting call. It may lag by
+  // a second in becoming true.
+  [[nodiscard]] bool is_idle();
+
+  // At a stop: spares the next daemon waiting for arenas that no client could hand back.
+  void disown_clientless_arenas();
+
+ private:
+  void recover(HostedArena& arena);
+  void answer_doorbell(HostedArena& arena);
+  void bury_dead_clients();
+  void sweep(Instant now);
+  void drop(HostedArena& arena);
+
+  Setting setting_;
+  ThrottledLog log_;
+  Arenas arenas_{setting_};
+  Breaker breaker_{setting_, arenas_, log_};
+  Events events_{setting_, arenas_, breaker_};
+  Instant next_sweep_;
+};
+
+}  // namespace evring::daemon

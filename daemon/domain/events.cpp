@@ -1,0 +1,227 @@
+#include "daemon/domain/events.hpp"
+
+#include "shm/ring.hpp"
+#include "shm/tenancy.hpp"
+
+namespace evring::daemon {
+namespace {
+
+using base::Code;
+using base::fail;
+
+// The record that a request means: the one given, else the handle's, else the latest.
+std::uint64_t sequence_meant(const Selector& selector, const std::optional<Pin>& event,
+                             std::uint64_t given) {
+  if (given >= shm::kMaxPosition) {
+    fail(Code::kInvalidArgument, "sequence ", given, " is beyond any that an event can reach");
+  }
+  const auto* handle = std::get_if<shm::Handle>(&selector);
+  const std::uint64_t sequence = given != 0 || handle == nullptr ? given : handle->sequence;
+  if (event) {
+    return sequence != 0 ? sequence : event->sequence();
+  }
+  if (sequence > (handle != nullptr && handle->made ? handle->sequence : 0)) {
+    shm::fail_finished_fence(sequence);
+  }
+  return sequence;
+}
+
+bool has_completed(const std::optional<Pin>& event, std::uint64_t sequence) {
+  if (!event || sequence == 0) {
+    return true;
+  }
+  const shm::Outcome outcome = shm::outcome_of(*event->ring(), event->base() + sequence);
+  if (outcome == shm::Outcome::kFailed) {
+    throw shm::BrokenError(event->ring(), sequence);
+  }
+  return outcome == shm::Outcome::kCompleted;
+}
+
+}  // namespace
+
+EventView Events::create(const std::string& name, const shm::Labels& labels) {
+  shm::validate(labels);
+  if (!name.empty()) {
+    names_.validate(name);
+    names_.require_free(name);
+    arenas_.require_recovered();
+  }
+  const Pin event = new_event(shm::hash_group(labels.group));
+  shm::write_labels(event.ring(), labels);
+  if (!name.empty()) {
+    names_.bind(name, event);
+  }
+  // Last, so that a failure or a death before this leaves nothing behind.
+  event.ring()->daemon_holds.fetch_or(shm::kKept);
+  return view_of(event);
+}
+
+EventView Events::get(const Selector& selector) {
+  const std::optional<Pin> event = find(selector);
+  return event ? view_of(*event)
+               : EventView{.handle = std::get<shm::Handle>(selector), .finished = true};
+}
+
+Page Events::list(Cursor from, std::size_t count, const std::string& name_prefix) {
+  arenas_.require_recovered();
+  Page page;
+  auto arena = arenas_.begin();
+  while (from.arena != shm::ArenaId{} && arena != arenas_.end() &&
+         arena->memory->id() != from.arena) {
+    ++arena;
+  }
+  for (; arena != arenas_.end(); ++arena, from.ring = 0) {
+    for (std::uint32_t index = from.ring; index < arena->leases.rings(); ++index) {
+      const shm::RingRef ring = arena->ring(index);
+      if (!shm::is_occupied(ring) ||
+          (!name_prefix.empty() && !shm::name_of(ring).starts_with(name_prefix))) {
+        continue;
+      }
+      if (const auto event = Pin::current(*arena, index); event && event->is_in_use()) {
+        if (page.events.size() == count) {
+          page.next = {arena->memory->id(), index};
+          return page;
+        }
+        page.events.push_back(view_of(*event));
+      }
+    }
+  }
+  return page;
+}
+
+void Events::remove(const Selector& selector) {
+  if (const std::optional<Pin> event = find(selector)) {
+    event->ring()->daemon_holds.fetch_and(~shm::kKept);
+    names_.unbind(*event);
+    if (!event->is_in_use()) {
+      waits_.event_deleted(*event);
+    }
+  }
+}
+
+std::uint64_t Events::record(const Selector& selector, std::uint64_t expected) {
+  const Pin event = require_live(selector);
+  const shm::RingRef& ring = event.ring();
+  shm::Ledger& ledger = ring.arena().header().daemon_ledger;
+  shm::assign(ledger, ring.index());
+  const shm::Claim claim = shm::claim(*ring, event.base(), ledger, shm::Recorder::kHost,
+                                      shm::position_expected(event.base(), expected));
+  if (claim.result != shm::Claim::kClaimed) {
+    shm::fail_claim(ring, event.base(), claim, expected);
+  }
+  shm::publish(*ring, claim.position);
+  shm::complete(*ring, claim.position);
+  shm::notify(ring);
+  return claim.position - event.base();
+}
+
+RecordState Events::query(const Selector& selector, std::uint64_t sequence) {
+  const std::optional<Pin> event = find(selector);
+  sequence = sequence_meant(selector, event, sequence);
+  return {sequence, has_completed(event, sequence)};
+}
+
+EventView Events::abort(const Selector& selector, const shm::Report& report) {
+  const Pin event = require_live(selector);
+  const std::string name = shm::name_of(event.ring());
+  breaker_.doom(event, report);
+  breaker_.carry_out();
+  EventView view = view_of(event);
+  view.name = name;
+  return view;
+}
+
+void Events::bind_name(const std::string& name, const shm::Handle& handle) {
+  names_.validate(name);
+  const Pin event = require_live(handle);
+  arenas_.require_recovered();
+  names_.bind(name, event);
+}
+
+void Events::wait(CallId call, const Selector& selector, std::uint64_t sequence,
+                  base::Nanos timeout, Answer answer) {
+  const std::optional<Pin> event = find(selector);
+  sequence = sequence_meant(selector, event, sequence);
+  if (!event || has_completed(event, sequence)) {
+    answer.succeed({.sequence = sequence});
+    return;
+  }
+  require_room_to_wait();
+  waits_.for_record(call, *event, sequence, timeout, std::move(answer));
+}
+
+void Events::resolve_name(CallId call, const std::string& name, base::Nanos timeout,
+                          Answer answer) {
+  if (timeout <= base::Nanos(0) || names_.find(name)) {
+    answer.succeed(require_live(name).handle());
+    return;
+  }
+  names_.validate(name);
+  arenas_.require_recovered();
+  require_room_to_wait();
+  waits_.for_name(call, name, timeout, std::move(answer));
+}
+
+void Events::watch(CallId call, const std::optional<Selector>& selector,
+                   const std::string& name_prefix, WatchSink& sink) {
+  require_room_to_wait();
+  if (selector) {
+    watches_.watch_one(call, require_live(*selector), sink);
+  } else {
+    watches_.watch_names(call, name_prefix, sink);
+  }
+}
+
+std::optional<Pin> Events::find(const Selector& selector) {
+  if (const auto* name = std::get_if<std::string>(&selector)) {
+    names_.validate(*name);
+    std::optional<Pin> event = names_.find(*name);
+    if (!event) {
+      arenas_.require_recovered();
+      throw no_such_name(*name);
+    }
+    return event;
+  }
+  const auto& handle = std::get<shm::Handle>(selector);
+  HostedArena& arena = arenas_.require(handle.arena);
+  shm::require_leased(handle, arena.leases.rings());
+  std::optional<Pin> event = Pin::exactly(arena, handle.ring, handle.base);
+  if (!event) {
+    shm::require_finished(*arena.ring(handle.ring), handle.base);
+  }
+  return event;
+}
+
+Pin Events::require_live(const Selector& selector) {
+  const std::optional<Pin> event = find(selector);
+  if (!event) {
+    shm::fail_finished();
+  }
+  return *event;
+}
+
+Pin Events::new_event(std::uint64_t group) {
+  HostedArena& arena = arenas_.primary();
+  // Clients may take the vacant rings first, but not for ever.
+  for (std::uint32_t attempt = 0; attempt < 16 * shm::kBlockSize; ++attempt) {
+    if (next_ring_.arena != arena.memory->id() || next_ring_.ring % shm::kBlockSize == 0 ||
+        next_ring_.ring >= arena.leases.rings()) {
+      arena.leases.take_back(shm::kDaemonLessee);
+      const auto blocks = arenas_.lease(arena, shm::Resource::kRings, shm::kDaemonLessee, 1);
+      next_ring_ = {arena.memory->id(), blocks.front() * shm::kBlockSize};
+    }
+    if (const auto event = Pin::new_event(arena, next_ring_.ring++, group)) {
+      return *event;
+    }
+  }
+  fail(Code::kQuotaExceeded, "the domain is at its limit of events (limits.events_per_domain)");
+}
+
+void Events::require_room_to_wait() const {
+  if (open_calls() >= setting_.limits.waits_per_domain) {
+    fail(Code::kQuotaExceeded, "the domain has its limit of ", setting_.limits.waits_per_domain,
+         " waiting calls (limits.waits_per_domain)");
+  }
+}
+
+}  // namespace evring::daemon

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "daemon/domain/arenas.hpp"
+#include "daemon/domain/breaker.hpp"
+#include "daemon/domain/event_view.hpp"
+#include "daemon/domain/names.hpp"
+#include "daemon/domain/waits.hpp"
+#include "daemon/domain/watches.hpp"
+
+namespace evring::daemon {
+
+// An event, by its name or its handle.
+using Selector = std::variant<std::string, shm::Handle>;
+
+struct RecordState {
+  std::uint64_t sequence;
+  bool completed;
+};
+
+// Where a list goes on.
+struct Cursor {
+  shm::ArenaId arena{};
+  std::uint32_t ring = 0;
+};
+
+struct Page {
+  std::vector<EventView> events;
+  std::optional<Cursor> next;
+};
+
+// What callers can do with a domain's events. A sequence of 0 is one that was not given.
+class Events {
+ public:
+  Events(const Setting& setting, Arenas& arenas, Breaker& breaker)
+      : setting_(setting), arenas_(arenas), breaker_(breaker) {}
+
+  EventView create(const std::string& name, const shm::Labels& labels);
+  EventView get(const Selector& selector);
+  Page list(Cursor from, std::size_t count, const std::string& name_prefix);
+  void remove(const Selector& selector);
+  std::uint64_t record(const Selector& selector, std::uint64_t expected);
+  RecordState query(const Selector& selector, std::uint64_t sequence);
+  EventView abort(const Selector& selector, const shm::Report& report);
+  void bind_name(const std::string& name, const shm::Handle& handle);
+
+  // These throw if they cannot begin, and otherwise answer, at once or later.
+  void wait(CallId call, const Selector& selector, std::uint64_t sequence, base::Nanos timeout,
+            Answer answer);
+  void resolve_name(CallId call, const std::string& name, base::Nanos timeout, Answer answer);
+  void watch(CallId call, const std::optional<Selector>& selector, const std::string& name_prefix,
+             WatchSink& sink);
+
+  // Drops the call without an answer. False if it has been answered.
+  bool cancel(CallId call) { return waits_.cancel(call) || watches_.cancel(call); }
+
+  Instant poll(Instant now) { return std::min(waits_.poll(now), watches_.poll(now)); }
+
+  [[nodiscard]] Names& names() noexcept { return names_; }
+  [[nodiscard]] std::size_t open_calls() const noexcept { return waits_.size() + watches_.size(); }
+
+ private:
+  // Nothing if the event is finished.
+  std::optional<Pin> find(const Selector& selector);
+  Pin require_live(const Selector& selector);
+  Pin new_event(std::uint64_t group);
+  void require_room_to_wait() const;
+
+  const Setting& setting_;
+  Arenas& arenas_;
+  Breaker& breaker_;
+  Names names_{setting_, [this](const std::string& name, const Pin& event) {
+                 waits_.name_appeared(name, event);
+                 watches_.name_appeared(name, event);
+               }};
+  Waits waits_{setting_};
+  Watches watches_{setting_, names_};
+  Cursor next_ring_;  // In the block that the daemon creates events in.
+};
+
+}  // namespace evring::daemon

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <set>
+#include <tuple>
+#include <unordered_map>
+
+#include "daemon/domain/leases.hpp"
+#include "daemon/domain/roster.hpp"
+#include "daemon/domain/setting.hpp"
+#include "shm/arena.hpp"
+#include "shm/handle.hpp"
+
+namespace evring::daemon {
+
+// An arena and what the daemon knows about it that no client can change.
+struct HostedArena {
+  HostedArena(shm::Arena mapped, const Setting& setting)
+      : memory(std::make_shared<shm::Arena>(std::move(mapped))),
+        roster(*memory, setting.now()),
+        leases(*memory, setting.memory),
+        last_used(setting.now()) {}
+
+  [[nodiscard]] shm::RingRef ring(std::uint32_t index) const noexcept { return {*memory, index}; }
+
+  // Shared with the threads that sleep on its words.
+  std::shared_ptr<const shm::Arena> memory;
+  Roster roster;
+  Leases leases;
+  std::unordered_map<std::uint32_t, std::uint32_t> pins;  // How many Pins each ring has.
+  std::set<std::uint32_t> retired;                        // Rings that a GPU may still write to.
+  Instant last_retirement;
+  // Whether it has clients, pins or kept events. Whoever adds one sets it; only a sweep clears it.
+  bool in_use = true;
+  Instant last_used;
+  std::uint32_t kept_hint = 0;
+  std::uint32_t doorbell_heard = 0;
+};
+
+// The daemon's hold on a ring. While it lasts the ring carries the same event.
+class Pin {
+ public:
+  // Nothing if `index`, which may come from the arena, is out of bounds or carries no event.
+  static std::optional<Pin> current(HostedArena& arena, std::uint32_t index);
+
+  // Nothing unless the ring still carries the event with this base.
+  static std::optional<Pin> exactly(HostedArena& arena, std::uint32_t index, std::uint64_t base);
+
+  // Nothing if the ring is occupied.
+  static std::optional<Pin> new_event(HostedArena& arena, std::uint32_t index, std::uint64_t group);
+
+  Pin(const Pin& other) : Pin(*other.arena_, other.ring_.index()) { base_ = other.base_; }
+  Pin& operator=(Pin other) noexcept;
+  ~Pin();
+
+  [[nodiscard]] HostedArena& arena() const noexcept { return *arena_; }
+  [[nodiscard]] const shm::RingRef& ring() const noexcept { return ring_; }
+  [[nodiscard]] std::uint64_t base() const noexcept { return base_; }
+  [[nodiscard]] shm::Handle handle() const noexcept;
+
+  // The latest record, and how many up to it are pending.
+  [[nodiscard]] std::uint64_t sequence() const noexcept;
+  [[nodiscard]] std::uint64_t pending() const noexcept;
+
+  [[nodiscard]] bool is_broken() const noexcept { return ring_->phase.load() != shm::kIntact; }
+  [[nodiscard]] bool is_kept() const noexcept {
+    return (ring_->daemon_holds.load() & shm::kKept) != 0;
+  }
+  // Whether the event is held, other than by Pins, or has a pending record.
+  [[nodiscard]] bool is_in_use() const noexcept;
+
+  // Orders events within a domain.
+  using Key = std::tuple<const HostedArena*, std::uint32_t, std::uint64_t>;
+  [[nodiscard]] Key key() const noexcept { return {arena_, ring_.index(), base_}; }
+
+ private:
+  Pin(HostedArena& arena, std::uint32_t index);
+
+  HostedArena* arena_;
+  shm::RingRef ring_;
+  std::uint64_t base_ = 0;
+};
+
+}  // namespace evring::daemon

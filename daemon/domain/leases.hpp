@@ -1,0 +1,52 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "daemon/domain/setting.hpp"
+#include "shm/arena.hpp"
+
+namespace evring::daemon {
+
+// An arena's blocks of rings, ledgers and waiters, and the memory behind them. Its counts bound
+// every scan of the arena, so the daemon touches only memory that has been paid for.
+class Leases {
+ public:
+  // Throws kQuotaExceeded if the arena as it stands does not fit into the budget.
+  Leases(const shm::Arena& arena, MemoryBudget& memory);
+  Leases(const Leases&) = delete;
+  Leases& operator=(const Leases&) = delete;
+  ~Leases();
+
+  // From 1 to `wanted` blocks, of which at most `may_add` are new. Throws kQuotaExceeded.
+  std::vector<std::uint32_t> grant(shm::Resource resource, std::uint32_t lessee,
+                                   std::uint32_t wanted, std::uint32_t may_add);
+
+  [[nodiscard]] std::vector<std::uint32_t> held_by(shm::Resource resource,
+                                                   std::uint32_t lessee) const;
+  void take_back(std::uint32_t lessee);
+
+  [[nodiscard]] std::uint32_t blocks(shm::Resource resource) const noexcept {
+    return used_[static_cast<std::size_t>(resource)];
+  }
+  [[nodiscard]] std::uint32_t rings() const noexcept {
+    return blocks(shm::Resource::kRings) * shm::kBlockSize;
+  }
+  [[nodiscard]] std::uint64_t memory_bytes() const noexcept { return charged_; }
+
+ private:
+  struct Request;
+
+  void reuse(Request& request, const auto& is_suitable);
+  void add(Request& request, std::uint32_t may_add);
+  [[nodiscard]] std::uint32_t vacant_rings(std::uint32_t block) const noexcept;
+
+  const shm::Arena& arena_;
+  MemoryBudget& memory_;
+  std::uint64_t charged_;
+  std::array<std::uint32_t, shm::kResources.size()> used_{};
+  std::array<std::uint32_t, shm::kResources.size()> cursor_{};
+};
+
+}  // namespace evring::daemon

@@ -1,0 +1,96 @@
+#include "daemon/domain/waits.hpp"
+
+#include "base/text.hpp"
+#include "shm/breaking.hpp"
+#include "shm/ring.hpp"
+
+namespace evring::daemon {
+
+using base::Code;
+using base::concat;
+
+base::Error no_such_name(const std::string& name) {
+  return {Code::kNotFound, concat("no event is named \"", name, "\"")};
+}
+
+void Waits::for_record(CallId call, const Pin& event, std::uint64_t sequence, base::Nanos timeout,
+                       Answer answer) {
+  records_.emplace(call, RecordWait{event, sequence, setting_.now(), timeout, std::move(answer)});
+}
+
+void Waits::for_name(CallId call, const std::string& name, base::Nanos timeout, Answer answer) {
+  names_.emplace(call, NameWait{name, base::later(setting_.now(), timeout), std::move(answer)});
+}
+
+void Waits::name_appeared(const std::string& name, const Pin& event) {
+  std::erase_if(names_, [&](const auto& entry) {
+    const bool wanted = entry.second.name == name;
+    if (wanted) {
+      entry.second.answer.succeed(event.handle());
+    }
+    return wanted;
+  });
+}
+
+void Waits::event_deleted(const Pin& event) {
+  std::erase_if(records_, [&](const auto& entry) {
+    const RecordWait& wait = entry.second;
+    if (wait.event.key() != event.key()) {
+      return false;
+    }
+    if (check(wait, setting_.now())) {
+      wait.answer.fail({Code::kNotFound, concat("the event was deleted before record ",
+                                                wait.sequence, " was made")});
+    }
+    return true;
+  });
+}
+
+Instant Waits::poll(Instant now) {
+  Instant next = base::kNever;
+  std::erase_if(records_, [&](const auto& entry) {
+    const std::optional<Instant> again = check(entry.second, now);
+    next = std::min(next, again.value_or(base::kNever));
+    return !again;
+  });
+  std::erase_if(names_, [&](const auto& entry) {
+    const NameWait& wait = entry.second;
+    if (now >= wait.until) {
+      wait.answer.fail(no_such_name(wait.name));
+      return true;
+    }
+    next = std::min(next, wait.until);
+    return false;
+  });
+  return next;
+}
+
+std::optional<Instant> Waits::check(const RecordWait& wait, Instant now) {
+  const shm::RingRef& ring = wait.event.ring();
+  const std::uint64_t position = wait.event.base() + wait.sequence;
+  const Instant until = base::later(wait.since, wait.timeout);
+  shm::announce_sleep(*ring, shm::kWatched);
+  switch (shm::outcome_of(*ring, position)) {
+    case shm::Outcome::kCompleted: {
+      shm::Handle record = wait.event.handle();
+      record.sequence = wait.sequence;
+      wait.answer.succeed(record);
+      return std::nullopt;
+    }
+    case shm::Outcome::kFailed:
+      wait.answer.fail(shm::BrokenError(ring, wait.sequence));
+      return std::nullopt;
+    case shm::Outcome::kPending:
+      break;
+  }
+  if (now >= until) {
+    wait.answer.fail({Code::kTimeout, concat("record ", wait.sequence, " did not complete within ",
+                                             base::seconds_text(wait.timeout))});
+    return std::nullopt;
+  }
+  const bool may_be_on_gpu = ring->gpu_high.load() >= position;
+  return may_be_on_gpu ? std::min(until, next_poll(wait.since, now, std::chrono::milliseconds(10)))
+                       : until;
+}
+
+}  // namespace evring::daemon

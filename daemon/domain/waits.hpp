@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "base/error.hpp"
+#include "daemon/domain/hosted_arena.hpp"
+#include "daemon/domain/setting.hpp"
+
+namespace evring::daemon {
+
+// Names a call that is answered later, so that its caller can give it up.
+using CallId = std::uint64_t;
+
+// How such a call ends, once: `succeed` gets the handle of the event, or of the record.
+struct Answer {
+  std::function<void(const shm::Handle&)> succeed;
+  std::function<void(const base::Error&)> fail;
+};
+
+// The calls that wait for a record or for a name. None of them takes a thread.
+class Waits {
+ public:
+  explicit Waits(const Setting& setting) : setting_(setting) {}
+
+  void for_record(CallId call, const Pin& event, std::uint64_t sequence, base::Nanos timeout,
+                  Answer answer);
+  void for_name(CallId call, const std::string& name, base::Nanos timeout, Answer answer);
+
+  bool cancel(CallId call) { return records_.erase(call) + names_.erase(call) != 0; }
+  void name_appeared(const std::string& name, const Pin& event);
+  // Ends the waits on an event that nobody is left to record on.
+  void event_deleted(const Pin& event);
+
+  // Answers what can be answered, and returns when to call again if nothing wakes the daemon.
+  Instant poll(Instant now);
+
+  [[nodiscard]] std::size_t size() const noexcept { return records_.size() + names_.size(); }
+
+ private:
+  struct RecordWait {
+    Pin event;
+    std::uint64_t sequence;
+    Instant since;
+    base::Nanos timeout;
+    Answer answer;
+  };
+  struct NameWait {
+    std::string name;
+    Instant until;
+    Answer answer;
+  };
+
+  // Nothing once the wait has been answered.
+  static std::optional<Instant> check(const RecordWait& wait, Instant now);
+
+  const Setting& setting_;
+  std::map<CallId, RecordWait> records_;
+  std::map<CallId, NameWait> names_;
+};
+
+base::Error no_such_name(const std::string& name);
+
+}  // namespace evring::daemon

@@ -1,0 +1,77 @@
+#include "daemon/server/messages.hpp"
+#include "daemon/server/rpc.hpp"
+#include "daemon/server/services.hpp"
+#include "evring/internal/v1/client_service.grpc.pb.h"
+
+namespace evring::daemon {
+namespace {
+
+namespace wire = internal::v1;
+using Reactor = grpc::ServerUnaryReactor;
+
+class ClientService final : public wire::ClientService::CallbackService {
+ public:
+  explicit ClientService(DomainPtr own) : own_(std::move(own)) {}
+
+ private:
+  [[nodiscard]] auto route() const {
+    return [this] {
+      ++own_->library_calls;
+      return own_;
+    };
+  }
+
+  Reactor* Attach(CallContext* context, const wire::AttachRequest* request,
+                  wire::AttachResponse* response) override {
+    return answer(context, route(), [=](Domain& domain) {
+      const std::string& id = request->arena_id();
+      const Attachment attachment = domain.attach(
+          id.empty() ? std::nullopt : std::optional(arena_id_of(id)),
+          {request->library_version(), request->layout_version(), request->features()});
+      response->set_arena_id(to_bytes(attachment.arena));
+      response->set_client(attachment.admission.client);
+      response->set_ticket(attachment.admission.ticket);
+    });
+  }
+
+  Reactor* Lease(CallContext* context, const wire::LeaseRequest* request,
+                 wire::LeaseResponse* response) override {
+    return answer(context, route(), [=](Domain& domain) {
+      const auto blocks = domain.lease(arena_id_of(request->arena_id()), request->client(),
+                                       request->resource(), request->blocks());
+      response->mutable_blocks()->Add(blocks.begin(), blocks.end());
+    });
+  }
+
+  Reactor* BindName(CallContext* context, const wire::BindNameRequest* request,
+                    wire::BindNameResponse* /*response*/) override {
+    return answer(context, route(), [=](Domain& domain) {
+      domain.events().bind_name(request->name(),
+                                shm::decode(std::as_bytes(std::span(request->handle()))));
+    });
+  }
+
+  Reactor* ResolveName(CallContext* context, const wire::ResolveNameRequest* request,
+                       wire::ResolveNameResponse* response) override {
+    return answer_later(
+        context, route(),
+        [=](Domain& domain, CallId call, Answer answer) {
+          domain.events().resolve_name(call, request->name(), base::Nanos(request->timeout_ns()),
+                                       std::move(answer));
+        },
+        [=](const shm::Handle& handle) {
+          const shm::HandleBytes bytes = shm::encode(handle);
+          response->set_handle(bytes.data(), bytes.size());
+        });
+  }
+
+  DomainPtr own_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> make_client_service(DomainPtr own) {
+  return std::make_unique<ClientService>(std::move(own));
+}
+
+}  // namespace evring::daemon

@@ -1,0 +1,187 @@
+#include "daemon/server/connections.hpp"
+
+#include <fcntl.h>
+#include <linux/sockios.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+
+#include "base/unix_socket.hpp"
+
+namespace evring::daemon {
+namespace {
+
+using base::checked;
+using base::Code;
+
+// A refused caller stays connected just long enough to read why.
+constexpr auto kRefusalTime = std::chrono::seconds(1);
+constexpr std::size_t kMaxRefused = 64;
+
+// A gRPC connection takes two descriptors, so one domain can use half of all at most.
+std::uint32_t connection_limit(const Limits& limits) {
+  rlimit files{};
+  checked(getrlimit(RLIMIT_NOFILE, &files), "read the limit on open files");
+  files.rlim_cur = files.rlim_max;
+  checked(setrlimit(RLIMIT_NOFILE, &files), "raise the limit on open files");
+  if (files.rlim_cur / 4 >= limits.connections_per_domain) {
+    return limits.connections_per_domain;
+  }
+  log(Severity::kWarning, base::concat("the limit of ", files.rlim_cur, " open files allows only ",
+                                       files.rlim_cur / 4, " connections a domain"));
+  return static_cast<std::uint32_t>(files.rlim_cur / 4);
+}
+
+std::vector<gid_t> groups_of(int socket, gid_t primary) {
+  socklen_t bytes = 0;
+  getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, nullptr, &bytes);  // Fails, and gives the size.
+  std::vector<gid_t> groups(bytes / sizeof(gid_t));
+  if (!groups.empty()) {
+    checked(getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, groups.data(), &bytes),
+            "read the peer's groups");
+  }
+  groups.push_back(primary);
+  return groups;
+}
+
+base::UniqueFd duplicate(int fd) {
+  return base::UniqueFd(checked(fcntl(fd, F_DUPFD_CLOEXEC, 0), "duplicate a connection"));
+}
+
+int arm(int epoll, int operation, int fd, std::uint32_t events) noexcept {
+  epoll_event event{.events = events | EPOLLRDHUP | EPOLLONESHOT, .data = {.fd = fd}};
+  return epoll_ctl(epoll, operation, fd, &event);
+}
+
+}  // namespace
+
+// gRPC does not say when it has closed a connection, so a duplicate is watched for the hang-up.
+struct Connections::Peer {
+  base::UniqueFd fd;
+  Tenant* tenant;
+  DescriptorSession session;
+  // Whether the next readiness means a request, not the end. The domain's thread clears it.
+  std::atomic<bool> takes_requests;
+};
+
+Connections::Connections(const Config& config, Registry& registry, int epoll)
+    : config_(config),
+      registry_(registry),
+      epoll_(epoll),
+      connections_per_domain_(connection_limit(config.limits)) {}
+
+Connections::~Connections() = default;
+
+void Connections::admit(Entrance entrance, base::UniqueFd connection) {
+  try {
+    if (entrance == Entrance::kAdmin) {
+      if (!admin_) {
+        admin_ = std::make_unique<GrpcServer>(registry_, nullptr);
+      }
+      admin_->serve(std::move(connection));
+      return;
+    }
+    const ucred caller = base::peer_of(connection.get());
+    Tenant& tenant =
+        tenant_for(config_.domain_of(caller.uid, groups_of(connection.get(), caller.gid)));
+    if (tenant.connections >= connections_per_domain_) {
+      base::fail(Code::kQuotaExceeded, "the domain has its limit of ", connections_per_domain_,
+                 " connections (limits.connections_per_domain)");
+    }
+    const bool takes_requests = entrance == Entrance::kDescriptors;
+    if (!takes_requests) {
+      tenant.grpc->serve(duplicate(connection.get()));
+    }
+    const int fd = connection.get();
+    checked(arm(epoll_, EPOLL_CTL_ADD, fd, takes_requests ? +EPOLLIN : 0), "watch a connection");
+    peers_[fd].reset(new Peer{std::move(connection), &tenant, {caller.pid}, takes_requests});
+    ++tenant.connections;
+  } catch (const base::Error& error) {
+    log_.write(Severity::kWarning, base::concat("refused a connection: ", error.what()));
+    if (error.code() == Code::kQuotaExceeded) {
+      refuse(entrance, std::move(connection), error);
+    }
+  }
+}
+
+void Connections::on_ready(int fd) {
+  const std::shared_ptr<Peer>& peer = peers_.at(fd);
+  if (!peer->takes_requests) {
+    shutdown(fd, SHUT_RDWR);
+    drop_if_drained(fd);
+    return;
+  }
+  // The connection is disarmed until this has run, so it has one request under way at most.
+  peer->tenant->domain->post([peer, epoll = epoll_](Domain& domain) {
+    if (!serve_descriptor_request(peer->fd.get(), peer->session, domain)) {
+      peer->takes_requests = false;
+      shutdown(peer->fd.get(), SHUT_RDWR);
+    }
+    arm(epoll, EPOLL_CTL_MOD, peer->fd.get(), EPOLLIN);
+  });
+}
+
+// A descriptor that was sent and not read stays in flight, so its connection goes on counting.
+void Connections::drop_if_drained(int fd) {
+  const auto peer = peers_.find(fd);
+  if (int unread = 0;
+      peer->second->session.has_fetched && ioctl(fd, SIOCOUTQ, &unread) == 0 && unread > 0) {
+    draining_.push_back(fd);
+    return;
+  }
+  epoll_ctl(epoll_, EPOLL_CTL_DEL, fd, nullptr);
+  --peer->second->tenant->connections;
+  peers_.erase(peer);
+}
+
+void Connections::tidy() {
+  for (const int fd : std::exchange(draining_, {})) {
+    drop_if_drained(fd);
+  }
+  while (!refused_.empty() &&
+         (refused_.size() > kMaxRefused || refused_.front().until <= base::Clock::now())) {
+    shutdown(refused_.front().fd.get(), SHUT_RDWR);
+    refused_.pop_front();
+  }
+}
+
+Connections::Tenant& Connections::tenant_for(const std::string& domain) {
+  if (const auto found = tenants_.find(domain); found != tenants_.end()) {
+    return found->second;
+  }
+  if (registry_.all().size() >= config_.limits.domains) {
+    evict_an_idle_domain();
+  }
+  const DomainPtr thread = registry_.open(domain);
+  return tenants_.emplace(domain, Tenant{thread, std::make_unique<GrpcServer>(registry_, thread)})
+      .first->second;
+}
+
+void Connections::evict_an_idle_domain() {
+  for (const DomainPtr& domain : registry_.all()) {
+    const std::string& name = domain->setting().domain;
+    const auto tenant = tenants_.find(name);
+    if (domain->is_idle() && (tenant == tenants_.end() || tenant->second.connections == 0)) {
+      tenants_.erase(name);
+      registry_.close(name);
+      return;
+    }
+  }
+}
+
+void Connections::refuse(Entrance entrance, base::UniqueFd connection, const base::Error& error) {
+  if (entrance == Entrance::kDescriptors) {
+    refuse_descriptor_request(connection.get(), error);
+  } else {
+    refusals_.try_emplace(error.what(), config_.limits, error)
+        .first->second.serve(duplicate(connection.get()));
+  }
+  refused_.push_back({std::move(connection), base::Clock::now() + kRefusalTime});
+  if (refused_.size() > kMaxRefused) {
+    tidy();
+  }
+}
+
+}  // namespace evring::daemon

@@ -1,0 +1,129 @@
+#include "daemon/server/custody.hpp"
+
+#include <fcntl.h>
+#include <systemd/sd-daemon.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <fstream>
+#include <sstream>
+
+#include "base/text.hpp"
+#include "daemon/log.hpp"
+
+namespace evring::daemon {
+namespace {
+
+constexpr std::string_view kDescriptorPrefix = "arena.";
+
+std::optional<Custody::Entry> make_entry(std::string_view id_text, std::string domain) {
+  Custody::Entry entry{std::move(domain), {}};
+  return base::from_hex(id_text, std::as_writable_bytes(std::span(entry.id))) ? std::optional(entry)
+                                                                              : std::nullopt;
+}
+
+// "arena.ID.DOMAIN", with '=' for ':', which separates systemd's names.
+std::string descriptor_name(std::string domain, const shm::ArenaId& id) {
+  std::ranges::replace(domain, ':', '=');
+  return base::concat(kDescriptorPrefix, shm::to_text(id), ".", domain);
+}
+
+}  // namespace
+
+Custody::Custody(std::string state_file) : state_file_(std::move(state_file)) {
+  std::ifstream file(state_file_);
+  // Lines and words that this version does not know are a later one's.
+  for (std::string line; std::getline(file, line);) {
+    std::string kind;
+    std::string id;
+    std::string domain;
+    if (std::istringstream words(line); words >> kind >> id >> domain && kind == "arena") {
+      if (const auto entry = make_entry(id, domain)) {
+        awaited_.insert(*entry);
+      }
+    }
+  }
+}
+
+std::optional<Custody::Entry> Custody::parse_descriptor_name(std::string_view name) {
+  if (!name.starts_with(kDescriptorPrefix)) {
+    return std::nullopt;
+  }
+  name.remove_prefix(kDescriptorPrefix.size());
+  const std::size_t dot = name.find('.');
+  std::string domain(name.substr(dot + 1));
+  std::ranges::replace(domain, '=', ':');
+  return make_entry(name.substr(0, dot), domain);
+}
+
+void Custody::remember(const std::string& domain, const shm::Arena& arena) {
+  // systemd ignores a descriptor that it has already.
+  const int fd = arena.fd();
+  const std::string request = "FDSTORE=1\nFDPOLL=0\nFDNAME=" + descriptor_name(domain, arena.id());
+  sd_pid_notify_with_fds(0, 0, request.c_str(), &fd, 1);
+
+  const std::scoped_lock lock(mutex_);
+  present_.insert({domain, arena.id()});
+  awaited_.erase({domain, arena.id()});
+  save();
+}
+
+void Custody::forget(const std::string& domain, const shm::ArenaId& id) {
+  sd_notify(0, ("FDSTOREREMOVE=1\nFDNAME=" + descriptor_name(domain, id)).c_str());
+
+  const std::scoped_lock lock(mutex_);
+  present_.erase({domain, id});
+  save();
+}
+
+std::vector<shm::ArenaId> Custody::awaited_by(const std::string& domain) const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<shm::ArenaId> ids;
+  for (const Entry& entry : awaited_) {
+    if (entry.domain == domain) {
+      ids.push_back(entry.id);
+    }
+  }
+  return ids;
+}
+
+void Custody::stop_awaiting() {
+  const std::scoped_lock lock(mutex_);
+  if (std::exchange(save_awaited_, false) && !awaited_.empty()) {
+    save();
+  }
+}
+
+std::vector<std::string> Custody::domains_with(const shm::ArenaId& id) const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::string> domains;
+  for (const Entry& entry : present_) {
+    if (entry.id == id) {
+      domains.push_back(entry.domain);
+    }
+  }
+  return domains;
+}
+
+// No fsync: arenas do not survive the machine either.
+void Custody::save() const {
+  std::set<Entry> entries = present_;
+  if (save_awaited_) {
+    entries.insert(awaited_.begin(), awaited_.end());
+  }
+  std::string text;
+  for (const Entry& entry : entries) {
+    text += base::concat("arena ", shm::to_text(entry.id), " ", entry.domain, "\n");
+  }
+  const std::string draft = state_file_ + "~";
+  const base::UniqueFd file(
+      open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600));
+  if (!file || write(file.get(), text.data(), text.size()) != std::ssize(text) ||
+      std::rename(draft.c_str(), state_file_.c_str()) != 0) {
+    log(Severity::kWarning,
+        base::concat("cannot write ", state_file_, ": ", base::errno_text(errno),
+                     "; after a restart, names may be missing until their clients are back"));
+  }
+}
+
+}  // namespace evring::daemon

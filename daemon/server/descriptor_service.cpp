@@ -1,0 +1,70 @@
+#include "daemon/server/descriptor_service.hpp"
+
+#include "base/unix_socket.hpp"
+#include "daemon/server/messages.hpp"
+#include "evring/internal/v1/client_service.pb.h"
+
+namespace evring::daemon {
+namespace {
+
+namespace wire = internal::v1;
+using base::Code;
+
+// Returns the descriptor to send back, or -1.
+int carry_out(base::Packet packet, DescriptorSession& session, Domain& domain) {
+  wire::DescriptorRequest request;
+  if (!request.ParseFromString(packet.bytes)) {
+    base::fail(Code::kInvalidArgument, "the packet is not a DescriptorRequest");
+  }
+  if (packet.fd) {
+    try {
+      Domain::correct_pid(domain.adopt(std::move(packet.fd)), request.client(), session.peer);
+    } catch (const base::Error& error) {
+      domain.log().write(Severity::kWarning, base::concat("refused an arena from pid ",
+                                                          session.peer, ": ", error.what()));
+      throw;
+    }
+    return -1;
+  }
+  if (std::exchange(session.has_fetched, true)) {
+    base::fail(Code::kQuotaExceeded, "a connection can fetch one arena");
+  }
+  return domain.arenas().require(arena_id_of(request.arena_id())).memory->fd();
+}
+
+std::string response_for(const base::Error& error) {
+  wire::DescriptorResponse response;
+  response.set_status(static_cast<std::uint32_t>(error.code()));
+  response.set_message(error.what());
+  return response.SerializeAsString();
+}
+
+}  // namespace
+
+bool serve_descriptor_request(int socket, DescriptorSession& session, Domain& domain) {
+  try {
+    if (std::optional<base::Packet> packet = base::receive_packet(socket)) {
+      std::string response;  // Empty is DescriptorResponse's form of success.
+      int arena = -1;
+      try {
+        arena = carry_out(std::move(*packet), session, domain);
+      } catch (const base::Error& error) {
+        response = response_for(error);
+      }
+      base::send_packet(socket, response, arena);
+    }
+    return true;
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
+void refuse_descriptor_request(int socket, const base::Error& error) noexcept {
+  try {
+    base::send_packet(socket, response_for(error));
+  } catch (const std::exception&) {
+    return;  // The caller has left.
+  }
+}
+
+}  // namespace evring::daemon

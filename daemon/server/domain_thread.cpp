@@ -1,0 +1,136 @@
+#include "daemon/server/domain_thread.hpp"
+
+#include <algorithm>
+
+namespace evring::daemon {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t kMaxQueuedJobs = 8192;
+
+// Holds a thread to a quarter of a core, after a burst, however hard clients ring its doorbell.
+class Pacer {
+ public:
+  // Call after each round of work. Returns the earliest start of the next.
+  Instant charge() noexcept {
+    timespec clock{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &clock);
+    const base::Nanos used = std::chrono::seconds(clock.tv_sec) + base::Nanos(clock.tv_nsec);
+    paid_until_ = std::max(paid_until_, base::Clock::now() - kBurst) + 4 * (used - used_);
+    used_ = used;
+    // Work that callers asked for is no reason to sleep through a death.
+    paid_until_ = std::min(paid_until_, base::Clock::now() + kLongestPause);
+    return paid_until_;
+  }
+
+ private:
+  static constexpr auto kBurst = 200ms;
+  static constexpr auto kLongestPause = 2ms;
+
+  base::Nanos used_{};
+  Instant paid_until_;
+};
+
+}  // namespace
+
+DomainThread::DomainThread(Setting setting)
+    : domain_(std::move(setting)), thread_([this] { run(); }) {}
+
+DomainThread::~DomainThread() {
+  stopping_.store(true);
+  base::futex_ring(poke_);
+}
+
+void DomainThread::post(Job job) {
+  {
+    const std::scoped_lock lock(jobs_mutex_);
+    jobs_.push_back(std::move(job));
+    ++queued_;
+  }
+  base::futex_ring(poke_);
+}
+
+void DomainThread::require_room() const {
+  if (queued_.load() >= kMaxQueuedJobs) {
+    base::fail(base::Code::kQuotaExceeded, "the domain has ", kMaxQueuedJobs,
+               " calls waiting to be served");
+  }
+}
+
+void DomainThread::run() {
+  pthread_setname_np(pthread_self(), "domain");
+  Pacer pacer;
+  for (;;) {
+    // Read before the work, so that a change during it cuts the sleep short.
+    const std::vector<base::FutexValue> words = wake_up_words();
+    const bool stopping = stopping_.load();
+    const Job job = take_job();
+    const Instant next = step(job);
+    if (job) {
+      --queued_;
+    } else if (stopping) {
+      return;
+    } else {
+      if (const Instant resume = pacer.charge(); resume > base::Clock::now()) {
+        base::futex_wait(poke_, words.front().expected, resume);
+      }
+      base::futex_wait_any(words, next);
+    }
+  }
+}
+
+DomainThread::Job DomainThread::take_job() {
+  const std::scoped_lock lock(jobs_mutex_);
+  Job job;
+  if (!jobs_.empty()) {
+    job = std::move(jobs_.front());
+    jobs_.pop_front();
+  }
+  return job;
+}
+
+Instant DomainThread::step(const Job& job) {
+  const auto attempt = [this](const auto& work) {
+    try {
+      work();
+    } catch (const std::exception& error) {
+      domain_.log().write(Severity::kError, error.what());
+    }
+  };
+  Instant next = base::Clock::now() + 100ms;
+  attempt([&] { next = domain_.tick(); });
+  if (job) {
+    attempt([&] { job(domain_); });
+  }
+  attempt([&] { update_death_watches(); });
+  idle_.store(domain_.is_idle());
+  return next;
+}
+
+std::vector<base::FutexValue> DomainThread::wake_up_words() {
+  std::vector<base::FutexValue> words = {{&poke_, poke_.load()}};
+  for (const HostedArena& arena : domain_.arenas()) {
+    const shm::Header& header = arena.memory->header();
+    words.push_back({&header.doorbell, header.doorbell.load()});
+    words.push_back({&header.activity, header.activity.load()});
+  }
+  return words;
+}
+
+void DomainThread::update_death_watches() {
+  std::erase_if(death_watches_, [&](const auto& entry) {
+    return std::ranges::none_of(domain_.arenas(), [&](const HostedArena& arena) {
+      return arena.memory.get() == entry.first;
+    });
+  });
+  for (const HostedArena& arena : domain_.arenas()) {
+    std::list<DeathWatch>& watches = death_watches_[arena.memory.get()];
+    while (watches.size() * DeathWatch::kClients < arena.roster.end()) {
+      watches.emplace_back(arena.memory,
+                           static_cast<std::uint32_t>(watches.size() * DeathWatch::kClients));
+    }
+  }
+}
+
+}  // namespace evring::daemon

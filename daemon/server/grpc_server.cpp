@@ -1,0 +1,139 @@
+#include "daemon/server/grpc_server.hpp"
+
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/generic/async_generic_service.h>
+#include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/resource_quota.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+#include <grpcpp/server_posix.h>
+
+#include <mutex>
+#include <vector>
+
+#include "daemon/server/rpc.hpp"
+#include "daemon/server/services.hpp"
+
+namespace evring::daemon {
+namespace {
+
+using base::Code;
+
+grpc::StatusCode grpc_code_of(Code code) noexcept {
+  switch (code) {
+    case Code::kTimeout:
+      return grpc::DEADLINE_EXCEEDED;
+    case Code::kProducerLost:
+    case Code::kProducerClosed:
+    case Code::kAborted:
+    case Code::kDeviceError:
+      return grpc::ABORTED;
+    case Code::kExpired:
+    case Code::kNotReady:
+    case Code::kRingFull:
+      return grpc::FAILED_PRECONDITION;
+    case Code::kInvalidHandle:
+    case Code::kInvalidArgument:
+      return grpc::INVALID_ARGUMENT;
+    case Code::kWrongDomain:
+    case Code::kPermissionDenied:
+      return grpc::PERMISSION_DENIED;
+    case Code::kNotFound:
+      return grpc::NOT_FOUND;
+    case Code::kAlreadyExists:
+      return grpc::ALREADY_EXISTS;
+    case Code::kUnsupported:
+      return grpc::UNIMPLEMENTED;
+    case Code::kQuotaExceeded:
+      return grpc::RESOURCE_EXHAUSTED;
+    case Code::kOk:
+    case Code::kUnavailable:
+      break;
+  }
+  return grpc::UNAVAILABLE;
+}
+
+class Refusal final : public grpc::CallbackGenericService {
+ public:
+  explicit Refusal(base::Error error) : error_(std::move(error)) {}
+
+ private:
+  grpc::ServerGenericBidiReactor* CreateReactor(
+      grpc::GenericCallbackServerContext* context) override {
+    struct Call final : grpc::ServerGenericBidiReactor {
+      void OnDone() override { delete this; }
+    };
+    auto* call = new Call;
+    call->Finish(to_status(context, error_));
+    return call;
+  }
+
+  base::Error error_;
+};
+
+std::unique_ptr<grpc::Server> start(grpc::ServerBuilder& builder, const Limits& limits) {
+  // Each server has its own quota. Only reflection takes threads.
+  grpc::ResourceQuota quota;
+  builder.SetResourceQuota(quota.Resize(std::size_t{256} << 20).SetMaxThreads(16));
+  builder.SetMaxReceiveMessageSize(static_cast<int>(limits.message_bytes));
+  builder.SetSyncServerOption(grpc::ServerBuilder::NUM_CQS, 1);
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, 8192);
+  builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
+  std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
+  if (!server) {
+    base::fail(Code::kUnavailable, "gRPC could not start a server");
+  }
+  return server;
+}
+
+// gRPC's switches are for the whole process, and apply to the builders made after them.
+grpc::ServerBuilder make_builder() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    grpc::EnableDefaultHealthCheckService(true);
+    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  });
+  return {};
+}
+
+}  // namespace
+
+grpc::Status to_status(CallContext* context, const base::Error& error) {
+  context->AddTrailingMetadata(base::kErrorTrailer, base::name_of(error.code()));
+  return {grpc_code_of(error.code()),
+          base::concat(base::name_of(error.code()), ": ", error.what())};
+}
+
+struct GrpcServer::Parts {
+  std::vector<std::unique_ptr<grpc::Service>> services;
+  std::unique_ptr<Refusal> refusal;
+  std::unique_ptr<grpc::Server> server;
+};
+
+GrpcServer::GrpcServer(Registry& registry, const DomainPtr& own) : parts_(new Parts) {
+  parts_->services.push_back(make_event_service(registry, own));
+  if (own) {
+    parts_->services.push_back(make_client_service(own));
+  }
+  grpc::ServerBuilder builder = make_builder();
+  for (const auto& service : parts_->services) {
+    builder.RegisterService(service.get());
+  }
+  parts_->server = start(builder, registry.limits());
+  parts_->server->GetHealthCheckService()->SetServingStatus("evring.v1.EventService", true);
+}
+
+GrpcServer::GrpcServer(const Limits& limits, const base::Error& refusal) : parts_(new Parts) {
+  parts_->refusal = std::make_unique<Refusal>(refusal);
+  grpc::ServerBuilder builder = make_builder();
+  builder.RegisterCallbackGenericService(parts_->refusal.get());
+  parts_->server = start(builder, limits);
+}
+
+GrpcServer::~GrpcServer() { parts_->server->Shutdown(std::chrono::system_clock::now()); }
+
+void GrpcServer::serve(base::UniqueFd connection) {
+  grpc::AddInsecureChannelFromFd(parts_->server.get(), connection.release());
+}
+
+}  // namespace evring::daemon

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+
+#include "base/error.hpp"
+#include "base/fd.hpp"
+#include "daemon/server/registry.hpp"
+
+namespace evring::daemon {
+
+// A gRPC server that listens nowhere: the daemon accepts connections itself and hands each to the
+// server of the caller's domain. gRPC has no portable way to tell a service who is calling.
+class GrpcServer {
+ public:
+  // For the callers of one domain, or for the admin socket if `own` is null.
+  GrpcServer(Registry& registry, const DomainPtr& own);
+  // Answers every call with the error.
+  GrpcServer(const Limits& limits, const base::Error& refusal);
+  GrpcServer(const GrpcServer&) = delete;
+  GrpcServer& operator=(const GrpcServer&) = delete;
+  // Cancels the open calls, which takes their domains' threads.
+  ~GrpcServer();
+
+  void serve(base::UniqueFd connection);
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace evring::daemon

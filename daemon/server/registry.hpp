@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "daemon/limits.hpp"
+#include "daemon/server/custody.hpp"
+#include "daemon/server/domain_thread.hpp"
+
+namespace evring::daemon {
+
+using DomainPtr = std::shared_ptr<DomainThread>;
+
+// The daemon's domains, and what they share. Thread-safe.
+class Registry {
+ public:
+  Registry(const Limits& limits, const std::string& state_file, bool embedded);
+
+  // Makes the domain if need be. Throws kQuotaExceeded if there are too many.
+  DomainPtr open(const std::string& name);
+  void close(const std::string& name);
+
+  // Throws kNotFound.
+  [[nodiscard]] DomainPtr named(const std::string& name) const;
+  // Throws kWrongDomain.
+  [[nodiscard]] DomainPtr with_arena(const shm::ArenaId& id) const;
+  // In the order of their names.
+  [[nodiscard]] std::vector<DomainPtr> all() const;
+
+  // Call now and then.
+  void end_recovery_if_due();
+
+  [[nodiscard]] const Limits& limits() const noexcept { return limits_; }
+  [[nodiscard]] Custody& custody() noexcept { return custody_; }
+  [[nodiscard]] bool is_embedded() const noexcept { return embedded_; }
+  [[nodiscard]] base::Nanos uptime() const noexcept { return base::Clock::now() - started_; }
+
+ private:
+  const Limits limits_;
+  const bool embedded_;
+  const Instant started_ = base::Clock::now();
+  MemoryBudget memory_;
+  Custody custody_;
+  mutable std::mutex mutex_;
+  std::map<std::string, DomainPtr> domains_;
+};
+
+}  // namespace evring::daemon

@@ -1,0 +1,173 @@
+#include "daemon/server/server.hpp"
+
+#include <sys/epoll.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <systemd/sd-daemon.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <map>
+#include <thread>
+
+#include "base/socket_files.hpp"
+#include "daemon/server/connections.hpp"
+#include "daemon/server/listeners.hpp"
+#include "daemon/server/registry.hpp"
+
+namespace evring::daemon {
+namespace {
+
+using namespace std::chrono_literals;
+using base::checked;
+
+base::UniqueFd take_over_signals() {
+  std::signal(SIGPIPE, SIG_IGN);
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGTERM);
+  sigaddset(&signals, SIGINT);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  return base::UniqueFd(checked(signalfd(-1, &signals, SFD_CLOEXEC), "watch for signals"));
+}
+
+// The main thread: it accepts connections and hands them on, and never waits for a domain.
+class Server {
+ public:
+  explicit Server(const ServerOptions& options)
+      : options_(options),
+        registry_(options.config.limits, base::state_file_of(options.socket),
+                  options.idle_exit.has_value()),
+        connections_(options.config, registry_, epoll_.get()) {
+    watch(signals_.get());
+    listen(Entrance::kDescriptors, base::descriptor_socket_of(options.socket), SOCK_SEQPACKET,
+           0666);
+    listen(Entrance::kGrpc, options.socket, SOCK_STREAM, 0666);
+    if (!options.admin_socket.empty()) {
+      listen(Entrance::kAdmin, options.admin_socket, SOCK_STREAM, 0600);
+    }
+    adopt_stored_arenas();
+  }
+
+  void run() {
+    std::uint64_t watchdog_us = 0;
+    const bool has_watchdog = sd_watchdog_enabled(0, &watchdog_us) > 0;
+    const base::Nanos period =
+        has_watchdog ? std::min<base::Nanos>(1s, std::chrono::microseconds(watchdog_us / 4)) : 1s;
+    for (Instant next_chores; dispatch(base::Deadline(next_chores));) {
+      if (const Instant now = base::Clock::now(); now >= next_chores) {
+        next_chores = now + period;
+        if (has_watchdog) {
+          sd_notify(0, "WATCHDOG=1");
+        }
+        connections_.tidy();
+        registry_.end_recovery_if_due();
+        if (has_idled_out(now)) {
+          break;
+        }
+      }
+    }
+    sd_notify(0, "STOPPING=1");
+    if (!has_descriptor_store_) {
+      for (const DomainPtr& domain : registry_.all()) {
+        domain->post([](Domain& stopping) { stopping.disown_clientless_arenas(); });
+      }
+    }
+  }
+
+ private:
+  void watch(int fd) {
+    epoll_event event{.events = EPOLLIN, .data = {.fd = fd}};
+    checked(epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, fd, &event), "watch a socket");
+  }
+
+  void listen(Entrance entrance, const std::string& path, int type, mode_t mode) {
+    watch(listeners_.try_emplace(entrance, path, type, mode, inherited_).first->second.fd());
+  }
+
+  void adopt_stored_arenas() {
+    for (NamedFd& stored : std::exchange(inherited_, {})) {
+      const auto entry = Custody::parse_descriptor_name(stored.name);
+      if (!entry) {
+        continue;
+      }
+      try {
+        // An arena that is refused stays in the store, for a daemon that can use it.
+        registry_.open(entry->domain)->post([fd = stored.fd.release()](Domain& domain) {
+          domain.adopt(base::UniqueFd(fd));
+        });
+      } catch (const base::Error& error) {
+        log(Severity::kError, base::concat("cannot adopt ", stored.name, ": ", error.what()));
+      }
+    }
+  }
+
+  // Returns false once the daemon has been told to stop.
+  bool dispatch(base::Deadline until) {
+    std::array<epoll_event, 64> events{};
+    const auto timeout = std::chrono::ceil<std::chrono::milliseconds>(until.left());
+    const int count =
+        epoll_wait(epoll_.get(), events.data(), events.size(), static_cast<int>(timeout.count()));
+    for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
+      const int fd = event.data.fd;
+      if (fd == signals_.get()) {
+        return false;
+      }
+      const auto listener =
+          std::ranges::find(listeners_, fd, [](const auto& entry) { return entry.second.fd(); });
+      try {
+        if (listener != listeners_.end()) {
+          accept(listener->first, fd);
+        } else {
+          connections_.on_ready(fd);
+        }
+      } catch (const std::exception& error) {
+        log_.write(Severity::kError, error.what());
+        std::this_thread::sleep_for(10ms);  // Out of descriptors, threads or memory.
+      }
+    }
+    return true;
+  }
+
+  void accept(Entrance entrance, int listener) {
+    const int fd = accept4(listener, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (fd >= 0 || (errno != EAGAIN && errno != ECONNABORTED)) {
+      connections_.admit(entrance, base::UniqueFd(checked(fd, "accept a connection")));
+      last_busy_ = base::Clock::now();
+    }
+  }
+
+  bool has_idled_out(Instant now) {
+    const auto is_idle = [](const DomainPtr& domain) { return domain->is_idle(); };
+    if (!connections_.empty() || !std::ranges::all_of(registry_.all(), is_idle)) {
+      last_busy_ = now;
+    }
+    return options_.idle_exit && now - last_busy_ > *options_.idle_exit;
+  }
+
+  const ServerOptions& options_;
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): no thread has started.
+  const bool has_descriptor_store_ = std::getenv("NOTIFY_SOCKET") != nullptr;
+  base::UniqueFd signals_ = take_over_signals();
+  std::vector<NamedFd> inherited_ = take_inherited_descriptors();
+  base::UniqueFd lock_ = lock_socket(options_.socket);
+  base::UniqueFd epoll_{checked(epoll_create1(EPOLL_CLOEXEC), "create an epoll instance")};
+  Registry registry_;
+  Connections connections_;
+  std::map<Entrance, Listener> listeners_;
+  ThrottledLog log_{""};
+  Instant last_busy_ = base::Clock::now();
+};
+
+}  // namespace
+
+void serve(const ServerOptions& options, const std::function<void()>& on_ready) {
+  Server server(options);
+  log(Severity::kInfo, "evringd " EVRING_VERSION_TEXT " serves " + options.socket);
+  sd_notify(0, "READY=1");
+  on_ready();
+  server.run();
+}
+
+}  // namespace evring::daemon
