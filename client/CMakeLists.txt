@@ -1,0 +1,42 @@
+# The control plane. It speaks gRPC through nghttp2 and protobuf-c, because gRPC C++ brings threads
+# of its own and does not survive fork().
+add_library(evring_grpc_client STATIC control/grpc_call.cpp control/grpc_exchange.cpp)
+target_link_libraries(evring_grpc_client PUBLIC evring_base PRIVATE PkgConfig::nghttp2)
+
+add_library(
+  evring SHARED
+  api/event_api.cpp
+  api/fence_api.cpp
+  api/last_error.cpp
+  api/process_api.cpp
+  control/daemon_client.cpp
+  control/endpoint.cpp
+  control/keeper.cpp
+  core/attachment.cpp
+  core/event.cpp
+  core/event_records.cpp
+  core/event_waits.cpp
+  core/holds.cpp
+  core/host_wait.cpp
+  core/housekeeper.cpp
+  core/ledgers.cpp
+  core/process.cpp
+  core/waits_ahead.cpp
+  gpu/driver.cpp)
+add_library(evring::evring ALIAS evring)
+target_include_directories(evring PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_link_libraries(evring PRIVATE evring_grpc_client evring_proto_c evring_shm ${CMAKE_DL_LIBS})
+
+file(RELATIVE_PATH bin_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
+set_property(SOURCE control/endpoint.cpp PROPERTY COMPILE_DEFINITIONS
+                                                  EVRING_BIN_FROM_LIB="${bin_from_lib}")
+
+if(TARGET evring_cuda_headers)
+  target_sources(evring PRIVATE gpu/cuda_api.cpp gpu/cuda_driver.cpp)
+  target_link_libraries(evring PRIVATE evring_cuda_headers)
+endif()
+
+# nodelete: the library's threads and exit handlers outlive any dlclose().
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/libevring.map)
+target_link_options(evring PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
+set_target_properties(evring PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${exports})

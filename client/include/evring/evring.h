@@ -140,8 +140,11 @@ typedef struct evring_event_options {
   const char* label; /* Shown beside the event; need not be unique. */
 } evring_event_options;
 
-#define EVRING_EVENT_OPTIONS_INIT \
-  { sizeof(evring_event_options), 0, EVRING_WAIT_DEFAULT, {EVRING_BACKEND_NONE, 0}, NULL, NULL, NULL }
+#define EVRING_EVENT_OPTIONS_INIT                                                               \
+  {                                                                                             \
+    sizeof(evring_event_options), 0, EVRING_WAIT_DEFAULT, {EVRING_BACKEND_NONE, 0}, NULL, NULL, \
+        NULL                                                                                    \
+  }
 
 EVRING_API evring_status evring_event_create(const evring_event_options* options,
                                              evring_event** event);

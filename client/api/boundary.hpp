@@ -1,0 +1,84 @@
+// The C ABI's side of the library: checking arguments, and turning exceptions into statuses.
+#pragma once
+
+#include <evring/evring.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+#include <span>
+
+#include "client/core/event.hpp"
+
+namespace evring::client {
+
+// Call in a catch block. Keeps the exception for evring_last_error().
+evring_status remember_current_exception() noexcept;
+
+[[gnu::always_inline]] inline evring_status guarded(const auto& work) noexcept {
+  try {
+    work();
+    return EVRING_OK;
+  } catch (...) {
+    return remember_current_exception();
+  }
+}
+
+template <class T>
+T& required(T* pointer, const char* name) {
+  if (pointer == nullptr) [[unlikely]] {
+    base::fail(base::Code::kInvalidArgument, "the ", name, " is null");
+  }
+  return *pointer;
+}
+
+// evring_event is never defined: it is an Event under another name.
+inline evring_event* to_c(Event* event) noexcept { return reinterpret_cast<evring_event*>(event); }
+inline Event* from_c(evring_event* event) noexcept { return reinterpret_cast<Event*>(event); }
+
+inline Event& event_of(evring_event* event) {
+  if (event == nullptr) [[unlikely]] {
+    base::fail(base::Code::kInvalidArgument, "the event is null, closed or moved from");
+  }
+  return *from_c(event);
+}
+
+inline base::Nanos duration_of(std::int64_t ns, const char* name) {
+  if (ns < 0) [[unlikely]] {
+    base::fail(base::Code::kInvalidArgument, "the ", name,
+               " is negative; use EVRING_FOREVER for none");
+  }
+  return base::Nanos(ns);
+}
+
+inline shm::Handle handle_of(const void* bytes, std::size_t size) {
+  return shm::decode({static_cast<const std::byte*>(bytes), bytes != nullptr ? size : 0});
+}
+
+inline void store(evring_handle* out, const shm::Handle& handle) {
+  const shm::HandleBytes bytes = shm::encode(handle);
+  std::memcpy(&required(out, "handle"), bytes.data(), bytes.size());
+}
+
+// Reads a size-prefixed struct of any age. A newer caller's must use nothing that we lack.
+template <class Options>
+Options read_options(const Options* given, Options defaults, std::uint32_t known_flags) {
+  if (given == nullptr) {
+    return defaults;
+  }
+  // No field has been added yet, so today's size is also the least.
+  if (given->size < sizeof(Options) || given->size > 4096) {
+    base::fail(base::Code::kInvalidArgument, "the options' size is ", given->size,
+               "; start from their EVRING_*_OPTIONS_INIT");
+  }
+  const auto newer =
+      std::span(reinterpret_cast<const char*>(given), given->size).subspan(sizeof(Options));
+  if ((given->flags & ~known_flags) != 0 ||
+      std::ranges::any_of(newer, [](char c) { return c != 0; })) {
+    base::fail(base::Code::kUnsupported,
+               "the options use a flag or field that libevring " EVRING_VERSION_TEXT " lacks");
+  }
+  return *given;
+}
+
+}  // namespace evring::client

@@ -1,0 +1,203 @@
+#include <bit>
+
+#include "base/text.hpp"
+#include "client/api/boundary.hpp"
+
+using namespace evring;
+using namespace evring::client;
+
+struct evring_promise {
+  Event* event;
+  std::uint64_t sequence;
+  std::uint32_t generation;
+};
+
+namespace {
+
+using base::Code;
+using base::fail;
+
+// How long an abort waits to see its effect. A running daemon takes well under a millisecond.
+constexpr auto kAbortPatience = std::chrono::seconds(1);
+
+evring_event_options read(const evring_event_options* given) {
+  return read_options(given, EVRING_EVENT_OPTIONS_INIT, EVRING_EVENT_PRODUCER);
+}
+
+const gpu::Device* device_of(evring_device device) {
+  if (device.kind == EVRING_BACKEND_NONE || device.kind == EVRING_BACKEND_HOST) {
+    return nullptr;
+  }
+  const std::vector<gpu::Device>& devices = Process::current().driver(device.kind).devices();
+  if (device.ordinal < 0 || device.ordinal >= std::ssize(devices)) {
+    fail(Code::kInvalidArgument, "there is no device ", device.ordinal, ": this process sees ",
+         devices.size());
+  }
+  return &devices[device.ordinal];
+}
+
+OpenOptions common_options(const evring_event_options& options) {
+  // A C caller can put any number into an enum, which C++ must not load as one.
+  const auto policy = std::bit_cast<std::uint32_t>(options.wait_policy);
+  if (policy > EVRING_WAIT_SPIN) {
+    fail(Code::kInvalidArgument, policy, " is not an evring_wait_policy");
+  }
+  return {options.wait_policy, device_of(options.device),
+          (options.flags & EVRING_EVENT_PRODUCER) != 0};
+}
+
+OpenOptions open_options(const evring_event_options* given) {
+  const evring_event_options options = read(given);
+  if (options.name != nullptr || options.group != nullptr || options.label != nullptr) {
+    fail(Code::kInvalidArgument, "only an event's creator can give it a name, group or label");
+  }
+  return common_options(options);
+}
+
+std::string checked_text(const char* what, const char* text, std::size_t size) {
+  if (text == nullptr) {
+    return {};
+  }
+  base::require_name(what, text, size - 1);
+  return text;
+}
+
+// Frees the promise once `act` has had it, unless it is a parent's, which only the parent may end.
+evring_status end_promise(evring_promise* promise, const auto& act) noexcept {
+  const evring_status status = guarded([&] {
+    if (promise == nullptr) {
+      fail(Code::kInvalidArgument, "the promise is null, or has been completed or failed already");
+    }
+    if (promise->generation != Process::generation()) {
+      fail(Code::kInvalidArgument,
+           "the promise belongs to the process that this one was forked from");
+    }
+    act(*promise->event);
+  });
+  if (promise != nullptr) {
+    promise->event->release();
+    delete promise;
+  }
+  return status;
+}
+
+}  // namespace
+
+evring_status evring_event_create(const evring_event_options* options, evring_event** event) {
+  return guarded([&] {
+    evring_event*& result = required(event, "place for the event");
+    const evring_event_options given = read(options);
+    result = to_c(Event::create({common_options(given),
+                                 checked_text("name", given.name, EVRING_NAME_SIZE),
+                                 {checked_text("group", given.group, EVRING_LABEL_SIZE),
+                                  checked_text("label", given.label, EVRING_LABEL_SIZE)}})
+                      .release());
+  });
+}
+
+evring_status evring_event_open(const char* name, int64_t timeout_ns,
+                                const evring_event_options* options, evring_event** event) {
+  return guarded([&] {
+    evring_event*& result = required(event, "place for the event");
+    result = to_c(Event::open(checked_text("name", &required(name, "name"), EVRING_NAME_SIZE),
+                              duration_of(timeout_ns, "timeout"), open_options(options))
+                      .release());
+  });
+}
+
+evring_status evring_event_import(const void* handle, size_t size,
+                                  const evring_event_options* options, evring_event** event) {
+  return guarded([&] {
+    evring_event*& result = required(event, "place for the event");
+    result = to_c(Event::import(handle_of(handle, size), open_options(options)).release());
+  });
+}
+
+evring_status evring_event_export(evring_event* event, evring_handle* handle) {
+  return guarded([&] { store(handle, event_of(event).handle()); });
+}
+
+void evring_event_close(evring_event* event) {
+  if (event != nullptr) {
+    from_c(event)->close();
+  }
+}
+
+void evring_event_retain(evring_event* event) {
+  if (event != nullptr) {
+    from_c(event)->retain();
+  }
+}
+
+void evring_event_release(evring_event* event) {
+  if (event != nullptr) {
+    from_c(event)->release();
+  }
+}
+
+evring_status evring_event_record(evring_event* event, evring_stream stream, uint64_t expected,
+                                  uint64_t* sequence) {
+  return guarded([&] {
+    const std::uint64_t made = event_of(event).record(stream, expected);
+    if (sequence != nullptr) {
+      *sequence = made;
+    }
+  });
+}
+
+evring_status evring_event_declare_producer(evring_event* event) {
+  return guarded([&] { event_of(event).declare_producer(); });
+}
+
+evring_status evring_event_abort(evring_event* event, const char* reason) {
+  return guarded([&] {
+    event_of(event).abort(reason != nullptr && *reason != '\0' ? reason : "it was aborted",
+                          kAbortPatience);
+  });
+}
+
+evring_status evring_event_get_info(evring_event* event, evring_event_info* info) {
+  return guarded([&] {
+    if (required(info, "info").size < sizeof *info) {
+      fail(Code::kInvalidArgument, "set info->size to sizeof(evring_event_info)");
+    }
+    evring_event_info known{};
+    known.size = sizeof known;
+    event_of(event).describe(known);
+    *info = known;
+  });
+}
+
+evring_status evring_event_begin(evring_event* event, uint64_t expected, evring_promise** promise) {
+  return guarded([&] {
+    evring_promise*& result = required(promise, "place for the promise");
+    auto made = std::make_unique<evring_promise>(
+        evring_promise{&event_of(event), 0, Process::generation()});
+    made->sequence = made->event->begin(expected);
+    made->event->retain();
+    result = made.release();
+  });
+}
+
+evring_fence evring_promise_fence(const evring_promise* promise) {
+  return promise != nullptr ? evring_fence{to_c(promise->event), promise->sequence}
+                            : evring_fence{};
+}
+
+evring_status evring_promise_complete(evring_promise* promise) {
+  return end_promise(promise, [&](Event& event) { event.complete(promise->sequence); });
+}
+
+evring_status evring_promise_fail(evring_promise* promise, const char* reason) {
+  return end_promise(promise, [&](Event& event) {
+    event.abort(reason != nullptr && *reason != '\0' ? reason : "a promise failed", kAbortPatience);
+  });
+}
+
+void evring_promise_drop(evring_promise* promise) {
+  if (promise != nullptr) {
+    end_promise(promise, [&](Event& event) {
+      event.abort(base::concat("the promise of record ", promise->sequence, " was dropped"), {});
+    });
+  }
+}

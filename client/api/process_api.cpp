@@ -1,0 +1,66 @@
+#include "base/text.hpp"
+#include "client/api/boundary.hpp"
+
+using namespace evring;
+using namespace evring::client;
+
+const char* evring_version() { return EVRING_VERSION_TEXT; }
+
+evring_status evring_attach() {
+  return guarded([] { Process::current().home(); });
+}
+
+evring_status evring_socket_path(char* path, size_t size) {
+  return guarded([&] {
+    const std::string& socket = Process::current().daemon().socket();
+    if (size <= socket.size()) {
+      base::fail(base::Code::kInvalidArgument, "the socket's path needs ", socket.size() + 1,
+                 " bytes");
+    }
+    std::memcpy(&required(path, "place for the path"), socket.c_str(), socket.size() + 1);
+  });
+}
+
+evring_status evring_set_label(const char* label) {
+  return guarded([&] {
+    base::require_plain("label", &required(label, "label"), EVRING_LABEL_SIZE - 1);
+    Process::current().set_label(label);
+  });
+}
+
+evring_status evring_flush(int64_t timeout_ns) {
+  return guarded([&] {
+    const base::Nanos timeout = duration_of(timeout_ns, "timeout");
+    if (!Process::current().flush(base::Deadline::after(timeout))) {
+      base::fail(base::Code::kTimeout, "a stream record of this process is still pending after ",
+                 base::seconds_text(timeout));
+    }
+  });
+}
+
+evring_status evring_device_count(evring_backend kind, int32_t* count) {
+  return guarded([&] {
+    std::int32_t& result = required(count, "place for the count");
+    try {
+      result = static_cast<std::int32_t>(Process::current().driver(kind).devices().size());
+    } catch (const base::Error& error) {
+      if (error.code() != base::Code::kUnsupported) {
+        throw;
+      }
+      result = 0;
+    }
+  });
+}
+
+evring_status evring_handle_to_text(const evring_handle* handle,
+                                    char text[EVRING_HANDLE_TEXT_SIZE]) {
+  return guarded([&] {
+    const std::string hex =
+        base::to_hex(std::as_bytes(std::span(required(handle, "handle").bytes)));
+    std::memcpy(&required(text, "place for the text"), hex.c_str(), hex.size() + 1);
+  });
+}
+
+evring_status evring_handle_from_text(const char* text, evring_handle* handle) {
+  return guarded([&] { store(handle, shm::decode_text(&required(text, "text"))); });
+}

@@ -1,0 +1,173 @@
+#include "client/control/daemon_client.hpp"
+
+#include <poll.h>
+
+#include <algorithm>
+#include <cstring>
+#include <thread>
+
+#include "base/text.hpp"
+#include "client/control/grpc_call.hpp"
+#include "client/control/wire.hpp"
+
+namespace evring::client {
+namespace {
+
+using namespace std::chrono_literals;
+using base::Code;
+using base::Deadline;
+using base::fail;
+
+void require_sensible(bool holds, std::string_view reply) {
+  if (!holds) {
+    fail(Code::kUnavailable, "the daemon's ", reply, " makes no sense");
+  }
+}
+
+struct DescriptorReply {
+  std::optional<base::Error> refusal;
+  base::UniqueFd fd;
+};
+
+DescriptorReply ask(const base::Connection& connection, const shm::ArenaId& id,
+                    std::uint32_t client, int offered, Deadline deadline) {
+  auto request = wire::empty<wire::DescriptorRequest>();
+  request.arena_id = wire::borrow(id);
+  request.client = client;
+  base::send_packet(connection.fd(), wire::pack(request), offered);
+  while (base::wait_for(connection.fd(), POLLIN, deadline)) {
+    if (std::optional<base::Packet> packet = base::receive_packet(connection.fd())) {
+      const auto reply = wire::unpack<wire::DescriptorResponse>(packet->bytes);
+      if (reply->status != 0) {
+        return {
+            base::Error(base::code_numbered(reply->status), base::make_plain(reply->message, 1024)),
+            {}};
+      }
+      return {std::nullopt, std::move(packet->fd)};
+    }
+  }
+  fail(Code::kUnavailable, "the daemon is silent");
+}
+
+}  // namespace
+
+// Returns `attempt(deadline)`.
+auto DaemonClient::with_retries(const auto& attempt) {
+  const Deadline deadline = Deadline::after(timeout_);
+  for (base::Nanos pause = 1ms;; pause = std::min<base::Nanos>(2 * pause, 50ms)) {
+    try {
+      return attempt(deadline);
+    } catch (const base::Error& error) {
+      if (!may_pass(error)) {
+        throw;
+      }
+      if (deadline.left() <= pause) {
+        fail(Code::kUnavailable, "no answer from ", endpoint_.socket(), " within ",
+             base::seconds_text(timeout_), ": ", error.what());
+      }
+    }
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+bool DaemonClient::may_pass(const base::Error& error) const noexcept {
+  // With no socket and no daemon ever seen, the path is simply wrong.
+  if (const auto* absent = dynamic_cast<const base::NoListener*>(&error)) {
+    return absent->socket_exists() || has_connected_.load() || endpoint_.is_embedded();
+  }
+  return error.code() == Code::kUnavailable && dynamic_cast<const CannotStart*>(&error) == nullptr;
+}
+
+std::string DaemonClient::call(std::string_view method, const std::string& request,
+                               Deadline deadline) {
+  const base::Connection connection = endpoint_.connect_for_grpc(deadline);
+  has_connected_.store(true);
+  return grpc_call(connection, base::concat("/evring.internal.v1.ClientService/", method), request,
+                   deadline);
+}
+
+base::UniqueFd DaemonClient::fetch(const shm::ArenaId& id, Deadline deadline) {
+  DescriptorReply reply = ask(endpoint_.connect_for_descriptors(deadline), id, 0, -1, deadline);
+  if (reply.refusal) {
+    throw base::Error(*reply.refusal);
+  }
+  require_sensible(static_cast<bool>(reply.fd), "DescriptorResponse");
+  return std::move(reply.fd);
+}
+
+DaemonClient::Admission DaemonClient::attach(const std::optional<shm::ArenaId>& id) {
+  const std::string version = EVRING_VERSION_TEXT;
+  auto request = wire::empty<wire::AttachRequest>();
+  request.arena_id = id ? wire::borrow(*id) : ProtobufCBinaryData{};
+  request.library_version = wire::borrow(version);
+  request.layout_version = shm::kLayoutVersion;
+  request.features = shm::kKnownFeatures;
+  return with_retries([&](Deadline deadline) {
+    const auto reply =
+        wire::unpack<wire::AttachResponse>(call("Attach", wire::pack(request), deadline));
+    shm::ArenaId granted{};
+    require_sensible(reply->arena_id.len == sizeof granted, "AttachResponse");
+    std::memcpy(granted.data(), reply->arena_id.data, sizeof granted);
+    shm::Arena arena(fetch(granted, deadline));
+    require_sensible(
+        arena.id() == id.value_or(granted) && reply->client < arena.geometry().clients.count,
+        "AttachResponse");
+    return Admission{std::move(arena), reply->client, reply->ticket};
+  });
+}
+
+std::vector<std::uint32_t> DaemonClient::lease(const shm::Arena& arena, std::uint32_t client,
+                                               shm::Resource resource, std::uint32_t blocks) {
+  auto request = wire::empty<wire::LeaseRequest>();
+  request.arena_id = wire::borrow(arena.id());
+  request.client = client;
+  request.resource = static_cast<std::uint32_t>(resource);
+  request.blocks = blocks;
+  return with_retries([&](Deadline deadline) {
+    const auto reply =
+        wire::unpack<wire::LeaseResponse>(call("Lease", wire::pack(request), deadline));
+    std::vector<std::uint32_t> granted(reply->blocks, reply->blocks + reply->n_blocks);
+    require_sensible(!granted.empty() && std::ranges::max(granted) < arena.block_count(resource),
+                     "LeaseResponse");
+    return granted;
+  });
+}
+
+void DaemonClient::bind_name(const std::string& name, const shm::Handle& handle) {
+  const shm::HandleBytes bytes = shm::encode(handle);
+  auto request = wire::empty<wire::BindNameRequest>();
+  request.name = wire::borrow(name);
+  request.handle = wire::borrow(bytes);
+  with_retries([&](Deadline deadline) { return call("BindName", wire::pack(request), deadline); });
+}
+
+shm::Handle DaemonClient::resolve_name(const std::string& name, Deadline appears_by) {
+  auto request = wire::empty<wire::ResolveNameRequest>();
+  request.name = wire::borrow(name);
+  // A long wait is a series of short ones, so that a silent daemon is noticed.
+  for (;;) {
+    try {
+      return with_retries([&](Deadline deadline) {
+        request.timeout_ns = std::min(appears_by.left(), deadline.left() / 4).count();
+        const auto reply = wire::unpack<wire::ResolveNameResponse>(
+            call("ResolveName", wire::pack(request), deadline));
+        return shm::decode(wire::bytes_of(reply->handle));
+      });
+    } catch (const base::Error& error) {
+      if (error.code() != Code::kNotFound || appears_by.passed()) {
+        throw;
+      }
+    }
+  }
+}
+
+base::Connection DaemonClient::open_link() {
+  return endpoint_.connect_for_descriptors(Deadline::after(timeout_));
+}
+
+std::optional<base::Error> DaemonClient::offer(const base::Connection& link,
+                                               const shm::Arena& arena, std::uint32_t client) {
+  return ask(link, arena.id(), client, arena.fd(), Deadline::never()).refusal;
+}
+
+}  // namespace evring::client

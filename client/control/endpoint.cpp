@@ -1,0 +1,170 @@
+#include "client/control/endpoint.hpp"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+#include <filesystem>
+#include <thread>
+
+#include "base/environment.hpp"
+#include "base/socket_files.hpp"
+
+namespace evring::client {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+using base::checked;
+using base::Code;
+
+// Taken when the library is loaded, since the path may be relative to a folder that is left later.
+const fs::path kLibraryFolder = [] {
+  Dl_info library{};
+  std::error_code ignored;
+  return dladdr(&kLibraryFolder, &library) != 0
+             ? fs::weakly_canonical(library.dli_fname, ignored).parent_path()
+             : fs::path();
+}();
+
+// In /tmp anybody could have put a folder there first, with a daemon of their own in it.
+void require_private(const std::string& folder) {
+  struct stat status {};
+  if (lstat(folder.c_str(), &status) == 0 &&
+      (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & 077) != 0)) {
+    base::fail(Code::kPermissionDenied, folder, " must be a folder of user ", geteuid(),
+               " with mode 0700, to hold the embedded daemon's socket");
+  }
+}
+
+std::string find_daemon() {
+  // The installed tree, the build tree, and a bundle that keeps them side by side.
+  for (const char* relative : {EVRING_BIN_FROM_LIB, "../bin", "."}) {
+    if (const fs::path path = kLibraryFolder / relative / "evringd";
+        access(path.c_str(), X_OK) == 0) {
+      return path.lexically_normal();
+    }
+  }
+  throw CannotStart(base::concat(
+      "there is no evringd in ", (kLibraryFolder / EVRING_BIN_FROM_LIB).lexically_normal().string(),
+      "; install it, or set EVRING_SOCKET to a running daemon's socket"));
+}
+
+// No fork(): it is slow in a large process, and would run the application's fork handlers.
+// evringd forks again by itself, so the application is left with no child.
+pid_t spawn_daemon(std::string socket) {
+  std::string program = find_daemon();
+  std::string embedded = "--embedded";
+  std::string socket_flag = "--socket";
+  const std::array<char*, 5> arguments = {program.data(), embedded.data(), socket_flag.data(),
+                                          socket.data(), nullptr};
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t signals;
+  sigemptyset(&signals);
+  posix_spawnattr_setsigmask(&attributes, &signals);
+  sigfillset(&signals);
+  posix_spawnattr_setsigdefault(&attributes, &signals);
+  posix_spawnattr_setflags(&attributes,
+                           POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  pid_t pid = 0;
+  const int error =
+      posix_spawn(&pid, program.c_str(), nullptr, &attributes, arguments.data(), environ);
+  posix_spawnattr_destroy(&attributes);
+  if (error != 0) {
+    throw CannotStart(program + ": " + base::errno_text(error));
+  }
+  return pid;
+}
+
+bool is_served(const std::string& socket) {
+  try {
+    base::connect_to(socket, SOCK_STREAM);
+    return true;
+  } catch (const base::NoListener&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+Endpoint::Endpoint() {
+  if (const std::string socket = base::environment("EVRING_SOCKET"); !socket.empty()) {
+    socket_ = fs::absolute(socket);
+    return;
+  }
+  const std::string folder = base::environment("EVRING_EMBEDDED_DIR");
+  if (folder.empty() && access(base::kSystemFolder, F_OK) == 0) {
+    socket_ = base::socket_in(base::kSystemFolder);
+    return;
+  }
+  embedded_folder_ =
+      folder.empty() ? base::concat("/tmp/evring-", geteuid()) : fs::absolute(folder).string();
+  require_private(embedded_folder_);
+  socket_ = base::socket_in(embedded_folder_);
+}
+
+base::Connection Endpoint::connect_for_grpc(base::Deadline deadline) {
+  return connect(socket_, SOCK_STREAM, deadline);
+}
+
+base::Connection Endpoint::connect_for_descriptors(base::Deadline deadline) {
+  return connect(base::descriptor_socket_of(socket_), SOCK_SEQPACKET, deadline);
+}
+
+base::Connection Endpoint::connect(const std::string& path, int type, base::Deadline deadline) {
+  if (!is_embedded()) {
+    return base::connect_to(path, type);
+  }
+  const auto connect_to_own = [&] {
+    base::Connection connection = base::connect_to(path, type);
+    if (const uid_t owner = base::peer_of(connection.fd()).uid; owner != geteuid()) {
+      base::fail(Code::kPermissionDenied, "the daemon on ", path, " is run by user ", owner);
+    }
+    return connection;
+  };
+  try {
+    return connect_to_own();
+  } catch (const base::NoListener&) {
+    start_embedded_daemon(deadline);
+    return connect_to_own();
+  }
+}
+
+void Endpoint::start_embedded_daemon(base::Deadline deadline) {
+  if (mkdir(embedded_folder_.c_str(), 0700) != 0 && errno != EEXIST) {
+    throw CannotStart(base::concat("create ", embedded_folder_, ": ", base::errno_text(errno)));
+  }
+  require_private(embedded_folder_);
+
+  // This lock only saves starting many: daemons keep each other out by themselves. So a stopped
+  // holder is not waited for long. It is a record lock, which a forked child does not inherit.
+  const std::scoped_lock one_thread(start_mutex_);
+  const std::string lock_path = base::start_lock_of(socket_);
+  const base::UniqueFd lock(
+      checked(open(lock_path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600), "open " + lock_path));
+  const base::Deadline patience(std::min(deadline.at(), base::Clock::now() + 500ms));
+  while (lockf(lock.get(), F_TLOCK, 0) != 0 && !patience.passed() && !is_served(socket_)) {
+    std::this_thread::sleep_for(2ms);
+  }
+  if (is_served(socket_)) {
+    return;
+  }
+  // The child ends as soon as the daemon serves or has failed. waitpid() fails if the application
+  // has reaped it.
+  const pid_t child = spawn_daemon(socket_);
+  int status = 0;
+  while (waitpid(child, &status, WNOHANG) == 0 && !deadline.passed()) {
+    std::this_thread::sleep_for(1ms);
+  }
+  if (status != 0 && !is_served(socket_)) {
+    base::fail(Code::kUnavailable, "the embedded daemon failed to start; see ",
+               base::log_file_of(socket_));
+  }
+}
+
+}  // namespace evring::client

@@ -1,0 +1,120 @@
+#include "client/control/keeper.hpp"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+
+#include <array>
+#include <thread>
+
+#include "base/thread.hpp"
+
+namespace evring::client {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::uint32_t kNoRobustFutexes = ~std::uint32_t{0};
+
+}  // namespace
+
+Keeper::Keeper(DaemonClient& daemon)
+    : daemon_(daemon),
+      poke_(base::checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "open an eventfd")) {
+  robust_list_.list.next = &robust_list_.list;
+  robust_list_.futex_offset = std::ptrdiff_t{offsetof(shm::Client, life)} -
+                              std::ptrdiff_t{offsetof(shm::Client, robust_link)};
+  base::start_background_thread("evring-keeper", [this] { run(); });
+  while (thread_id_.load() == 0) {
+    base::futex_wait(thread_id_, 0, base::kNever);
+  }
+}
+
+bool Keeper::enter(const shm::Arena& arena, std::uint32_t client, std::uint32_t ticket) {
+  if (thread_id_.load() == kNoRobustFutexes) {
+    base::fail(base::Code::kUnsupported,
+               "set_robust_list is refused here, so this process's death would go unnoticed");
+  }
+  const std::scoped_lock lock(mutex_);
+  kept_.reserve(kept_.size() + 1);
+  // The list entry is in the slot, which is not ours until the CAS. Until it is linked, the kernel
+  // finds it through list_op_pending.
+  shm::Client& slot = arena.client(client);
+  auto* entry = reinterpret_cast<robust_list*>(&slot.robust_link);
+  std::atomic_ref(robust_list_.list_op_pending).store(entry);
+  const bool entered = slot.life.compare_exchange_strong(ticket, thread_id_.load() | FUTEX_WAITERS);
+  if (entered) {
+    slot.robust_link.store(reinterpret_cast<std::uintptr_t>(robust_list_.list.next));
+    std::atomic_ref(robust_list_.list.next).store(entry);
+    kept_.push_back({&arena, client});
+    eventfd_write(poke_.get(), 1);
+  }
+  std::atomic_ref(robust_list_.list_op_pending).store(nullptr);
+  return entered;
+}
+
+void Keeper::require_accepted(const shm::Arena& arena) {
+  const std::scoped_lock lock(mutex_);
+  for (const Kept& kept : kept_) {
+    if (kept.arena == &arena && kept.refusal) {
+      base::fail(kept.refusal->code(),
+                 "the daemon refuses this process's arena: ", kept.refusal->what());
+    }
+  }
+}
+
+void Keeper::close_inherited_descriptors() noexcept {
+  poke_.reset();
+  if (const int link = link_fd_.exchange(-1); link >= 0) {
+    close(link);
+  }
+}
+
+void Keeper::run() noexcept {
+  // This replaces glibc's list for the thread, which uses no robust pthread mutex.
+  const bool robust = syscall(SYS_set_robust_list, &robust_list_, sizeof robust_list_) == 0;
+  thread_id_.store(robust ? gettid() : kNoRobustFutexes);
+  base::futex_wake_all(thread_id_);
+  for (base::Nanos pause = 1ms;; pause = std::min<base::Nanos>(2 * pause, 100ms)) {
+    try {
+      serve_link(pause);
+    } catch (const CannotStart&) {
+      pause = 1s;
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the daemon is away.
+    }
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+// Returns when the daemon has gone.
+void Keeper::serve_link(base::Nanos& pause) {
+  const base::Connection link = daemon_.open_link();
+  link_fd_.store(link.fd());
+  // Reset before the descriptor is closed, or a child could close whatever took its number.
+  const std::unique_ptr<std::atomic<int>, decltype([](auto* fd) { fd->store(-1); })> reset(
+      &link_fd_);
+  std::array<pollfd, 2> polled = {{{link.fd(), POLLIN, 0}, {poke_.get(), POLLIN, 0}}};
+  while (polled[0].revents == 0) {
+    eventfd_t ignored = 0;
+    eventfd_read(poke_.get(), &ignored);
+    const bool accepted = offer_all(link);
+    pause = accepted ? 1ms : pause;
+    poll(polled.data(), polled.size(), accepted ? -1 : 1000);
+  }
+}
+
+bool Keeper::offer_all(const base::Connection& link) {
+  bool accepted = true;
+  std::unique_lock lock(mutex_);
+  for (std::size_t i = 0; i < kept_.size(); ++i) {  // NOLINT(modernize-loop-convert): it may grow.
+    const Kept kept = kept_[i];
+    lock.unlock();
+    std::optional<base::Error> refusal = DaemonClient::offer(link, *kept.arena, kept.client);
+    lock.lock();
+    accepted = accepted && !refusal;
+    kept_[i].refusal = std::move(refusal);
+  }
+  return accepted;
+}
+
+}  // namespace evring::client

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <linux/futex.h>
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "base/fd.hpp"
+#include "base/futex.hpp"
+#include "client/control/daemon_client.hpp"
+#include "shm/arena.hpp"
+
+namespace evring::client {
+
+// The library's first thread, which lives as long as the process and so stands for it: the kernel
+// marks its robust futexes at death or exec. It also hands the arenas to each new daemon.
+class Keeper {
+ public:
+  // Never destroyed.
+  explicit Keeper(DaemonClient& daemon);
+  Keeper(const Keeper&) = delete;
+  Keeper& operator=(const Keeper&) = delete;
+
+  // Takes the slot and keeps the arena from now on. False if the ticket has expired.
+  [[nodiscard]] bool enter(const shm::Arena& arena, std::uint32_t client, std::uint32_t ticket);
+
+  // Throws the daemon's reason if it has refused to take the arena.
+  void require_accepted(const shm::Arena& arena);
+
+  // In a forked child, which must not keep its parent's connection open.
+  void close_inherited_descriptors() noexcept;
+
+ private:
+  struct Kept {
+    const shm::Arena* arena;
+    std::uint32_t client;
+    std::optional<base::Error> refusal{};
+  };
+
+  [[noreturn]] void run() noexcept;
+  void serve_link(base::Nanos& pause);
+  bool offer_all(const base::Connection& link);
+
+  DaemonClient& daemon_;
+  base::UniqueFd poke_;
+  std::atomic<int> link_fd_ = -1;
+  base::Futex thread_id_ = 0;
+  robust_list_head robust_list_{};
+  std::mutex mutex_;
+  std::vector<Kept> kept_;
+};
+
+}  // namespace evring::client

@@ -1,0 +1,53 @@
+#include "client/core/attachment.hpp"
+
+#include "client/core/host_wait.hpp"
+#include "shm/breaking.hpp"
+#include "shm/ring.hpp"
+
+namespace evring::client {
+namespace {
+
+// Calls `act(Hold&)` with the debt's event held, unless that is gone, and its records with it.
+void with_event_of(Holds& holds, const Ledgers::Debt& debt, const auto& act) {
+  Holds::Opened opened{};
+  try {
+    opened = holds.open({.ring = debt.ring.index(), .base = debt.base});
+  } catch (const base::Error&) {
+    return;
+  }
+  if (opened.is_live) {
+    const auto release = [&holds](Hold* hold) { holds.release(*hold); };
+    act(*std::unique_ptr<Hold, decltype(release)>(opened.hold, release));
+  }
+}
+
+}  // namespace
+
+void Attachment::request_break(const Hold& hold, base::Code cause,
+                               const std::string& reason) const {
+  shm::request_break(hold.ring, {cause, reason, shm::load(seat.slot().identity)});
+  shm::call_daemon(hold.ring);
+}
+
+void Attachment::break_debts_of(const gpu::Context& context, const std::string& reason) {
+  for (const Ledgers::Debt& debt : ledgers.stream_debts()) {
+    if (debt.context == &context && debt.ring->cause.load() == 0) {
+      with_event_of(holds, debt, [&](const Hold& hold) {
+        request_break(hold, base::Code::kDeviceError, reason);
+      });
+    }
+  }
+}
+
+bool Attachment::flush(base::Deadline deadline) {
+  bool in_time = true;
+  for (const Ledgers::Debt& debt : ledgers.stream_debts()) {
+    with_event_of(holds, debt, [&](const Hold& hold) {
+      in_time = in_time && await_outcome(hold.ring, debt.position, EVRING_WAIT_ADAPTIVE,
+                                         deadline) != shm::Outcome::kPending;
+    });
+  }
+  return in_time;
+}
+
+}  // namespace evring::client

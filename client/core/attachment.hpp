@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <utility>
+
+#include "base/clock.hpp"
+#include "client/core/holds.hpp"
+#include "client/core/ledgers.hpp"
+#include "client/core/seat.hpp"
+#include "client/core/waits_ahead.hpp"
+
+namespace evring::client {
+
+// Everything that this process has in one arena. Once entered it is never destroyed.
+class Attachment {
+ public:
+  explicit Attachment(Seat taken) : seat(std::move(taken)) {}
+
+  // Asks the daemon to break a held event, with this process as the culprit.
+  void request_break(const Hold& hold, base::Code cause, const std::string& reason) const;
+
+  // Breaks the events on which a context that will never run again has a pending record.
+  void break_debts_of(const gpu::Context& context, const std::string& reason);
+
+  // Waits for the stream records that are pending now. False if the deadline came first.
+  [[nodiscard]] bool flush(base::Deadline deadline);
+
+  const Seat seat;
+  Ledgers ledgers{seat};
+  Holds holds{*this, seat, ledgers};
+  WaitsAhead waits_ahead{seat, holds};
+};
+
+}  // namespace evring::client

@@ -1,0 +1,218 @@
+// An Event's life: creating, opening, inheriting and closing it.
+#include "client/core/event.hpp"
+
+#include <cstring>
+
+#include "base/text.hpp"
+#include "client/core/host_wait.hpp"
+#include "shm/breaking.hpp"
+
+namespace evring::client {
+namespace {
+
+using base::Code;
+
+template <std::size_t kSize>
+void copy_text(char (&buffer)[kSize], const std::string& text) {  // NOLINT(*-avoid-c-arrays)
+  buffer[text.copy(buffer, kSize - 1)] = '\0';
+}
+
+std::int32_t ordinal_of(const shm::DeviceId& id) {
+  try {
+    const auto kind = static_cast<evring_backend>(id.kind);
+    for (const gpu::Device& device :
+         Process::current().driver(kind, gpu::Loading::kOnlyIfInUse).devices()) {
+      if (device.id == id) {
+        return device.ordinal;
+      }
+    }
+    return -1;
+  } catch (const base::Error&) {
+    return -1;
+  }
+}
+
+}  // namespace
+
+Event::Owned Event::create(const CreateOptions& options) {
+  Process& process = Process::current();
+  Attachment& home = process.home();
+  Owned event(new Event);
+  const std::uint32_t flags = options.open.wait_policy;
+  Hold& hold = home.holds.create({flags, process.pid(), shm::hash_group(options.labels.group)});
+  event->adopt({&hold, true}, hold.base, flags);
+  shm::write_labels(hold.ring, options.labels);
+  // A producer before the name is out, so that nobody finds the event without one.
+  event->apply(options.open);
+  if (!options.name.empty()) {
+    home.seat.keeper.require_accepted(home.seat.arena);
+    process.daemon().bind_name(options.name, event->handle());
+  }
+  return event;
+}
+
+Event::Owned Event::import(const shm::Handle& handle, const OpenOptions& options) {
+  Attachment& attachment = Process::current().attachment_to(handle.arena);
+  Owned event(new Event);
+  event->adopt(attachment.holds.open(handle), handle.base, handle.event_flags);
+  event->note_made(handle.made ? handle.sequence : 0);
+  event->apply(options);
+  return event;
+}
+
+Event::Owned Event::open(const std::string& name, base::Nanos timeout, const OpenOptions& options) {
+  const base::Deadline deadline = base::Deadline::after(timeout);
+  // The last holder can close the event between the daemon's answer and our hold.
+  for (int attempt = 0; attempt < 8 || !deadline.passed(); ++attempt) {
+    const shm::Handle handle = Process::current().daemon().resolve_name(name, deadline);
+    try {
+      if (Owned event = import(handle, options); event->live() != nullptr) {
+        return event;
+      }
+    } catch (const base::Error& error) {
+      if (error.code() != Code::kExpired) {
+        throw;
+      }
+    }
+  }
+  base::fail(Code::kNotFound, "each event named \"", name,
+             "\" was closed before it could be opened");
+}
+
+void Event::adopt(Holds::Opened opened, std::uint64_t base, std::uint32_t flags) noexcept {
+  hold_.store(opened.hold, std::memory_order_relaxed);
+  held_in_.store(opened.is_live ? Process::generation() : 0, std::memory_order_relaxed);
+  base_ = base;
+  flags_ = flags;
+}
+
+void Event::apply(const OpenOptions& options) {
+  for (const std::uint32_t policy :
+       {flags_ & shm::kWaitPolicyMask, std::uint32_t{options.wait_policy}}) {
+    wait_policy_ =
+        policy != EVRING_WAIT_DEFAULT ? static_cast<evring_wait_policy>(policy) : wait_policy_;
+  }
+  if (options.device != nullptr) {
+    bind(*options.device);
+  }
+  if (options.producer) {
+    declare_producer();
+  }
+}
+
+void Event::bind(const gpu::Device& device) {
+  const gpu::Device* bound = nullptr;
+  if (device_.compare_exchange_strong(bound, &device)) {
+    if (const Hold* hold = live()) {
+      shm::offer_device(*hold->ring, device.id);
+    }
+  } else if (bound->id != device.id) {
+    base::fail(Code::kInvalidArgument, "the stream is on device ", device.ordinal, " (",
+               shm::describe(device.id), "), but this Event records on device ", bound->ordinal,
+               " (", shm::describe(bound->id), "); open its handle again for the other device");
+  }
+}
+
+// The event is finished, or was opened by a parent of this process, whose hold is not ours.
+Hold* Event::reopen() {
+  if (held_in_.load() == 0) {
+    return nullptr;
+  }
+  Process& process = Process::current();
+  const shm::Handle inherited = handle();
+  Attachment& attachment = process.attachment_to(inherited.arena);
+  const std::scoped_lock lock(process.inheritance_mutex);
+  if (const std::uint32_t held_in = held_in_.load();
+      held_in != 0 && held_in != Process::generation()) {
+    const Holds::Opened opened = attachment.holds.open(inherited);
+    hold_.store(opened.hold);
+    held_in_.store(opened.is_live ? Process::generation() : 0);
+  }
+  return held_in_.load() != 0 ? hold_.load() : nullptr;
+}
+
+Hold& Event::require_live() {
+  Hold* hold = live();
+  if (hold == nullptr) [[unlikely]] {
+    shm::fail_finished();
+  }
+  return *hold;
+}
+
+void Event::release() noexcept {
+  // The load spares the usual, sole owner an atomic write.
+  if (references_.load(std::memory_order_acquire) != 1 &&
+      references_.fetch_sub(1, std::memory_order_acq_rel) != 1) {
+    return;
+  }
+  if (held_in_.load() == Process::generation()) {
+    Hold& hold = *hold_.load();
+    hold.attachment->holds.release(hold);
+  }
+  delete this;
+}
+
+void Event::close() noexcept {
+  if (producer_in_.load() == Process::generation() && producer_in_.exchange(0) != 0) {
+    Hold& hold = *hold_.load();
+    hold.attachment->holds.remove_producer(hold);
+  }
+  release();
+}
+
+void Event::declare_producer() {
+  Hold& hold = require_live();
+  if (hold.ring->cause.load() != 0) {
+    fail_broken(latest() + 1);
+  }
+  if (producer_in_.exchange(Process::generation()) != Process::generation()) {
+    hold.attachment->holds.add_producer(hold);
+  }
+}
+
+void Event::abort(const std::string& reason, base::Nanos patience) {
+  const Hold& hold = require_live();
+  hold.attachment->request_break(hold, Code::kAborted, reason);
+  await_break(hold.ring, base::Deadline::after(patience));
+}
+
+shm::Handle Event::handle() const noexcept {
+  const shm::RingRef& ring = hold_.load()->ring;
+  return {ring.arena().id(), ring.index(), flags_, base_};
+}
+
+shm::Handle Event::handle_of(std::uint64_t sequence) {
+  const bool is_in_doubt = live_for(sequence) != nullptr;
+  shm::Handle fence = handle();
+  fence.sequence = sequence;
+  fence.made = !is_in_doubt || sequence <= latest();
+  return fence;
+}
+
+void Event::describe(evring_event_info& info) {
+  const Hold* hold = live();
+  info.sequence = latest();
+  info.wait_policy = wait_policy_;
+  info.finished = hold == nullptr;
+  info.producer = producer_in_.load() == Process::generation();
+  std::optional<shm::DeviceId> device;
+  if (hold != nullptr) {
+    if (hold->ring->phase.load() == shm::kReleased) {
+      info.broken = static_cast<evring_status>(shm::report_of(hold->ring).cause);
+    }
+    const shm::Labels labels = shm::labels_of(hold->ring);
+    copy_text(info.name, shm::name_of(hold->ring));
+    copy_text(info.group, labels.group);
+    copy_text(info.label, labels.label);
+    device = shm::device_of(*hold->ring);
+  }
+  if (const gpu::Device* bound = device_.load()) {
+    device = bound->id;
+  }
+  if (device && (device->kind == EVRING_BACKEND_CUDA || device->kind == EVRING_BACKEND_HIP)) {
+    info.device = {static_cast<evring_backend>(device->kind), ordinal_of(*device)};
+    std::memcpy(info.device_uuid, device->uuid.data(), sizeof info.device_uuid);
+  }
+}
+
+}  // namespace evring::client

@@ -1,0 +1,141 @@
+#pragma once
+
+#include <evring/evring.h>
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "client/core/process.hpp"
+#include "shm/handle.hpp"
+#include "shm/ring.hpp"
+
+namespace evring::client {
+
+struct OpenOptions {
+  evring_wait_policy wait_policy = EVRING_WAIT_DEFAULT;
+  const gpu::Device* device = nullptr;
+  bool producer = false;
+};
+
+struct CreateOptions {
+  OpenOptions open;
+  std::string name;
+  shm::Labels labels;
+};
+
+struct WaitOptions {
+  base::Nanos timeout = base::Nanos::max();
+  bool ahead = false;
+  base::Nanos break_after{};
+};
+
+// What an evring_event is: one opening of an event, shared by the fences and promises made from it.
+class Event {
+ public:
+  struct Closer {
+    void operator()(Event* event) const noexcept { event->close(); }
+  };
+  using Owned = std::unique_ptr<Event, Closer>;
+
+  static Owned create(const CreateOptions& options);
+  static Owned import(const shm::Handle& handle, const OpenOptions& options);
+  static Owned open(const std::string& name, base::Nanos timeout, const OpenOptions& options);
+
+  Event(const Event&) = delete;
+  Event& operator=(const Event&) = delete;
+
+  void retain() noexcept { references_.fetch_add(1, std::memory_order_relaxed); }
+  void release() noexcept;
+  void close() noexcept;
+
+  [[nodiscard]] shm::Handle handle() const noexcept;
+  shm::Handle handle_of(std::uint64_t sequence);
+  void describe(evring_event_info& info);
+
+  // These return the record's sequence.
+  std::uint64_t record(evring_stream stream, std::uint64_t expected);
+  std::uint64_t begin(std::uint64_t expected);
+  // Completes a record that begin() made in this process.
+  void complete(std::uint64_t sequence);
+
+  std::uint64_t latest() {
+    const Hold* hold = live();
+    return hold != nullptr ? note_made(hold->ring->read.load() - base_) : 0;
+  }
+
+  bool query(std::uint64_t sequence) {
+    const Hold* hold = live_for(sequence);
+    return hold == nullptr || is_complete(sequence, shm::outcome_of(*hold->ring, base_ + sequence));
+  }
+
+  void synchronize(std::uint64_t sequence, base::Nanos timeout);
+  void wait(std::uint64_t sequence, evring_stream stream, const WaitOptions& options);
+
+  void declare_producer();
+  // Returns once the daemon has broken the event, or after `patience`.
+  void abort(const std::string& reason, base::Nanos patience);
+
+ private:
+  Event() = default;
+  ~Event() = default;
+
+  void adopt(Holds::Opened opened, std::uint64_t base, std::uint32_t flags) noexcept;
+  void apply(const OpenOptions& options);
+  void bind(const gpu::Device& device);
+
+  // Null if the event is finished.
+  Hold* live() {
+    return held_in_.load(std::memory_order_acquire) == Process::generation()
+               ? hold_.load(std::memory_order_relaxed)
+               : reopen();
+  }
+  Hold* reopen();
+  Hold& require_live();
+
+  // Null if the record is complete without a look at the ring.
+  Hold* live_for(std::uint64_t sequence) {
+    Hold* hold = live();
+    if (hold != nullptr && sequence - 1 < shm::kMaxPosition - 1) [[likely]] {
+      return hold;
+    }
+    require_known(sequence);
+    return nullptr;
+  }
+  void require_known(std::uint64_t sequence) const;
+
+  bool is_complete(std::uint64_t sequence, shm::Outcome outcome) const {
+    if (outcome == shm::Outcome::kFailed) [[unlikely]] {
+      fail_broken(sequence);
+    }
+    return outcome == shm::Outcome::kCompleted;
+  }
+  [[noreturn]] void fail_broken(std::uint64_t sequence) const;
+
+  std::uint64_t note_made(std::uint64_t sequence) noexcept {
+    if (sequence > known_made_.load(std::memory_order_relaxed)) {
+      known_made_.store(sequence, std::memory_order_relaxed);
+    }
+    return sequence;
+  }
+
+  std::uint64_t claim(Hold& hold, Account& account, std::uint64_t expected) const;
+  std::uint64_t claim_on_host(Hold& hold, std::uint64_t expected);
+  std::uint64_t record_on_stream(Hold& hold, evring_stream stream, std::uint64_t expected);
+
+  std::atomic<Hold*> hold_ = nullptr;
+  std::uint64_t base_ = 0;
+  // Some record that is known to have been made. Once the event is finished, so are all up to it.
+  std::atomic<std::uint64_t> known_made_ = 0;
+  std::atomic<const gpu::Device*> device_ = nullptr;
+  // The Process::generation() in which this has a reference to the hold, and in which it is a
+  // producer; 0 for none.
+  std::atomic<std::uint32_t> held_in_ = 0;
+  std::atomic<std::uint32_t> producer_in_ = 0;
+  std::atomic<std::uint32_t> references_ = 1;
+  std::uint32_t flags_ = 0;
+  evring_wait_policy wait_policy_ = EVRING_WAIT_ADAPTIVE;
+};
+
+}  // namespace evring::client

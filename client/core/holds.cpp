@@ -1,0 +1,135 @@
+#include "client/core/holds.hpp"
+
+#include "shm/breaking.hpp"
+
+namespace evring::client {
+
+using shm::kBlockSize;
+using shm::Resource;
+
+Holds::Holds(Attachment& attachment, const Seat& seat, Ledgers& ledgers)
+    : attachment_(attachment),
+      seat_(seat),
+      ledgers_(ledgers),
+      blocks_(seat.arena.block_count(Resource::kRings)) {}
+
+Hold& Holds::create(const shm::NewEvent& event) {
+  std::unique_lock lock(mutex_);
+  // Near the limit, others can take the last vacant rings before this process gets to them.
+  for (int leases = 0; leases < 64; ++leases) {
+    if (Hold* hold = vacant_.take([&](Hold& vacant) { return try_create(vacant, event); })) {
+      return *hold;
+    }
+    const std::size_t have = rings_leased_;
+    lock.unlock();
+    const std::vector<std::uint32_t> blocks = seat_.lease(Resource::kRings, have);
+    lock.lock();
+    rings_leased_ += blocks.size() * kBlockSize;
+    for (const std::uint32_t block : blocks) {
+      for (std::uint32_t i = kBlockSize; i-- > 0;) {
+        if (Hold& hold = at(block * kBlockSize + i); !hold.is_queued) {
+          vacant_.push_fresh(hold);
+          hold.is_queued = true;
+        }
+      }
+    }
+  }
+  base::fail(base::Code::kQuotaExceeded,
+             "the domain is at its limit of events (limits.events_per_domain); close some");
+}
+
+Holds::Verdict Holds::try_create(Hold& hold, const shm::NewEvent& event) noexcept {
+  if (hold.references != 0 || !is_leased(hold)) {
+    hold.is_queued = false;
+    return Verdict::kGone;
+  }
+  hold.ring.holders().add(seat_.client);
+  const std::optional<std::uint64_t> base = shm::try_create(hold.ring, seat_.client, event);
+  if (!base) {
+    hold.ring.holders().remove(seat_.client);
+    return Verdict::kBusy;
+  }
+  hold.base = *base;
+  hold.references = 1;
+  hold.is_queued = false;
+  return Verdict::kTaken;
+}
+
+Holds::Opened Holds::open(const shm::Handle& handle) {
+  const std::uint64_t blocks =
+      std::min<std::uint64_t>(seat_.arena.blocks_used(Resource::kRings).load(), blocks_.size());
+  shm::require_leased(handle, blocks * kBlockSize);
+  const std::scoped_lock lock(mutex_);
+  Hold& hold = at(handle.ring);
+  if (hold.references == 0) {
+    hold.ring.holders().add(seat_.client);
+    hold.base = shm::secure(*hold.ring);
+  }
+  if (hold.base == handle.base) {
+    ++hold.references;
+    return {&hold, true};
+  }
+  if (hold.references == 0) {
+    hold.ring.holders().remove(seat_.client);
+  }
+  shm::require_finished(*hold.ring, handle.base);
+  return {&hold, false};
+}
+
+void Holds::retain(Hold& hold) {
+  const std::scoped_lock lock(mutex_);
+  ++hold.references;
+}
+
+void Holds::release(Hold& hold) noexcept {
+  const std::scoped_lock lock(mutex_);
+  if (--hold.references != 0) {
+    return;
+  }
+  hold.ring.holders().remove(seat_.client);
+  try {
+    if (hold.accounts != nullptr) {
+      ledgers_.close(std::exchange(hold.accounts, nullptr));
+    }
+    if (!hold.is_queued && is_leased(hold)) {
+      vacant_.push_used(hold);
+      hold.is_queued = true;
+    }
+  } catch (const std::bad_alloc&) {
+    return;  // The event is closed all the same; only its reuse is lost.
+  }
+}
+
+void Holds::add_producer(Hold& hold) {
+  const std::scoped_lock lock(mutex_);
+  if (hold.producers++ == 0) {
+    hold.ring.producers().add(seat_.client);
+  }
+}
+
+void Holds::remove_producer(Hold& hold) noexcept {
+  const std::scoped_lock lock(mutex_);
+  if (--hold.producers == 0) {
+    shm::withdraw_producer(hold.ring, seat_.client, base::Code::kProducerClosed);
+    shm::call_daemon(hold.ring);
+  }
+}
+
+Hold& Holds::at(std::uint32_t ring) {
+  auto& block = blocks_[ring / kBlockSize];
+  if (!block) [[unlikely]] {
+    block = std::make_unique<std::array<Hold, kBlockSize>>();
+    for (std::uint32_t i = 0; i < kBlockSize; ++i) {
+      (*block)[i].ring = {seat_.arena, ring / kBlockSize * kBlockSize + i};
+      (*block)[i].attachment = &attachment_;
+    }
+  }
+  return (*block)[ring % kBlockSize];
+}
+
+bool Holds::is_leased(const Hold& hold) const noexcept {
+  return seat_.arena.block(Resource::kRings, hold.ring.index() / kBlockSize)
+             .lessee.load(std::memory_order_relaxed) == seat_.client + 1;
+}
+
+}  // namespace evring::client

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "client/core/ledgers.hpp"
+#include "client/core/reuse_queue.hpp"
+#include "client/core/seat.hpp"
+#include "shm/handle.hpp"
+#include "shm/tenancy.hpp"
+
+namespace evring::client {
+
+class Attachment;
+
+// This process's state for one ring, however often it has opened the ring's event. It is never
+// freed, and its first two fields never change, so even a forked child can read them.
+struct Hold {
+  shm::RingRef ring;
+  Attachment* attachment = nullptr;
+
+  // Under the mutex of Holds. The client's bit is set while there are references.
+  std::uint64_t base = 0;
+  std::uint32_t references = 0;
+  std::uint32_t producers : 31 = 0;
+  bool is_queued : 1 = false;
+
+  // Held from a claim until its record has been enqueued, so that this process's records reach the
+  // driver in the order of their positions.
+  std::mutex record_mutex;
+  Account* accounts = nullptr;
+};
+
+// The rings of one arena that this process holds, and those it may create events on.
+class Holds {
+ public:
+  Holds(Attachment& attachment, const Seat& seat, Ledgers& ledgers);
+
+  // The result has one reference, and its base is the new event's.
+  Hold& create(const shm::NewEvent& event);
+
+  struct Opened {
+    Hold* hold;
+    bool is_live;  // With a reference. Otherwise the event is finished.
+  };
+  Opened open(const shm::Handle& handle);
+
+  void retain(Hold& hold);
+  void release(Hold& hold) noexcept;
+
+  void add_producer(Hold& hold);
+  void remove_producer(Hold& hold) noexcept;
+
+ private:
+  using Verdict = ReuseQueue<Hold>::Verdict;
+
+  Hold& at(std::uint32_t ring);
+  [[nodiscard]] bool is_leased(const Hold& hold) const noexcept;
+  Verdict try_create(Hold& hold, const shm::NewEvent& event) noexcept;
+
+  Attachment& attachment_;
+  const Seat& seat_;
+  Ledgers& ledgers_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<std::array<Hold, shm::kBlockSize>>> blocks_;
+  ReuseQueue<Hold> vacant_;
+  std::size_t rings_leased_ = 0;
+};
+
+}  // namespace evring::client

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <vector>
+
+#include "client/core/reuse_queue.hpp"
+#include "client/core/seat.hpp"
+#include "client/gpu/driver.hpp"
+#include "shm/arena.hpp"
+
+namespace evring::client {
+
+// The records that one recorder of this process, the host or a GPU context, has made on one event.
+// It outlives the event's close for as long as one of them is pending.
+struct Account {
+  shm::Ledger* ledger = nullptr;
+
+  // Set by Ledgers::open().
+  shm::Ring* ring = nullptr;
+  std::uint64_t base = 0;
+  gpu::Context* context = nullptr;
+
+  // The rest is under the ring's Hold::record_mutex.
+  Account* next = nullptr;
+  gpu::DeviceAddress signals = 0;
+  // The positions from `run_first` to `run_last` were all recorded on this one stream.
+  std::uint64_t run_stream = 0;
+  std::uint64_t run_first = 0;
+  std::uint64_t run_last = 0;
+};
+
+// This process's ledgers in one arena.
+class Ledgers {
+ public:
+  explicit Ledgers(const Seat& seat) : seat_(seat) {}
+
+  void lease_more();
+
+  Account& open(const shm::RingRef& ring, std::uint64_t base, gpu::Context* context);
+  // Closes `first` and those that follow it.
+  void close(Account* first);
+
+  struct Debt {
+    shm::RingRef ring;
+    std::uint64_t base;
+    std::uint64_t position;
+    gpu::Context* context;
+  };
+
+  // The stream records that are pending now; of a recorder's on one slot, only the last.
+  std::vector<Debt> stream_debts();
+
+ private:
+  const Seat& seat_;
+  std::mutex mutex_;
+  std::deque<Account> accounts_;
+  ReuseQueue<Account> closed_;
+};
+
+}  // namespace evring::client

@@ -1,0 +1,155 @@
+#include "client/core/process.hpp"
+
+#include <pthread.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "base/environment.hpp"
+
+namespace evring::client {
+namespace {
+
+constexpr auto kExitFlushTime = std::chrono::seconds(5);
+
+}  // namespace
+
+// At load time: both calls take locks of glibc's, which a forked child could find held.
+const bool Process::kHandlersInstalled =
+    pthread_atfork(nullptr, nullptr, after_fork_in_child) == 0 && on_exit(at_exit, nullptr) == 0;
+
+Process::Process() : pid_(getpid()), label_(base::environment("EVRING_LABEL")) {}
+
+Process& Process::make_current() {
+  if (!kHandlersInstalled) {
+    base::fail(base::Code::kUnavailable, "libevring could not register its fork and exit handlers");
+  }
+  std::unique_ptr<Process> made(new Process);
+  Process* first = nullptr;
+  return current_.compare_exchange_strong(first, made.get()) ? *made.release() : *first;
+}
+
+void Process::after_fork_in_child() noexcept {
+  ++generation_;
+  if (Process* parent = current_.exchange(nullptr)) {
+    abandoned_ = parent;
+    if (Keeper* keeper = parent->keeper_.load()) {
+      keeper->close_inherited_descriptors();
+    }
+  }
+}
+
+void Process::at_exit(int status, void* /*argument*/) noexcept {
+  // The pid tells a child made by a bare clone(), which runs no fork handler.
+  Process* process = current_.load();
+  if (process == nullptr || process->pid_ != static_cast<std::uint32_t>(getpid()) ||
+      process->is_exiting_.exchange(true)) {
+    return;
+  }
+  try {
+    if (Housekeeper* housekeeper = process->housekeeper_.load()) {
+      static_cast<void>(process->flush(base::Deadline::after(kExitFlushTime)));
+      housekeeper->stop();
+    }
+  } catch (const std::exception&) {
+    return;  // The daemon treats it as a death.
+  }
+  process->attachments_.for_each([status](const Attachment& attachment) {
+    attachment.seat.slot().exited_cleanly.store(status == 0 ? 1 : 0);
+  });
+}
+
+template <class T>
+T& Process::lazily(std::atomic<T*>& member, const auto& make) {
+  if (T* made = member.load(std::memory_order_acquire)) [[likely]] {
+    return *made;
+  }
+  const std::scoped_lock lock(setup_mutex_);
+  if (member.load() == nullptr) {
+    member.store(make().release());
+  }
+  return *member.load();
+}
+
+DaemonClient& Process::daemon() {
+  return lazily(daemon_, [] { return std::make_unique<DaemonClient>(); });
+}
+
+gpu::Driver& Process::driver(evring_backend kind, gpu::Loading loading) {
+  if (kind != EVRING_BACKEND_CUDA && kind != EVRING_BACKEND_HIP) [[unlikely]] {
+    base::fail(base::Code::kInvalidArgument, "kind ", static_cast<int>(kind),
+               " is not one that can be used here; see evring_backend");
+  }
+  return lazily(drivers_[kind - EVRING_BACKEND_CUDA],
+                [=] { return gpu::load_driver(kind, loading); });
+}
+
+Housekeeper& Process::housekeeper() {
+  return lazily(housekeeper_, [this] {
+    // Again, now that the GPU's runtime has registered its own: the later handler runs first.
+    on_exit(at_exit, nullptr);
+    return std::make_unique<Housekeeper>(attachments_);
+  });
+}
+
+Attachment* Process::find_attachment(const std::optional<shm::ArenaId>& id) const noexcept {
+  return id ? attachments_.find([&](const Attachment& each) { return each.seat.arena.id() == *id; })
+            : home_.load();
+}
+
+Attachment& Process::attachment_to(const shm::ArenaId& id) {
+  Attachment* known = find_attachment(id);
+  return known != nullptr ? *known : attach(id);
+}
+
+Attachment& Process::attach(const std::optional<shm::ArenaId>& id) {
+  const std::unique_lock lock(attach_mutex_, daemon().timeout());
+  if (!lock) {
+    base::fail(base::Code::kUnavailable, "another thread is still waiting for the daemon");
+  }
+  // A ticket expires if the process is stopped for long just after getting it.
+  for (int attempt = 0; attempt < 3 && find_attachment(id) == nullptr; ++attempt) {
+    enter(daemon().attach(id));
+  }
+  Attachment* attachment = find_attachment(id);
+  if (attachment == nullptr) {
+    base::fail(base::Code::kUnavailable, "the daemon keeps withdrawing this process's client slot");
+  }
+  return *attachment;
+}
+
+void Process::enter(DaemonClient::Admission admission) {
+  Keeper& keeper =
+      lazily(keeper_, [&client = daemon()] { return std::make_unique<Keeper>(client); });
+  auto node = std::make_unique<base::AppendList<Attachment>::Node>(
+      Seat{daemon(), keeper, std::move(admission.arena), admission.client});
+  Attachment& attachment = node->value;
+  {
+    const std::scoped_lock lock(setup_mutex_);
+    if (!keeper.enter(attachment.seat.arena, admission.client, admission.ticket)) {
+      return;
+    }
+    attachments_.add(std::move(node));
+    shm::store(attachment.seat.slot().identity,
+               {static_cast<std::int32_t>(pid_), program_invocation_short_name, label_});
+  }
+  if (home_.load() == nullptr) {
+    home_.store(&attachment);
+  }
+  // Now, so that the first record works even if the daemon is away by then.
+  attachment.ledgers.lease_more();
+}
+
+void Process::set_label(const std::string& label) {
+  const std::scoped_lock lock(setup_mutex_);
+  label_ = label;
+  attachments_.for_each([&](const Attachment& attachment) {
+    shm::store_text(attachment.seat.slot().identity.label.words, label);
+  });
+}
+
+bool Process::flush(base::Deadline deadline) {
+  return attachments_.find([&](Attachment& each) { return !each.flush(deadline); }) == nullptr;
+}
+
+}  // namespace evring::client

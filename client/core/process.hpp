@@ -1,0 +1,92 @@
+#pragma once
+
+#include <evring/evring.h>
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "base/append_list.hpp"
+#include "client/control/daemon_client.hpp"
+#include "client/control/keeper.hpp"
+#include "client/core/attachment.hpp"
+#include "client/core/housekeeper.hpp"
+#include "client/gpu/driver.hpp"
+
+namespace evring::client {
+
+// All of the library's state, and never destroyed.
+//
+// A fork can come at any moment, with any lock held by a thread that the child will not have. So
+// the child abandons its parent's Process whole and makes its own on first use. For the same
+// reason the library has no function-local statics.
+class Process {
+ public:
+  static Process& current() {
+    Process* process = current_.load(std::memory_order_acquire);
+    return process != nullptr ? *process : make_current();
+  }
+
+  // Differs between a process and its forked child, and is never 0.
+  static std::uint32_t generation() noexcept { return generation_; }
+
+  // Where this process creates events.
+  Attachment& home() {
+    Attachment* home = home_.load(std::memory_order_acquire);
+    return home != nullptr ? *home : attach(std::nullopt);
+  }
+  Attachment& attachment_to(const shm::ArenaId& id);
+
+  DaemonClient& daemon();
+  [[nodiscard]] std::uint32_t pid() const noexcept { return pid_; }
+  void set_label(const std::string& label);
+
+  // Throws kInvalidArgument if `kind` is no kind of GPU, and kUnsupported if it is not usable.
+  gpu::Driver& driver(evring_backend kind, gpu::Loading loading = gpu::Loading::kInitialise);
+  Housekeeper& housekeeper();
+
+  // False if the deadline came first.
+  [[nodiscard]] bool flush(base::Deadline deadline);
+
+  // Held to reopen an event that was inherited from the parent.
+  std::mutex inheritance_mutex;
+
+ private:
+  Process();
+
+  static Process& make_current();
+  static void after_fork_in_child() noexcept;
+  static void at_exit(int status, void* /*argument*/) noexcept;
+
+  Attachment& attach(const std::optional<shm::ArenaId>& id);
+  void enter(DaemonClient::Admission admission);
+  [[nodiscard]] Attachment* find_attachment(const std::optional<shm::ArenaId>& id) const noexcept;
+
+  // Makes a member on first use, without a lock thereafter.
+  template <class T>
+  T& lazily(std::atomic<T*>& member, const auto& make);
+
+  static inline constinit std::atomic<Process*> current_ = nullptr;
+  static inline constinit Process* abandoned_ = nullptr;
+  static inline constinit std::uint32_t generation_ = 1;
+  static const bool kHandlersInstalled;
+
+  const Process* const parent_ = abandoned_;  // Keeps it reachable for leak checkers.
+  const std::uint32_t pid_;
+  std::timed_mutex attach_mutex_;
+  std::mutex setup_mutex_;
+  std::string label_;
+  std::atomic<DaemonClient*> daemon_ = nullptr;
+  std::atomic<Keeper*> keeper_ = nullptr;
+  std::atomic<Housekeeper*> housekeeper_ = nullptr;
+  std::array<std::atomic<gpu::Driver*>, 2> drivers_{};
+  std::atomic<Attachment*> home_ = nullptr;
+  base::AppendList<Attachment> attachments_;
+  std::atomic<bool> is_exiting_ = false;
+};
+
+}  // namespace evring::client

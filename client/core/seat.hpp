@@ -1,0 +1,32 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "client/control/daemon_client.hpp"
+#include "client/control/keeper.hpp"
+#include "shm/arena.hpp"
+
+namespace evring::client {
+
+// This process's place in one arena.
+struct Seat {
+  DaemonClient& daemon;
+  Keeper& keeper;
+  shm::Arena arena;
+  std::uint32_t client;
+
+  [[nodiscard]] shm::Client& slot() const noexcept { return arena.client(client); }
+
+  // Asks for as many entries again as the caller has, so that leases soon stop. It can take as long
+  // as the daemon timeout, so the caller holds no lock that closing an event needs.
+  [[nodiscard]] std::vector<std::uint32_t> lease(shm::Resource resource, std::size_t have) const {
+    keeper.require_accepted(arena);
+    return daemon.lease(
+        arena, client, resource,
+        static_cast<std::uint32_t>(std::max<std::size_t>(have / shm::kBlockSize, 1)));
+  }
+};
+
+}  // namespace evring::client

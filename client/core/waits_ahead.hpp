@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <mutex>
+
+#include "base/clock.hpp"
+#include "client/core/holds.hpp"
+#include "client/core/reuse_queue.hpp"
+#include "client/core/seat.hpp"
+
+namespace evring::client {
+
+// This process's stream waits for records that had not been made. Until its record is over, each
+// shows the daemon its deadline and holds the ring, whose next event would otherwise release it.
+class WaitsAhead {
+ public:
+  WaitsAhead(const Seat& seat, Holds& holds) : seat_(seat), holds_(holds) {}
+
+  // Registers the wait and then calls `enqueue`, which may block until the deadline breaks the
+  // event.
+  void add(Hold& hold, std::uint64_t position, base::Nanos break_after, const auto& enqueue) {
+    const Ticket ticket = post(hold, position, break_after);
+    try {
+      enqueue();
+    } catch (...) {
+      withdraw(ticket);
+      throw;
+    }
+  }
+
+  // Lets go of the waits that are over.
+  void sweep();
+
+ private:
+  struct Entry {
+    shm::Waiter* waiter;
+    Hold* hold = nullptr;
+    std::uint64_t position = 0;
+    std::uint64_t uses = 0;
+  };
+  struct Ticket {
+    Entry* entry;
+    std::uint64_t use;
+  };
+
+  Ticket post(Hold& hold, std::uint64_t position, base::Nanos break_after);
+  void withdraw(Ticket ticket);
+  void end(Entry& entry) noexcept;
+  bool end_if_over(Entry& entry) noexcept;
+
+  const Seat& seat_;
+  Holds& holds_;
+  std::mutex mutex_;
+  std::deque<Entry> entries_;
+  ReuseQueue<Entry> queue_;  // All of them, used or not.
+};
+
+}  // namespace evring::client
