@@ -10,4 +10,6 @@ if(TARGET evring_cuda_headers)
   set_target_properties(
     evring_sim_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                                LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/sim)
+
+  evring_add_test(sim_test SOURCES sim_test.cpp LIBRARIES evring_test_cuda DEPENDS evring_sim_cuda)
 endif()

@@ -73,6 +73,10 @@ void forbid_captures() {
   }
 }
 
+}  // namespace evring::sim
+
+using namespace evring::sim;
+
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
 extern "C" {
 
@@ -225,5 +229,3 @@ CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdev
 
 }  // extern "C"
 // NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
-
-}  // namespace evring::sim

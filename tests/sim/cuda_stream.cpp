@@ -78,6 +78,9 @@ CUstreamCaptureStatus status_of(Stream::Capture capture) {
 }
 
 }  // namespace
+}  // namespace evring::sim
+
+using namespace evring::sim;
 
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
 extern "C" {
@@ -212,5 +215,3 @@ CUresult cuGraphDestroy(CUgraph graph) {
 
 }  // extern "C"
 // NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
-
-}  // namespace evring::sim
