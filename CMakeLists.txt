@@ -22,6 +22,8 @@ add_subdirectory(daemon)
 add_subdirectory(cli)
 add_subdirectory(deploy)
 
+include(cmake/Install.cmake)
+
 if(EVRING_TESTS)
   enable_testing()
   add_subdirectory(examples)

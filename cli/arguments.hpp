@@ -1,0 +1,64 @@
+// The command line.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <variant>
+
+namespace evring::cli {
+
+enum class ExitCode : std::uint8_t {
+  kSuccess = 0,
+  kFailure = 1,
+  kMisuse = 2,
+  kPending = 124,  // As timeout(1) has it.
+};
+
+// Text and numbers that were not given are empty or zero, as in the daemon's requests.
+struct Arguments {
+  std::string socket;
+  std::string domain;
+  bool json = false;
+
+  std::string name;
+  std::string handle;
+  std::string group;
+  std::string label;
+  std::string reason;
+  std::string prefix;
+  std::uint64_t sequence = 0;
+  std::chrono::nanoseconds timeout = std::chrono::nanoseconds::max();
+};
+
+// What a command takes besides --socket, --domain and --json.
+enum Takes : std::uint8_t {
+  kNothing = 0,
+  kEvent = 1 << 0,         // NAME or --handle.
+  kEventOrAll = 1 << 1,    // The same, or neither.
+  kNewEvent = 1 << 2,      // NAME if any, --group and --label.
+  kSequence = 1 << 3,      // --sequence, to pick a record.
+  kNextSequence = 1 << 4,  // --sequence, to check a new record's.
+  kTimeout = 1 << 5,
+  kReason = 1 << 6,
+  kPrefix = 1 << 7,
+};
+
+struct Command {
+  const char* name;
+  const char* summary;
+  unsigned takes;
+  ExitCode (*run)(const Arguments&);
+};
+
+struct Invocation {
+  const Command* command;
+  Arguments arguments;
+};
+
+// After printing help, the version or a complaint, it returns only how to exit.
+std::variant<Invocation, ExitCode> parse(std::span<const Command> commands, int argc,
+                                         const char* const* argv);
+
+}  // namespace evring::cli

@@ -1,0 +1,45 @@
+// Calls to the daemon's EventService, with gRPC kept out of sight.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/clock.hpp"
+#include "evring/v1/event_service.pb.h"
+
+namespace evring::cli {
+
+// Every failure is a base::Error. The daemon has $EVRING_DAEMON_TIMEOUT seconds for each call.
+class Connection {
+ public:
+  // Fails at once if nothing listens there.
+  explicit Connection(std::string socket);
+  ~Connection();
+
+  // These change nothing, so they are repeated while the daemon is away.
+  v1::Event call(const v1::GetEventRequest& request);
+  v1::ListEventsResponse call(const v1::ListEventsRequest& request);
+  v1::Record call(const v1::QueryEventRequest& request);
+  v1::Status call(const v1::GetStatusRequest& request);
+
+  // These are sent once.
+  v1::Event call(const v1::CreateEventRequest& request);
+  v1::DeleteEventResponse call(const v1::DeleteEventRequest& request);
+  v1::Record call(const v1::RecordEventRequest& request);
+  v1::Event call(const v1::AbortEventRequest& request);
+
+  // Takes as long as the request says. Returns nothing if the daemon goes away meanwhile.
+  std::optional<v1::Record> wait(const v1::WaitEventRequest& request);
+
+  // Returns when the daemon ends the watch. Passing the deadline is a Timeout.
+  void watch(const v1::WatchEventsRequest& request, base::Deadline deadline,
+             const std::function<void(const v1::EventChange&)>& on_change);
+
+ private:
+  class Transport;
+  std::unique_ptr<Transport> transport_;
+};
+
+}  // namespace evring::cli

@@ -1,0 +1,36 @@
+#include <evring/error.hpp>
+#include <exception>
+#include <iostream>
+
+#include "base/error.hpp"
+#include "cli/commands.hpp"
+#include "cli/table.hpp"
+
+namespace evring::cli {
+namespace {
+
+ExitCode report(base::Code code, const std::exception& error) {
+  std::cerr << "evring: " << base::name_of(code) << ": " << printable(error.what()) << '\n';
+  return code == base::Code::kTimeout ? ExitCode::kPending : ExitCode::kFailure;
+}
+
+ExitCode run(int argc, const char* const* argv) {
+  try {
+    const auto parsed = parse(commands(), argc, argv);
+    if (const auto* invocation = std::get_if<Invocation>(&parsed)) {
+      return invocation->command->run(invocation->arguments);
+    }
+    return std::get<ExitCode>(parsed);
+  } catch (const base::Error& error) {
+    return report(error.code(), error);
+  } catch (const Error& error) {  // From libevring.
+    return report(base::code_numbered(error.status()), error);
+  } catch (const std::exception& error) {
+    return report(base::Code::kUnavailable, error);
+  }
+}
+
+}  // namespace
+}  // namespace evring::cli
+
+int main(int argc, char** argv) { return static_cast<int>(evring::cli::run(argc, argv)); }

@@ -1,0 +1,153 @@
+#include "cli/output.hpp"
+
+#include <google/protobuf/util/json_util.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cerrno>
+#include <cstdio>
+
+#include "base/error.hpp"
+#include "cli/table.hpp"
+
+namespace evring::cli {
+namespace {
+
+using std::to_string;
+
+std::string lower(std::string word) {
+  std::ranges::transform(word, word.begin(), [](unsigned char c) { return std::tolower(c); });
+  return word;
+}
+
+std::string state_of(const v1::Event& event) { return lower(v1::Event::State_Name(event.state())); }
+
+std::string describe(const v1::Process& process) {
+  std::string text = "pid " + to_string(process.pid());
+  const char* separator = process.command().empty() || process.label().empty() ? "" : ", ";
+  if (const auto who = process.command() + separator + process.label(); !who.empty()) {
+    text += " (" + who + ")";
+  }
+  return text;
+}
+
+std::string describe(const v1::Failure& failure) {
+  return failure.cause() + (failure.reason().empty() ? "" : ": " + failure.reason());
+}
+
+// "1d 2h 3m 4s", from the first unit that is not zero.
+std::string describe(const google::protobuf::Duration& duration) {
+  const std::int64_t seconds = duration.seconds();
+  return (seconds >= 86400 ? to_string(seconds / 86400) + "d " : "") +
+         (seconds >= 3600 ? to_string(seconds / 3600 % 24) + "h " : "") +
+         (seconds >= 60 ? to_string(seconds / 60 % 60) + "m " : "") + to_string(seconds % 60) + "s";
+}
+
+std::string share(std::uint64_t used, std::uint64_t limit) {
+  return to_string(used) + "/" + to_string(limit);
+}
+
+std::string mebibytes(std::uint64_t bytes) {
+  const std::uint64_t tenths = (bytes * 10 + (1 << 19)) >> 20;
+  return to_string(tenths / 10) + "." + to_string(tenths % 10) + " MiB";
+}
+
+}  // namespace
+
+std::string to_text(const v1::Event& event) {
+  Table table;
+  const auto add = [&](const char* field, const std::string& value) {
+    if (!value.empty()) {
+      table.add({field, value});
+    }
+  };
+  add("name", event.name());
+  add("state", state_of(event));
+  if (event.has_failure()) {
+    add("cause", describe(event.failure()));
+    add("culprit", describe(event.failure().culprit()));
+  }
+  add("sequence", to_string(event.sequence()));
+  add("pending", to_string(event.pending_records()));
+  add("holders", to_string(event.holders()) + (event.kept() ? ", and the daemon" : ""));
+  add("producers", to_string(event.producers()));
+  add("group", event.group());
+  add("label", event.label());
+  add("device", event.device());
+  add("creator", event.creator_pid() == 0 ? "" : "pid " + to_string(event.creator_pid()));
+  add("domain", event.domain());
+  add("handle", event.handle());
+  return table.text();
+}
+
+std::string to_text(const v1::ListEventsResponse& list) {
+  Table table;
+  table.add({"NAME", "STATE", "SEQUENCE", "PENDING", "HOLDERS", "DOMAIN", "GROUP", "LABEL"});
+  for (const v1::Event& event : list.events()) {
+    table.add({event.name(), state_of(event), to_string(event.sequence()),
+               to_string(event.pending_records()), to_string(event.holders()), event.domain(),
+               event.group(), event.label()});
+  }
+  return table.text();
+}
+
+std::string to_text(const v1::DeleteEventResponse&) { return ""; }
+
+std::string to_text(const v1::Record& record) {
+  return to_string(record.sequence()) + " " + lower(v1::Record::State_Name(record.state())) + "\n";
+}
+
+std::string to_text(const v1::EventChange& change) {
+  const v1::Event& event = change.event();
+  std::string line = lower(v1::EventChange::Kind_Name(change.kind()));
+  line.resize(sizeof "progressed" + 1, ' ');
+  line += event.name().empty() ? "-" : event.name();
+  line += "  sequence " + to_string(event.sequence()) + ", " + state_of(event);
+  if (event.has_failure()) {
+    line += " by " + describe(event.failure().culprit()) + ": " + describe(event.failure());
+  }
+  return printable(line) + "\n";
+}
+
+std::string to_text(const v1::Status& status) {
+  Table daemon;
+  daemon.add({"version", status.version()});
+  daemon.add({"pid", to_string(status.pid())});
+  daemon.add({"uptime", describe(status.uptime())});
+  daemon.add({"embedded", status.embedded() ? "yes" : "no"});
+
+  Table domains;
+  domains.add(
+      {"DOMAIN", "CLIENTS", "EVENTS", "NAMES", "WAITS", "ARENAS", "LEASED", "RETIRED", "MEMORY"});
+  for (const v1::DomainStatus& domain : status.domains()) {
+    domains.add({domain.name(), share(domain.clients(), domain.max_clients()),
+                 share(domain.events(), domain.max_events()), to_string(domain.names()),
+                 to_string(domain.waits()), to_string(domain.arenas()),
+                 to_string(domain.leased_rings()), to_string(domain.retired_rings()),
+                 mebibytes(domain.memory_bytes())});
+  }
+  return daemon.text() + "\n" + domains.text();
+}
+
+std::string to_json(const google::protobuf::Message& message) {
+  google::protobuf::util::JsonPrintOptions options;
+  options.preserve_proto_field_names = true;
+#if GOOGLE_PROTOBUF_VERSION < 5026000
+  options.always_print_primitive_fields = true;
+#else
+  options.always_print_fields_with_no_presence = true;
+#endif
+  std::string json;
+  if (const auto status = MessageToJsonString(message, &json, options); !status.ok()) {
+    base::fail(base::Code::kUnsupported, "cannot write the reply as JSON: ", status.ToString());
+  }
+  return json + "\n";
+}
+
+void write_out(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    base::fail_system(errno, "cannot write the output");
+  }
+}
+
+}  // namespace evring::cli

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace evring::cli {
+
+// `text` with '?' for whatever a terminal might act on.
+std::string printable(std::string_view text);
+
+// Left-aligned columns. An empty cell shows as "-", and all are made printable.
+class Table {
+ public:
+  void add(std::vector<std::string> row);
+  [[nodiscard]] std::string text() const;
+
+ private:
+  std::vector<std::vector<std::string>> rows_;
+  std::vector<std::size_t> widths_;
+};
+
+}  // namespace evring::cli

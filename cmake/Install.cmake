@@ -1,0 +1,18 @@
+# What `cmake --install` gives: the programs, the library, its headers, a CMake package and a
+# pkg-config file. The installed tree can be moved.
+
+include(CMakePackageConfigHelpers)
+
+install(TARGETS evringd evring_cli)
+install(TARGETS evring EXPORT evring INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY client/include/evring TYPE INCLUDE)
+
+# libevring exposes none of its dependencies, so the exported target is the whole package.
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/evring)
+install(EXPORT evring NAMESPACE evring:: FILE evringConfig.cmake DESTINATION ${package_dir})
+write_basic_package_version_file(evringConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/evringConfigVersion.cmake DESTINATION ${package_dir})
+
+file(RELATIVE_PATH include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/evring.pc.in evring.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/evring.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
