@@ -24,7 +24,7 @@ using base::fail;
 // F_SEAL_SEAL too, or a client could seal the next daemon out.
 constexpr int kSeals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
 
-// The largest page size in use. Blocks of rings are multiples of it, so each can be mapped alone.
+// The largest page size in use. A block of rings or stamps is a multiple, and can be mapped alone.
 constexpr std::uint64_t kPageBytes = std::uint64_t{64} * 1024;
 constexpr std::uint32_t kMaxStride = 16 * 1024;
 
@@ -109,11 +109,12 @@ void check_tables(const Geometry& geometry, std::uint64_t file_bytes) {
   }
   check(rings, sizeof(Ring) + std::uint64_t{2} * geometry.client_set_bytes,
         kPageBytes / kBlockSize);
-  require(rings.offset % kPageBytes == 0, "a table is misplaced");
   check(geometry.entries[1], sizeof(Ledger), alignof(Ledger));
   check(geometry.entries[2], sizeof(Waiter), alignof(Waiter));
   check(geometry.notes, sizeof(Notes), alignof(Notes));
-  check(geometry.stamps, sizeof(Stamps), alignof(Stamps));
+  check(geometry.stamps, sizeof(Stamps), kPageBytes / kBlockSize);
+  require(rings.offset % kPageBytes == 0 && geometry.stamps.offset % kPageBytes == 0,
+          "a table is misplaced");
   require(end <= file_bytes, "it is shorter than its tables");
 }
 
@@ -185,17 +186,22 @@ void Arena::reserve_notes(std::uint32_t ring) const {
   reserve(fd(), notes.offset + std::uint64_t{ring} * notes.stride, notes.stride);
 }
 
+void Arena::reserve_stamps(std::uint32_t block) const {
+  const std::uint64_t bytes = std::uint64_t{geometry_.stamps.stride} * kBlockSize;
+  reserve(fd(), geometry_.stamps.offset + block * bytes, bytes);
+}
+
 std::uint64_t Arena::fixed_bytes() const noexcept { return table(Resource::kRings).offset; }
 
 std::uint64_t Arena::block_bytes(Resource resource) const noexcept {
-  const std::uint64_t notes = resource == Resource::kRings ? geometry_.notes.stride : 0;
-  return (table(resource).stride + notes) * kBlockSize;
+  const std::uint64_t side =
+      resource == Resource::kRings ? geometry_.notes.stride + geometry_.stamps.stride : 0;
+  return (table(resource).stride + side) * kBlockSize;
 }
 
-Mapping Arena::map_rings_again(std::uint32_t block) const {
-  const Table& rings = table(Resource::kRings);
-  const std::uint64_t bytes = std::uint64_t{rings.stride} * kBlockSize;
-  return {fd(), rings.offset + block * bytes, bytes};
+Mapping Arena::map_again(const Table& table, std::uint32_t block) const {
+  const std::uint64_t bytes = std::uint64_t{table.stride} * kBlockSize;
+  return {fd(), table.offset + block * bytes, bytes};
 }
 
 std::string to_text(const ArenaId& id) { return base::to_hex(std::as_bytes(std::span(id))); }

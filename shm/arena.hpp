@@ -84,6 +84,10 @@ class Arena {
     return at<Notes>(geometry_.notes, ring);
   }
 
+  [[nodiscard]] Stamps& stamps(std::uint32_t ring) const noexcept {
+    return at<Stamps>(geometry_.stamps, ring);
+  }
+
   // The sets end where the ring's stride ends.
   [[nodiscard]] ClientSet holders(Ring& ring) const noexcept { return client_set(ring, 2); }
   [[nodiscard]] ClientSet producers(Ring& ring) const noexcept { return client_set(ring, 1); }
@@ -91,13 +95,15 @@ class Arena {
   // These give pages to what has none yet, so that running out is an error and not a SIGBUS.
   void reserve_block(Resource resource, std::uint32_t block) const;
   void reserve_notes(std::uint32_t ring) const;
+  void reserve_stamps(std::uint32_t block) const;
 
-  // The most memory that the header and the small tables, or one block with its notes, can take.
+  // The most memory that the header and the small tables, or one block with its side tables, can
+  // take.
   [[nodiscard]] std::uint64_t fixed_bytes() const noexcept;
   [[nodiscard]] std::uint64_t block_bytes(Resource resource) const noexcept;
 
-  // A block of rings at a new address, for a GPU context to register as its own.
-  [[nodiscard]] Mapping map_rings_again(std::uint32_t block) const;
+  // A block of rings or of stamps at a new address, for a GPU context to register as its own.
+  [[nodiscard]] Mapping map_again(const Table& table, std::uint32_t block) const;
 
  private:
   template <class Entry>

@@ -97,6 +97,8 @@ inline constexpr std::uint32_t kHasLeaver = 8;
 // Ring::flags
 inline constexpr std::uint32_t kWaitPolicyMask = 3;  // An evring_wait_policy.
 inline constexpr std::uint32_t kTimed = 4;           // Records write Stamps.
+inline constexpr std::uint32_t kExternal = 8;        // Records and waits can be captured in graphs.
+inline constexpr std::uint32_t kLocal = 16;          // The library gives out no handle.
 
 // Ring::device_kind, beside the values of evring_backend.
 inline constexpr std::uint32_t kDeviceBeingSet = ~std::uint32_t{0};
@@ -121,7 +123,7 @@ struct alignas(64) Ring {
 
   // The first GPU that the event was bound to, by whoever swaps `device_kind` from 0.
   Word32 device_kind;
-  Word32 reserved_a;
+  Word32 is_replayed;  // Set by whoever captures a record in a graph.
   std::array<Word64, 2> device;
   std::array<Word64, 5> reserved_b;
 
@@ -185,10 +187,14 @@ struct Notes {
   std::array<Word64, 13> reserved;
 };
 
-// When each slot's record completed. Only timed events touch these pages.
+// When a slot's record completed, by its recorder just before it writes the signal. Only timed
+// events touch these pages, which their creator reserves.
 struct Stamp {
-  Word64 position;
-  Time time;
+  Word64 position;  // 0 while the rest is being written.
+  Time time;        // On the recorder's own clock.
+  Time offset;      // What to add for CLOCK_MONOTONIC.
+  Word32 clock;     // 0 for the host's, else a hash of the GPU's UUID.
+  Word32 error_ns;  // How wrong `offset` can be; all ones if that is unknown.
 };
 using Stamps = std::array<Stamp, kSlots>;
 
@@ -269,9 +275,10 @@ static_assert(sizeof(Ring) == 768 && offsetof(Ring, wake) == 8 && offsetof(Ring,
               offsetof(Ring, group) == 32 && offsetof(Ring, lost_base) == 40 &&
               offsetof(Ring, floor) == 48 && offsetof(Ring, flags) == 56 &&
               offsetof(Ring, creator_pid) == 60 && offsetof(Ring, device_kind) == 64 &&
-              offsetof(Ring, device) == 72 && offsetof(Ring, write) == 128 &&
-              offsetof(Ring, read) == 136 && offsetof(Ring, gpu_high) == 144 &&
-              offsetof(Ring, signals) == 256 && offsetof(Ring, not_done) == 512);
+              offsetof(Ring, is_replayed) == 68 && offsetof(Ring, device) == 72 &&
+              offsetof(Ring, write) == 128 && offsetof(Ring, read) == 136 &&
+              offsetof(Ring, gpu_high) == 144 && offsetof(Ring, signals) == 256 &&
+              offsetof(Ring, not_done) == 512);
 static_assert(sizeof(Ledger) == 272 && offsetof(Ledger, claims) == 16);
 static_assert(sizeof(Waiter) == 64 && offsetof(Waiter, ring) == 4 && offsetof(Waiter, base) == 8 &&
               offsetof(Waiter, position) == 16 && offsetof(Waiter, since) == 24 &&
@@ -282,7 +289,9 @@ static_assert(sizeof(Notes) == 1024 && offsetof(Notes, named_at) == 256 &&
               offsetof(Notes, group) == 264 && offsetof(Notes, label) == 328 &&
               offsetof(Notes, reason) == 392 && offsetof(Notes, culprit) == 648 &&
               offsetof(Notes, leaver) == 784);
-static_assert(sizeof(Stamps) == 512 && offsetof(Stamp, time) == 8);
+static_assert(sizeof(Stamps) == 1024 && offsetof(Stamp, time) == 8 &&
+              offsetof(Stamp, offset) == 16 && offsetof(Stamp, clock) == 24 &&
+              offsetof(Stamp, error_ns) == 28);
 static_assert(sizeof(Client) == 256 && offsetof(Client, exited_cleanly) == 4 &&
               offsetof(Client, robust_link) == 8 && offsetof(Client, attached_at) == 16 &&
               offsetof(Client, identity) == 24);

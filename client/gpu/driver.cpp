@@ -11,7 +11,7 @@ DeviceAddress Context::signals_of(const shm::RingRef& ring) {
   const std::scoped_lock lock(mutex_);
   auto window = windows_.find({&ring.arena(), block});
   if (window == windows_.end()) {
-    shm::Mapping mapping = ring.arena().map_rings_again(block);
+    shm::Mapping mapping = ring.arena().map_again(ring.arena().table(shm::Resource::kRings), block);
     const DeviceAddress address = register_memory(mapping.data(), mapping.size());
     window = windows_.emplace(std::pair(&ring.arena(), block), Window{std::move(mapping), address})
                  .first;

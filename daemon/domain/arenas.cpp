@@ -15,9 +15,9 @@ constexpr std::uint32_t ring_blocks_allowed(const Limits& limits) noexcept {
   return (limits.events_per_domain + shm::kBlockSize - 1) / shm::kBlockSize;
 }
 
-// Roughly the most that one arena of these limits takes: rings with notes, ledgers and waiters.
+// Roughly the most that one arena of these limits takes: a ring and its share of each table.
 constexpr std::uint64_t full_arena_bytes(const Limits& limits) noexcept {
-  const std::uint64_t per_event = 3072 + limits.clients_per_domain / 4;
+  const std::uint64_t per_event = 4096 + limits.clients_per_domain / 4;
   return limits.events_per_domain * per_event + std::uint64_t{limits.clients_per_domain} * 32'768 +
          (1U << 20);
 }

@@ -1,6 +1,7 @@
 #include "daemon/domain/events.hpp"
 
 #include "shm/ring.hpp"
+#include "shm/stamp.hpp"
 #include "shm/tenancy.hpp"
 
 namespace evring::daemon {
@@ -110,6 +111,9 @@ std::uint64_t Events::record(const Selector& selector, std::uint64_t expected) {
     shm::fail_claim(ring, event.base(), claim, expected);
   }
   shm::publish(*ring, claim.position);
+  if ((ring->flags.load() & shm::kTimed) != 0) {
+    shm::stamp_now(shm::stamp_of(ring, claim.position), claim.position);
+  }
   shm::complete(*ring, claim.position);
   shm::notify(ring);
   return claim.position - event.base();
