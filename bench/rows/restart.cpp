@@ -2,6 +2,7 @@
 #include <chrono>
 #include <cstddef>
 #include <evring/evring.hpp>
+#include <future>
 #include <string>
 #include <utility>
 #include <vector>
@@ -12,23 +13,37 @@
 namespace evring::bench {
 namespace {
 
-std::string name_of(std::size_t index) { return "event-" + std::to_string(index); }
+constexpr const char* kNewest = "newest";
 
-// Only the last event is recorded, so that a newcomer can tell it has found that very one.
-void hold_events(Channel& parent, std::size_t count) {
+std::vector<Event> create_named(const std::string& prefix, std::size_t count) {
   std::vector<Event> events;
-  events.reserve(count);
   while (events.size() < count) {
-    events.emplace_back(EventOptions{.name = name_of(events.size())});
+    events.emplace_back(EventOptions{.name = prefix + std::to_string(events.size())});
   }
-  events.back().record(kHost);
+  return events;
+}
+
+// Each name is a call to the daemon, so several threads make them. One more event comes last and
+// is the only one recorded, so that a newcomer can tell that it has found that very one.
+void hold_events(Channel& parent, std::size_t count) {
+  constexpr std::size_t kThreads = 10;
+  std::vector<std::shared_future<std::vector<Event>>> shares;
+  while (shares.size() < kThreads) {
+    shares.emplace_back(std::async(std::launch::async, create_named,
+                                   std::to_string(shares.size()) + "-", count / kThreads));
+  }
+  for (const auto& share : shares) {
+    share.get();
+  }
+  Event newest({.name = kNewest});
+  newest.record(kHost);
   parent.notify();
   parent.await();
 }
 
-void open_when_told(Channel& parent, const std::string& name) {
+void open_when_told(Channel& parent) {
   parent.await();
-  const Event event = Event::open(name);
+  const Event event = Event::open(kNewest);
   const Clock::time_point opened = Clock::now();
   require(event.fence().sequence() == 1, "the name leads to another event after the restart");
   parent.send(opened);
@@ -38,11 +53,11 @@ std::vector<Summary> restart(const Trial& trial) {
   const std::size_t events = trial.quick ? 500 : 100'000;
   const std::size_t restarts = trial.quick ? 2 : 10;
   Worker holder([&](Channel& parent) { hold_events(parent, events); });
-  holder.await(4 * kHangGuard);  // Each name is a call to the daemon.
+  holder.await(4 * kHangGuard);
 
   std::vector<double> samples_us;
   while (samples_us.size() < restarts) {
-    Worker newcomer([&](Channel& parent) { open_when_told(parent, name_of(events - 1)); });
+    Worker newcomer(open_when_told);
     const Clock::time_point killed = Clock::now();
     trial.daemon.restart();
     newcomer.notify();
