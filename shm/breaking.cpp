@@ -11,7 +11,7 @@ namespace {
 using base::Code;
 
 Code as_cause(std::uint32_t untrusted) noexcept {
-  const auto code = static_cast<Code>(untrusted);
+  const auto code = static_cast<Code>(untrusted % (1U << kLeaverShift));
   return code >= Code::kProducerLost && code <= Code::kDeviceError ? code : Code::kAborted;
 }
 
@@ -22,6 +22,13 @@ void try_write_notes(const RingRef& ring, std::uint32_t part, const auto& write)
   } catch (const std::exception&) {
     return;
   }
+}
+
+void write_report(const RingRef& ring, const Report& report) noexcept {
+  try_write_notes(ring, kHasReport, [&](Notes& notes) {
+    store_text(notes.reason.words, report.reason);
+    store(notes.culprit, report.culprit);
+  });
 }
 
 }  // namespace
@@ -48,19 +55,14 @@ BrokenError::BrokenError(Report report, const std::string& event, std::uint64_t 
 void request_break(const RingRef& ring, const Report& report) noexcept {
   std::uint32_t none = 0;
   if (ring->cause.compare_exchange_strong(none, static_cast<std::uint32_t>(report.cause))) {
-    try_write_notes(ring, kHasReport, [&](Notes& notes) {
-      store_text(notes.reason.words, report.reason);
-      store(notes.culprit, report.culprit);
-    });
+    write_report(ring, report);
   }
 }
 
 void withdraw_producer(const RingRef& ring, std::uint32_t client, Code cause) noexcept {
-  try_write_notes(ring, kHasLeaver, [&](Notes& notes) {
-    store(notes.leaver, load(ring.arena().client(client).identity));
-  });
   // The bit goes last: if the client dies before that, the daemon does all this again.
-  ring->departure.store(static_cast<std::uint32_t>(cause));
+  ring->notes.fetch_and(~kHasLeaver);
+  ring->departure.store(static_cast<std::uint32_t>(cause) | client << kLeaverShift);
   ring.producers().remove(client);
 }
 
@@ -69,6 +71,28 @@ void call_daemon(const RingRef& ring) noexcept {
       .block(Resource::kRings, ring.index() / kBlockSize)
       .attention.fetch_or(std::uint64_t{1} << ring.index() % kBlockSize);
   base::futex_ring(ring.arena().header().doorbell);
+}
+
+void order_break(const RingRef& ring, const Report& report) noexcept {
+  const std::uint32_t cause = static_cast<std::uint32_t>(report.cause) | kByDaemon;
+  std::uint32_t first = 0;
+  // The second case is a daemon that died between these two steps.
+  if (ring->cause.compare_exchange_strong(first, cause) || (first == cause && !has_report(*ring))) {
+    write_report(ring, report);
+  }
+}
+
+void note_leaver(const RingRef& ring) noexcept {
+  const std::uint32_t departure = ring->departure.load();
+  const std::uint32_t client = departure >> kLeaverShift;
+  const Notes* noted = notes_with(ring, kHasLeaver);
+  if (client < ring.arena().geometry().clients.count &&
+      (noted == nullptr || noted->leaver_of.load() != departure)) {
+    try_write_notes(ring, kHasLeaver, [&](Notes& notes) {
+      store(notes.leaver, load(ring.arena().client(client).identity));
+      notes.leaver_of.store(departure);
+    });
+  }
 }
 
 Report departure_report(const RingRef& ring) {

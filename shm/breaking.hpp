@@ -52,6 +52,14 @@ void call_daemon(const RingRef& ring) noexcept;
 
 // ---- The daemon ---------------------------------------------------------------------------------
 
+// As request_break(), but it also finishes a report that the last daemon began.
+void order_break(const RingRef& ring, const Report& report) noexcept;
+
+inline bool has_report(const Ring& ring) noexcept { return (ring.notes.load() & kHasReport) != 0; }
+
+// Keeps who the last producer to leave was. Call it before that client's slot is freed.
+void note_leaver(const RingRef& ring) noexcept;
+
 // The report for an event whose last producer has left.
 Report departure_report(const RingRef& ring);
 

@@ -83,6 +83,11 @@ inline constexpr std::uint32_t kIntact = 0;
 inline constexpr std::uint32_t kMarked = 1;    // Outcomes come from `not_done` now.
 inline constexpr std::uint32_t kReleased = 2;  // Its whole group is marked; waiters may go.
 
+// Ring::cause is a base::Code, with this bit if the daemon set it.
+inline constexpr std::uint32_t kByDaemon = 1U << 31;
+// Ring::departure is a base::Code, with the leaver's client index above it.
+inline constexpr std::uint32_t kLeaverShift = 8;
+
 // Ring::daemon_holds
 inline constexpr std::uint32_t kPinned = 1;   // Briefly, or for a waiting RPC. A restart drops it.
 inline constexpr std::uint32_t kKept = 2;     // From CreateEvent to DeleteEvent.
@@ -110,8 +115,8 @@ struct alignas(64) Ring {
   Word64 tag;           // Creator: the base, and kClosing, which any opener clears.
   Word32 wake;          // Futex. Waiters set its flags; a notifier clears them and counts.
   Word32 phase;         // Daemon.
-  Word32 cause;         // Why the event is to break, a base::Code. The first to ask sets it.
-  Word32 departure;     // The cause to use when no producer is left. By or for the last leaver.
+  Word32 cause;         // Why the event is to break. The first to ask sets it.
+  Word32 departure;     // The cause if no producer is left. By or for each that leaves.
   Word32 daemon_holds;  // Daemon.
   Word32 notes;         // Whoever wrote a note sets its bit afterwards.
   Word64 group;         // Creator: a hash of the group's name; 0 for none.
@@ -183,8 +188,9 @@ struct Notes {
   Label label;    // Creator.
   Reason reason;  // With `culprit` the report, by whoever set Ring::cause.
   Identity culprit;
-  Identity leaver;  // The last producer to leave.
-  std::array<Word64, 13> reserved;
+  Identity leaver;   // Daemon: the last producer to leave, copied before its slot is freed,
+  Word64 leaver_of;  // and the Ring::departure that it goes with.
+  std::array<Word64, 12> reserved;
 };
 
 // When a slot's record completed, by its recorder just before it writes the signal. Only timed
@@ -210,7 +216,7 @@ struct alignas(64) Client {
   Word32 exited_cleanly;  // Client, in exit(0).
   Word64 robust_link;     // Client: the kernel's list entry for `life`. The daemon never reads it.
   Time attached_at;       // Daemon.
-  Identity identity;      // Client. The daemon corrects the pid to its own namespace's.
+  Identity identity;      // Client, but the pid is the daemon's wherever it can see the client.
   std::array<Word64, 12> reserved;
 };
 
@@ -288,7 +294,7 @@ static_assert(sizeof(Identity) == 136 && offsetof(Identity, command) == 8 &&
 static_assert(sizeof(Notes) == 1024 && offsetof(Notes, named_at) == 256 &&
               offsetof(Notes, group) == 264 && offsetof(Notes, label) == 328 &&
               offsetof(Notes, reason) == 392 && offsetof(Notes, culprit) == 648 &&
-              offsetof(Notes, leaver) == 784);
+              offsetof(Notes, leaver) == 784 && offsetof(Notes, leaver_of) == 920);
 static_assert(sizeof(Stamps) == 1024 && offsetof(Stamp, time) == 8 &&
               offsetof(Stamp, offset) == 16 && offsetof(Stamp, clock) == 24 &&
               offsetof(Stamp, error_ns) == 28);

@@ -86,8 +86,10 @@ std::string DaemonClient::call(std::string_view method, const std::string& reque
                    deadline);
 }
 
-base::UniqueFd DaemonClient::fetch(const shm::ArenaId& id, Deadline deadline) {
-  DescriptorReply reply = ask(endpoint_.connect_for_descriptors(deadline), id, 0, -1, deadline);
+base::UniqueFd DaemonClient::fetch(const shm::ArenaId& id, std::uint32_t client,
+                                   Deadline deadline) {
+  DescriptorReply reply =
+      ask(endpoint_.connect_for_descriptors(deadline), id, client, -1, deadline);
   if (reply.refusal) {
     throw base::Error(*reply.refusal);
   }
@@ -108,7 +110,7 @@ DaemonClient::Admission DaemonClient::attach(const std::optional<shm::ArenaId>& 
     shm::ArenaId granted{};
     require_sensible(reply->arena_id.len == sizeof granted, "AttachResponse");
     std::memcpy(granted.data(), reply->arena_id.data, sizeof granted);
-    shm::Arena arena(fetch(granted, deadline));
+    shm::Arena arena(fetch(granted, reply->client, deadline));
     require_sensible(
         arena.id() == id.value_or(granted) && reply->client < arena.geometry().clients.count,
         "AttachResponse");

@@ -44,7 +44,7 @@ class DaemonClient {
   auto with_retries(const auto& attempt);
   [[nodiscard]] bool may_pass(const base::Error& error) const noexcept;
   std::string call(std::string_view method, const std::string& request, base::Deadline deadline);
-  base::UniqueFd fetch(const shm::ArenaId& id, base::Deadline deadline);
+  base::UniqueFd fetch(const shm::ArenaId& id, std::uint32_t client, base::Deadline deadline);
 
   Endpoint endpoint_;
   const base::Nanos timeout_ = base::daemon_timeout();

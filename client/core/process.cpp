@@ -130,8 +130,10 @@ void Process::enter(DaemonClient::Admission admission) {
       return;
     }
     attachments_.add(std::move(node));
-    shm::store(attachment.seat.slot().identity,
-               {static_cast<std::int32_t>(pid_), program_invocation_short_name, label_});
+    shm::Identity& identity = attachment.seat.slot().identity;
+    const std::uint32_t seen_by_daemon = identity.pid.load();
+    shm::store(identity, {static_cast<std::int32_t>(seen_by_daemon != 0 ? seen_by_daemon : pid_),
+                          program_invocation_short_name, label_});
   }
   if (home_.load() == nullptr) {
     home_.store(&attachment);

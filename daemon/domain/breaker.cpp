@@ -16,7 +16,7 @@ bool is_released(const Pin& event) noexcept { return event.ring()->phase.load() 
 
 void Breaker::doom(const Pin& event, const shm::Report& report) {
   if (!is_released(event)) {
-    shm::request_break(event.ring(), report);
+    shm::order_break(event.ring(), report);
     doomed_.emplace(event.key(), event);
   }
 }
@@ -26,11 +26,19 @@ void Breaker::examine(const Pin& event) {
   if (is_released(event)) {
     return;
   }
-  if (ring->cause.load() != 0) {
+  const bool is_orphan = ring->departure.load() != 0 && ring.producers().empty();
+  if (ring->departure.load() != 0) {
+    shm::note_leaver(ring);
+  }
+  if (ring->cause.load() == 0) {
+    if (is_orphan) {
+      orphans_.insert_or_assign(event.key(),
+                                Orphan{event, ring->write.load() & ~shm::kStop, setting_.now()});
+    }
+  } else if (is_orphan) {
+    doom(event, shm::departure_report(ring));
+  } else {
     doomed_.emplace(event.key(), event);
-  } else if (ring->departure.load() != 0 && ring.producers().empty()) {
-    orphans_.insert_or_assign(event.key(),
-                              Orphan{event, ring->write.load() & ~shm::kStop, setting_.now()});
   }
 }
 
@@ -60,10 +68,12 @@ void Breaker::doom_groups() {
     if (const std::uint64_t hash = event.ring()->group.load(); hash != 0) {
       shm::Report report = shm::report_of(event.ring());
       const std::string group = shm::labels_of(event.ring()).group;
-      if (report.cause != base::Code::kProducerClosed) {
+      // A member that the last daemon left without its report gets it from one that has it.
+      if (report.cause != base::Code::kProducerClosed &&
+          (shm::has_report(*event.ring()) || !reports.contains(group))) {
         report.reason = base::concat("its group \"", group, "\" broke: ", report.reason);
         hashes.insert(hash);
-        reports.emplace(group, std::move(report));
+        reports.insert_or_assign(group, std::move(report));
       }
     }
   }

@@ -191,14 +191,14 @@ void Domain::recover(HostedArena& arena) {
     breaker_.examine(*event);
     events_.names().recover(*event);
   }
+  // The next tick carries these out, once it has found again who was to blame.
   doom_daemon_debts(arena, breaker_);
-  breaker_.carry_out();
   arena.leases.take_back(shm::kDaemonLessee);
   shm::announce_break_at(arena.memory->header(), setting_.now());
 }
 
 void Domain::correct_pid(HostedArena& arena, std::uint32_t client, pid_t pid) {
-  if (pid > 0 && arena.roster.is_alive(client)) {
+  if (pid > 0 && client < arena.roster.end()) {
     arena.memory->client(client).identity.pid.store(pid);
   }
 }

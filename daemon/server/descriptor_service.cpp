@@ -29,7 +29,11 @@ int carry_out(base::Packet packet, DescriptorSession& session, Domain& domain) {
   if (std::exchange(session.has_fetched, true)) {
     base::fail(Code::kQuotaExceeded, "a connection can fetch one arena");
   }
-  return domain.arenas().require(arena_id_of(request.arena_id())).memory->fd();
+  HostedArena& arena = domain.arenas().require(arena_id_of(request.arena_id()));
+  if (!arena.roster.is_alive(request.client())) {
+    Domain::correct_pid(arena, request.client(), session.peer);
+  }
+  return arena.memory->fd();
 }
 
 std::string response_for(const base::Error& error) {
