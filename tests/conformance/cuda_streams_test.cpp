@@ -69,21 +69,41 @@ TEST_P(CudaStreams, TheNullLegacyAndPerThreadStreamsRecordAndWait) {
   });
 }
 
+void record_a_lap_behind_gate(TestStream& stream, Event& event, Board& board) {
+  record_behind_gate(stream, event, board);
+  for (std::uint64_t sequence = 2; sequence <= kRingSlots; ++sequence) {
+    stream.record(event);
+  }
+}
+
+// Only on the lap's own stream would the next record be in order without a wait.
+void expect_to_wait_for_the_lap(TestStream& stream, Event& event, Board& board) {
+  const Fence lapping = stream.record(event);
+  EXPECT_TRUE(stays_pending(lapping));
+  board.gate.open();
+  EXPECT_EQ(outcome(lapping), "completed");
+  EXPECT_TRUE(board.payload.holds(1));
+  EXPECT_EQ(outcome(event.fence(kRingSlots)), "completed");
+}
+
+TEST_P(CudaStreams, ADestroyedStreamsRecordsCompleteAndItsSuccessorIsNotTakenForIt) {
+  in_child([&] {
+    cuda::Stream destroyed(primary_context());
+    Event event;
+    record_a_lap_behind_gate(destroyed, event, *board_);
+    EVRING_CUDA_CALL(cuStreamDestroy, destroyed.native());
+    expect_to_wait_for_the_lap(new_stream(), event, *board_);
+  });
+}
+
 TEST_P(CudaStreams, ThePerThreadStreamsOfTwoThreadsAreNotTakenForOne) {
   in_child([&] {
     cuda::Stream per_thread(primary_context(), CU_STREAM_PER_THREAD);
     Event event;
-    record_behind_gate(per_thread, event, *board_);
-    for (std::uint64_t sequence = 2; sequence <= kRingSlots; ++sequence) {
-      event.record(kHost);
-    }
+    record_a_lap_behind_gate(per_thread, event, *board_);
     std::thread([&] {
       const cuda::Current current(primary_context().native());
-      const Fence lapping = per_thread.record(event);
-      EXPECT_TRUE(stays_pending(lapping));
-      board_->gate.open();
-      EXPECT_EQ(outcome(lapping), "completed");
-      EXPECT_TRUE(board_->payload.holds(1));
+      expect_to_wait_for_the_lap(per_thread, event, *board_);
     }).join();
   });
 }

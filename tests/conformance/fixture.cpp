@@ -42,12 +42,12 @@ int Conformance::gpu_count() {
     return kSimulatedGpus;
   }
   // This child stays for the whole run, or each test could pay for waking the GPU up.
-  static auto* const kKeeper = new Child([](Channel& parent) {
+  static auto* const keeper = new Child([](Channel& parent) {
     parent.send(cuda::load(cuda::Flavor::kReal) ? cuda::device_count() : 0);
     sleep_until_killed();
   });
-  static const int kCount = kKeeper->receive<int>();
-  return kCount;
+  static const int count = keeper->receive<int>();
+  return count;
 }
 
 void Conformance::load_driver() {
