@@ -5,34 +5,48 @@ target_link_libraries(evring_grpc_client PUBLIC evring_base PRIVATE PkgConfig::n
 
 add_library(
   evring SHARED
+  api/arguments.cpp
   api/event_api.cpp
   api/fence_api.cpp
   api/last_error.cpp
+  api/many_api.cpp
+  api/pool_api.cpp
   api/process_api.cpp
   control/daemon_client.cpp
   control/endpoint.cpp
-  control/keeper.cpp
   core/attachment.cpp
   core/event.cpp
-  core/event_records.cpp
-  core/event_waits.cpp
+  core/event_on_host.cpp
+  core/graphs.cpp
   core/holds.cpp
   core/host_wait.cpp
   core/housekeeper.cpp
+  core/keeper.cpp
   core/ledgers.cpp
+  core/many.cpp
+  core/poller.cpp
+  core/pool.cpp
   core/process.cpp
+  core/stream_records.cpp
+  core/stream_waits.cpp
+  core/timing.cpp
+  core/trace.cpp
   core/waits_ahead.cpp
+  core/watcher.cpp
+  gpu/context.cpp
   gpu/driver.cpp)
 add_library(evring::evring ALIAS evring)
 target_include_directories(evring PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-target_link_libraries(evring PRIVATE evring_grpc_client evring_proto_c evring_shm ${CMAKE_DL_LIBS})
+target_link_libraries(evring PRIVATE evring_grpc_client evring_proto_c evring_shm Boost::headers
+                                     ${CMAKE_DL_LIBS})
 
 file(RELATIVE_PATH bin_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
 set_property(SOURCE control/endpoint.cpp PROPERTY COMPILE_DEFINITIONS
                                                   EVRING_BIN_FROM_LIB="${bin_from_lib}")
 
 if(TARGET evring_cuda_headers)
-  target_sources(evring PRIVATE gpu/cuda_api.cpp gpu/cuda_driver.cpp)
+  target_sources(evring PRIVATE gpu/cuda/api.cpp gpu/cuda/context.cpp gpu/cuda/driver.cpp
+                                gpu/cuda/kernels.cpp)
   target_link_libraries(evring PRIVATE evring_cuda_headers)
 endif()
 

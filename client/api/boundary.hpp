@@ -9,6 +9,7 @@
 #include <span>
 
 #include "client/core/event.hpp"
+#include "client/core/streams.hpp"
 
 namespace evring::client {
 
@@ -42,6 +43,14 @@ inline Event& event_of(evring_event* event) {
   }
   return *from_c(event);
 }
+
+inline Fence fence_of(evring_fence fence) { return {&event_of(fence.event), fence.sequence}; }
+
+// Null for the host and for no device.
+const gpu::Device* device_of(evring_device device);
+evring_wait_policy policy_of(const evring_wait_policy& given);
+std::uint32_t ring_flags_of(std::uint32_t event_flags) noexcept;
+WaitOptions wait_options_of(const evring_wait_options* options);
 
 inline base::Nanos duration_of(std::int64_t ns, const char* name) {
   if (ns < 0) [[unlikely]] {

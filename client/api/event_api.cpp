@@ -1,4 +1,4 @@
-#include <bit>
+
 
 #include "base/text.hpp"
 #include "client/api/boundary.hpp"
@@ -21,35 +21,22 @@ using base::fail;
 constexpr auto kAbortPatience = std::chrono::seconds(1);
 
 evring_event_options read(const evring_event_options* given) {
-  return read_options(given, EVRING_EVENT_OPTIONS_INIT, EVRING_EVENT_PRODUCER);
-}
-
-const gpu::Device* device_of(evring_device device) {
-  if (device.kind == EVRING_BACKEND_NONE || device.kind == EVRING_BACKEND_HOST) {
-    return nullptr;
-  }
-  const std::vector<gpu::Device>& devices = Process::current().driver(device.kind).devices();
-  if (device.ordinal < 0 || device.ordinal >= std::ssize(devices)) {
-    fail(Code::kInvalidArgument, "there is no device ", device.ordinal, ": this process sees ",
-         devices.size());
-  }
-  return &devices[device.ordinal];
+  return read_options(
+      given, EVRING_EVENT_OPTIONS_INIT,
+      EVRING_EVENT_PRODUCER | EVRING_EVENT_TIMED | EVRING_EVENT_EXTERNAL | EVRING_EVENT_LOCAL);
 }
 
 OpenOptions common_options(const evring_event_options& options) {
-  // A C caller can put any number into an enum, which C++ must not load as one.
-  const auto policy = std::bit_cast<std::uint32_t>(options.wait_policy);
-  if (policy > EVRING_WAIT_SPIN) {
-    fail(Code::kInvalidArgument, policy, " is not an evring_wait_policy");
-  }
-  return {options.wait_policy, device_of(options.device),
+  return {policy_of(options.wait_policy), device_of(options.device),
           (options.flags & EVRING_EVENT_PRODUCER) != 0};
 }
 
 OpenOptions open_options(const evring_event_options* given) {
   const evring_event_options options = read(given);
-  if (options.name != nullptr || options.group != nullptr || options.label != nullptr) {
-    fail(Code::kInvalidArgument, "only an event's creator can give it a name, group or label");
+  if (options.name != nullptr || options.group != nullptr || options.label != nullptr ||
+      ring_flags_of(options.flags) != 0) {
+    fail(Code::kInvalidArgument,
+         "only an event's creator can give it a name, group, label or kind");
   }
   return common_options(options);
 }
@@ -88,6 +75,7 @@ evring_status evring_event_create(const evring_event_options* options, evring_ev
     evring_event*& result = required(event, "place for the event");
     const evring_event_options given = read(options);
     result = to_c(Event::create({common_options(given),
+                                 ring_flags_of(given.flags),
                                  checked_text("name", given.name, EVRING_NAME_SIZE),
                                  {checked_text("group", given.group, EVRING_LABEL_SIZE),
                                   checked_text("label", given.label, EVRING_LABEL_SIZE)}})
@@ -114,7 +102,10 @@ evring_status evring_event_import(const void* handle, size_t size,
 }
 
 evring_status evring_event_export(evring_event* event, evring_handle* handle) {
-  return guarded([&] { store(handle, event_of(event).handle()); });
+  return guarded([&] {
+    event_of(event).require_exportable();
+    store(handle, event_of(event).handle());
+  });
 }
 
 void evring_event_close(evring_event* event) {
@@ -138,9 +129,10 @@ void evring_event_release(evring_event* event) {
 evring_status evring_event_record(evring_event* event, evring_stream stream, uint64_t expected,
                                   uint64_t* sequence) {
   return guarded([&] {
-    const std::uint64_t made = event_of(event).record(stream, expected);
+    Recording recording{&event_of(event), expected};
+    record({&recording, 1}, stream);
     if (sequence != nullptr) {
-      *sequence = made;
+      *sequence = recording.sequence;
     }
   });
 }

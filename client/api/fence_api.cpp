@@ -1,4 +1,5 @@
 #include "client/api/boundary.hpp"
+#include "client/core/timing.hpp"
 
 using namespace evring;
 using namespace evring::client;
@@ -23,9 +24,7 @@ evring_status evring_event_synchronize(evring_event* event, int64_t timeout_ns) 
 
 evring_status evring_event_wait(evring_event* event, evring_stream stream, uint64_t* sequence) {
   return guarded([&] {
-    Event& self = event_of(event);
-    const std::uint64_t latest = self.latest();
-    self.wait(latest, stream, {});
+    const std::uint64_t latest = wait_for_latest(event_of(event), stream);
     if (sequence != nullptr) {
       *sequence = latest;
     }
@@ -47,17 +46,22 @@ evring_status evring_fence_synchronize(evring_fence fence, int64_t timeout_ns) {
 evring_status evring_fence_wait(evring_fence fence, evring_stream stream,
                                 const evring_wait_options* options) {
   return guarded([&] {
-    const evring_wait_options given =
-        read_options(options, EVRING_WAIT_OPTIONS_INIT, EVRING_WAIT_AHEAD);
-    event_of(fence.event)
-        .wait(fence.sequence, stream,
-              {duration_of(given.timeout_ns, "timeout"), (given.flags & EVRING_WAIT_AHEAD) != 0,
-               duration_of(given.break_after_ns, "break_after")});
+    const Fence one = fence_of(fence);
+    wait({&one, 1}, stream, wait_options_of(options));
+  });
+}
+
+evring_status evring_fence_elapsed(evring_fence start, evring_fence end, evring_elapsed* elapsed) {
+  return guarded([&] {
+    required(elapsed, "place for the time") = elapsed_between(fence_of(start), fence_of(end));
   });
 }
 
 evring_status evring_fence_export(evring_fence fence, evring_handle* handle) {
-  return guarded([&] { store(handle, event_of(fence.event).handle_of(fence.sequence)); });
+  return guarded([&] {
+    event_of(fence.event).require_exportable();
+    store(handle, event_of(fence.event).handle_of(fence.sequence));
+  });
 }
 
 evring_status evring_fence_import(const void* handle, size_t size, evring_fence* fence) {

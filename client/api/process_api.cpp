@@ -1,5 +1,6 @@
 #include "base/text.hpp"
 #include "client/api/boundary.hpp"
+#include "client/core/trace.hpp"
 
 using namespace evring;
 using namespace evring::client;
@@ -31,6 +32,7 @@ evring_status evring_set_label(const char* label) {
 evring_status evring_flush(int64_t timeout_ns) {
   return guarded([&] {
     const base::Nanos timeout = duration_of(timeout_ns, "timeout");
+    const TraceRange range("evring flush");
     if (!Process::current().flush(base::Deadline::after(timeout))) {
       base::fail(base::Code::kTimeout, "a stream record of this process is still pending after ",
                  base::seconds_text(timeout));
@@ -48,6 +50,22 @@ evring_status evring_device_count(evring_backend kind, int32_t* count) {
         throw;
       }
       result = 0;
+    }
+  });
+}
+
+evring_status evring_device_synchronize(evring_device device) {
+  return guarded([&] {
+    gpu::Driver& driver = Process::current().driver(device.kind);
+    const TraceRange range("evring device synchronize");
+    driver.synchronize(*device_of(device));
+  });
+}
+
+evring_status evring_stream_prepare(evring_stream stream) {
+  return guarded([&] {
+    if (stream.kind != EVRING_BACKEND_HOST) {
+      Process::current().driver(stream.kind).context_of(stream.pointer).prepare();
     }
   });
 }

@@ -29,12 +29,15 @@ struct DescriptorReply {
   base::UniqueFd fd;
 };
 
-DescriptorReply ask(const base::Connection& connection, const shm::ArenaId& id,
-                    std::uint32_t client, int offered, Deadline deadline) {
+void ask(const base::Connection& connection, const shm::ArenaId& id, std::uint32_t client,
+         int offered) {
   auto request = wire::empty<wire::DescriptorRequest>();
   request.arena_id = wire::borrow(id);
   request.client = client;
   base::send_packet(connection.fd(), wire::pack(request), offered);
+}
+
+DescriptorReply await_reply(const base::Connection& connection, Deadline deadline) {
   while (base::wait_for(connection.fd(), POLLIN, deadline)) {
     if (std::optional<base::Packet> packet = base::receive_packet(connection.fd())) {
       const auto reply = wire::unpack<wire::DescriptorResponse>(packet->bytes);
@@ -88,8 +91,9 @@ std::string DaemonClient::call(std::string_view method, const std::string& reque
 
 base::UniqueFd DaemonClient::fetch(const shm::ArenaId& id, std::uint32_t client,
                                    Deadline deadline) {
-  DescriptorReply reply =
-      ask(endpoint_.connect_for_descriptors(deadline), id, client, -1, deadline);
+  const base::Connection connection = endpoint_.connect_for_descriptors(deadline);
+  ask(connection, id, client, -1);
+  DescriptorReply reply = await_reply(connection, deadline);
   if (reply.refusal) {
     throw base::Error(*reply.refusal);
   }
@@ -167,9 +171,13 @@ base::Connection DaemonClient::open_link() {
   return endpoint_.connect_for_descriptors(Deadline::after(timeout_));
 }
 
-std::optional<base::Error> DaemonClient::offer(const base::Connection& link,
-                                               const shm::Arena& arena, std::uint32_t client) {
-  return ask(link, arena.id(), client, arena.fd(), Deadline::never()).refusal;
+void DaemonClient::offer(const base::Connection& link, const shm::Arena& arena,
+                         std::uint32_t client) {
+  ask(link, arena.id(), client, arena.fd());
+}
+
+std::optional<base::Error> DaemonClient::refusal_of_offer(const base::Connection& link) {
+  return await_reply(link, Deadline::after({})).refusal;
 }
 
 }  // namespace evring::client

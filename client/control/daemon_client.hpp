@@ -33,9 +33,9 @@ class DaemonClient {
 
   // A connection for offer(). It stays silent until the daemon goes away.
   base::Connection open_link();
-  // Returns the daemon's reason if it does not take the arena.
-  static std::optional<base::Error> offer(const base::Connection& link, const shm::Arena& arena,
-                                          std::uint32_t client);
+  static void offer(const base::Connection& link, const shm::Arena& arena, std::uint32_t client);
+  // Once the link is readable: the daemon's reason, if it has not taken the arena.
+  static std::optional<base::Error> refusal_of_offer(const base::Connection& link);
 
   [[nodiscard]] base::Nanos timeout() const noexcept { return timeout_; }
   [[nodiscard]] const std::string& socket() const noexcept { return endpoint_.socket(); }

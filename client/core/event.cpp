@@ -38,13 +38,17 @@ Event::Owned Event::create(const CreateOptions& options) {
   Process& process = Process::current();
   Attachment& home = process.home();
   Owned event(new Event);
-  const std::uint32_t flags = options.open.wait_policy;
+  const std::uint32_t flags = options.flags | options.open.wait_policy;
   Hold& hold = home.holds.create({flags, process.pid(), shm::hash_group(options.labels.group)});
   event->adopt({&hold, true}, hold.base, flags);
   shm::write_labels(hold.ring, options.labels);
+  if (event->has_flag(shm::kTimed)) {
+    home.holds.reserve_stamps(hold);
+  }
   // A producer before the name is out, so that nobody finds the event without one.
   event->apply(options.open);
   if (!options.name.empty()) {
+    event->require_exportable();
     home.seat.keeper.require_accepted(home.seat.arena);
     process.daemon().bind_name(options.name, event->handle());
   }
@@ -100,7 +104,7 @@ void Event::apply(const OpenOptions& options) {
   }
 }
 
-void Event::bind(const gpu::Device& device) {
+void Event::bind_first(const gpu::Device& device) {
   const gpu::Device* bound = nullptr;
   if (device_.compare_exchange_strong(bound, &device)) {
     if (const Hold* hold = live()) {
@@ -131,12 +135,9 @@ Hold* Event::reopen() {
   return held_in_.load() != 0 ? hold_.load() : nullptr;
 }
 
-Hold& Event::require_live() {
-  Hold* hold = live();
-  if (hold == nullptr) [[unlikely]] {
-    shm::fail_finished();
-  }
-  return *hold;
+Event::Shared Event::share() {
+  retain();
+  return {this, [](Event* shared) { shared->release(); }};
 }
 
 void Event::release() noexcept {
@@ -163,7 +164,7 @@ void Event::close() noexcept {
 void Event::declare_producer() {
   Hold& hold = require_live();
   if (hold.ring->cause.load() != 0) {
-    fail_broken(latest() + 1);
+    fail_broken(last_made() + 1);
   }
   if (producer_in_.exchange(Process::generation()) != Process::generation()) {
     hold.attachment->holds.add_producer(hold);
@@ -181,20 +182,30 @@ shm::Handle Event::handle() const noexcept {
   return {ring.arena().id(), ring.index(), flags_, base_};
 }
 
+void Event::require_exportable() const {
+  if (has_flag(shm::kLocal)) {
+    base::fail(Code::kInvalidArgument,
+               "the event was created for this process alone, so it can have no handle or name");
+  }
+}
+
 shm::Handle Event::handle_of(std::uint64_t sequence) {
   const bool is_in_doubt = live_for(sequence) != nullptr;
   shm::Handle fence = handle();
   fence.sequence = sequence;
-  fence.made = !is_in_doubt || sequence <= latest();
+  fence.made = !is_in_doubt || sequence <= last_made();
   return fence;
 }
 
 void Event::describe(evring_event_info& info) {
   const Hold* hold = live();
-  info.sequence = latest();
+  info.sequence = last_made();
   info.wait_policy = wait_policy_;
   info.finished = hold == nullptr;
-  info.producer = producer_in_.load() == Process::generation();
+  info.flags = (producer_in_.load() == Process::generation() ? EVRING_EVENT_PRODUCER : 0) |
+               (has_flag(shm::kTimed) ? EVRING_EVENT_TIMED : 0) |
+               (has_flag(shm::kExternal) ? EVRING_EVENT_EXTERNAL : 0) |
+               (has_flag(shm::kLocal) ? EVRING_EVENT_LOCAL : 0);
   std::optional<shm::DeviceId> device;
   if (hold != nullptr) {
     if (hold->ring->phase.load() == shm::kReleased) {

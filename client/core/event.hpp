@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 
+#include "client/core/host_wait.hpp"
 #include "client/core/process.hpp"
 #include "shm/handle.hpp"
 #include "shm/ring.hpp"
@@ -21,14 +22,16 @@ struct OpenOptions {
 
 struct CreateOptions {
   OpenOptions open;
-  std::string name;
-  shm::Labels labels;
+  std::uint32_t flags = 0;  // Of shm::Ring::flags.
+  std::string name{};
+  shm::Labels labels{};
 };
 
 struct WaitOptions {
   base::Nanos timeout = base::Nanos::max();
   bool ahead = false;
-  base::Nanos break_after{};
+  base::Nanos break_after = base::Nanos(EVRING_DEFAULT_BREAK_AFTER_NS);
+  std::uint32_t* status = nullptr;
 };
 
 // What an evring_event is: one opening of an event, shared by the fences and promises made from it.
@@ -38,6 +41,8 @@ class Event {
     void operator()(Event* event) const noexcept { event->close(); }
   };
   using Owned = std::unique_ptr<Event, Closer>;
+  // A further reference, which has no part in the producer role.
+  using Shared = std::shared_ptr<Event>;
 
   static Owned create(const CreateOptions& options);
   static Owned import(const shm::Handle& handle, const OpenOptions& options);
@@ -49,20 +54,40 @@ class Event {
   void retain() noexcept { references_.fetch_add(1, std::memory_order_relaxed); }
   void release() noexcept;
   void close() noexcept;
+  Shared share();
 
   [[nodiscard]] shm::Handle handle() const noexcept;
   shm::Handle handle_of(std::uint64_t sequence);
+  void require_exportable() const;
   void describe(evring_event_info& info);
 
+  [[nodiscard]] std::uint64_t base() const noexcept { return base_; }
+  [[nodiscard]] bool has_flag(std::uint32_t flag) const noexcept { return (flags_ & flag) != 0; }
+
   // These return the record's sequence.
-  std::uint64_t record(evring_stream stream, std::uint64_t expected);
+  std::uint64_t record_on_host(std::uint64_t expected);
   std::uint64_t begin(std::uint64_t expected);
   // Completes a record that begin() made in this process.
   void complete(std::uint64_t sequence);
 
-  std::uint64_t latest() {
+  // Refuses a device other than the first.
+  void bind(const gpu::Device& device) {
+    if (device_.load(std::memory_order_relaxed) != &device) [[unlikely]] {
+      bind_first(device);
+    }
+  }
+
+  std::uint64_t last_made() {
     const Hold* hold = live();
     return hold != nullptr ? note_made(hold->ring->read.load() - base_) : 0;
+  }
+
+  // What a call that names no record binds to.
+  std::uint64_t latest() {
+    if (has_flag(shm::kExternal)) [[unlikely]] {
+      require_not_replayed();
+    }
+    return last_made();
   }
 
   bool query(std::uint64_t sequence) {
@@ -71,11 +96,33 @@ class Event {
   }
 
   void synchronize(std::uint64_t sequence, base::Nanos timeout);
-  void wait(std::uint64_t sequence, evring_stream stream, const WaitOptions& options);
+  void synchronize_made(std::uint64_t sequence, base::Deadline deadline, base::Nanos timeout);
+
+  // The record on its ring; nothing if it is complete without a look.
+  std::optional<Record> locate(std::uint64_t sequence) {
+    const Hold* hold = live_for(sequence);
+    return hold != nullptr ? std::optional(Record{hold->ring, base_ + sequence}) : std::nullopt;
+  }
 
   void declare_producer();
   // Returns once the daemon has broken the event, or after `patience`.
   void abort(const std::string& reason, base::Nanos patience);
+
+  // Throws kExpired if the event is finished.
+  Hold& require_live() {
+    Hold* hold = live();
+    if (hold == nullptr) [[unlikely]] {
+      shm::fail_finished();
+    }
+    return *hold;
+  }
+
+  std::uint64_t note_made(std::uint64_t sequence) noexcept {
+    if (sequence > known_made_.load(std::memory_order_relaxed)) {
+      known_made_.store(sequence, std::memory_order_relaxed);
+    }
+    return sequence;
+  }
 
  private:
   Event() = default;
@@ -83,7 +130,8 @@ class Event {
 
   void adopt(Holds::Opened opened, std::uint64_t base, std::uint32_t flags) noexcept;
   void apply(const OpenOptions& options);
-  void bind(const gpu::Device& device);
+  void bind_first(const gpu::Device& device);
+  void require_not_replayed();
 
   // Null if the event is finished.
   Hold* live() {
@@ -92,7 +140,6 @@ class Event {
                : reopen();
   }
   Hold* reopen();
-  Hold& require_live();
 
   // Null if the record is complete without a look at the ring.
   Hold* live_for(std::uint64_t sequence) {
@@ -113,16 +160,8 @@ class Event {
   }
   [[noreturn]] void fail_broken(std::uint64_t sequence) const;
 
-  std::uint64_t note_made(std::uint64_t sequence) noexcept {
-    if (sequence > known_made_.load(std::memory_order_relaxed)) {
-      known_made_.store(sequence, std::memory_order_relaxed);
-    }
-    return sequence;
-  }
-
-  std::uint64_t claim(Hold& hold, Account& account, std::uint64_t expected) const;
-  std::uint64_t claim_on_host(Hold& hold, std::uint64_t expected);
-  std::uint64_t record_on_stream(Hold& hold, evring_stream stream, std::uint64_t expected);
+  std::uint64_t claim_on_host(Hold& hold, std::uint64_t expected) const;
+  void complete_at(const Hold& hold, std::uint64_t position) const noexcept;
 
   std::atomic<Hold*> hold_ = nullptr;
   std::uint64_t base_ = 0;
@@ -136,6 +175,12 @@ class Event {
   std::atomic<std::uint32_t> references_ = 1;
   std::uint32_t flags_ = 0;
   evring_wait_policy wait_policy_ = EVRING_WAIT_ADAPTIVE;
+};
+
+// One record of one event.
+struct Fence {
+  Event* event;
+  std::uint64_t sequence;
 };
 
 }  // namespace evring::client

@@ -1,5 +1,6 @@
 #include "client/core/holds.hpp"
 
+#include "client/core/attachment.hpp"
 #include "shm/breaking.hpp"
 
 namespace evring::client {
@@ -7,11 +8,20 @@ namespace evring::client {
 using shm::kBlockSize;
 using shm::Resource;
 
+Account& Hold::open_account(gpu::Context* context) {
+  const gpu::Location location = context != nullptr ? context->locate_ring(ring) : gpu::Location{};
+  Account& account = attachment->ledgers.open(ring, base, context);
+  account.ring_location = location;
+  account.next = std::exchange(accounts, &account);
+  return account;
+}
+
 Holds::Holds(Attachment& attachment, const Seat& seat, Ledgers& ledgers)
     : attachment_(attachment),
       seat_(seat),
       ledgers_(ledgers),
-      blocks_(seat.arena.block_count(Resource::kRings)) {}
+      blocks_(seat.arena.block_count(Resource::kRings)),
+      has_stamps_(blocks_.size()) {}
 
 Hold& Holds::create(const shm::NewEvent& event) {
   std::unique_lock lock(mutex_);
@@ -74,6 +84,14 @@ Holds::Opened Holds::open(const shm::Handle& handle) {
   }
   shm::require_finished(*hold.ring, handle.base);
   return {&hold, false};
+}
+
+void Holds::reserve_stamps(const Hold& hold) {
+  const std::scoped_lock lock(mutex_);
+  if (const std::uint32_t block = hold.ring.index() / kBlockSize; !has_stamps_[block]) {
+    seat_.arena.reserve_stamps(block);
+    has_stamps_[block] = true;
+  }
 }
 
 void Holds::retain(Hold& hold) {

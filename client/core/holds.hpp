@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -32,6 +33,21 @@ struct Hold {
   // driver in the order of their positions.
   std::mutex record_mutex;
   Account* accounts = nullptr;
+
+  // The last graph capture that has recorded on the ring.
+  std::atomic<std::uint64_t> last_capture = ~std::uint64_t{0};
+
+  // Under record_mutex. `context` is null for the host.
+  Account& account_for(gpu::Context* context) {
+    for (Account* account = accounts; account != nullptr; account = account->next) {
+      if (account->context == context) [[likely]] {
+        return *account;
+      }
+    }
+    return open_account(context);
+  }
+
+  Account& open_account(gpu::Context* context);
 };
 
 // The rings of one arena that this process holds, and those it may create events on.
@@ -47,6 +63,9 @@ class Holds {
     bool is_live;  // With a reference. Otherwise the event is finished.
   };
   Opened open(const shm::Handle& handle);
+
+  // For a timed event: its block's stamps get their pages.
+  void reserve_stamps(const Hold& hold);
 
   void retain(Hold& hold);
   void release(Hold& hold) noexcept;
@@ -66,6 +85,7 @@ class Holds {
   Ledgers& ledgers_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<std::array<Hold, shm::kBlockSize>>> blocks_;
+  std::vector<bool> has_stamps_;
   ReuseQueue<Hold> vacant_;
   std::size_t rings_leased_ = 0;
 };

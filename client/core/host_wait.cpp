@@ -2,6 +2,7 @@
 
 #include <sys/prctl.h>
 
+#include <algorithm>
 #include <optional>
 
 #include "base/futex.hpp"
@@ -112,6 +113,53 @@ void await_break(const shm::RingRef& ring, base::Deadline deadline) noexcept {
   await(
       *ring, [&] { return ring->phase.load() == shm::kReleased; }, std::nullopt,
       EVRING_WAIT_BLOCKING, deadline);
+}
+
+bool await_any(std::span<const Record> records, base::Deadline deadline) {
+  const auto is_any_over = [&] {
+    return std::ranges::any_of(records, [](const Record& record) {
+      return shm::outcome_of(*record.ring, record.position) != shm::Outcome::kPending;
+    });
+  };
+  const Instant start = Clock::now();
+  while (!is_any_over()) {
+    const Instant now = Clock::now();
+    if (now >= deadline.at()) {
+      return false;
+    }
+    if (now - start < kSpinTime) {
+      continue;
+    }
+    ManySleep sleep;
+    if (std::ranges::all_of(records, [&](const Record& record) {
+          return sleep.watch(record) == shm::Outcome::kPending;
+        })) {
+      sleep.sleep(start, deadline.at());
+    }
+  }
+  return true;
+}
+
+shm::Outcome ManySleep::watch(const Record& record) {
+  const base::Futex& activity = record.ring.arena().header().activity;
+  if (std::ranges::find(words_, &activity, &base::FutexValue::word) == words_.end()) {
+    also_wake_on(activity);
+  }
+  shm::announce_sleep(*record.ring, shm::kWatched);
+  const shm::Outcome outcome = shm::outcome_of(*record.ring, record.position);
+  awaits_gpu_ = awaits_gpu_ || (outcome == shm::Outcome::kPending &&
+                                record.ring->gpu_high.load() >= record.position);
+  return outcome;
+}
+
+void ManySleep::sleep(Instant since, Instant until) const noexcept {
+  std::optional<PunctualTimers> punctual;
+  if (awaits_gpu_) {
+    punctual.emplace();
+    const Instant now = Clock::now();
+    until = std::min(until, now + nap_after(now - since));
+  }
+  base::futex_wait_any(words_, until);
 }
 
 }  // namespace evring::client

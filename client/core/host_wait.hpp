@@ -4,8 +4,11 @@
 #include <evring/evring.h>
 
 #include <cstdint>
+#include <span>
+#include <vector>
 
 #include "base/clock.hpp"
+#include "base/futex.hpp"
 #include "shm/ring.hpp"
 
 namespace evring::client {
@@ -20,5 +23,29 @@ bool await_made(const shm::RingRef& ring, std::uint64_t position, evring_wait_po
 
 // Until the daemon has broken the event, or the deadline.
 void await_break(const shm::RingRef& ring, base::Deadline deadline) noexcept;
+
+struct Record {
+  shm::RingRef ring;
+  std::uint64_t position;
+};
+
+// Until one of the records has completed or failed. False if the deadline came first.
+bool await_any(std::span<const Record> records, base::Deadline deadline);
+
+// One sleep on many rings. Their recorders ring each arena's activity word, which all such
+// sleepers share.
+class ManySleep {
+ public:
+  // Returns the record's outcome. If it is pending, its end cuts the sleep short.
+  shm::Outcome watch(const Record& record);
+  void also_wake_on(const base::Futex& word) { words_.push_back({&word, word.load()}); }
+
+  // `since` is when the waiting began, which sets how soon to look again for a GPU's write.
+  void sleep(base::Instant since, base::Instant until) const noexcept;
+
+ private:
+  std::vector<base::FutexValue> words_;
+  bool awaits_gpu_ = false;
+};
 
 }  // namespace evring::client

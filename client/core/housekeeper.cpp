@@ -1,39 +1,65 @@
 #include "client/core/housekeeper.hpp"
 
-#include <thread>
-
 #include "base/thread.hpp"
 
 namespace evring::client {
 
 using namespace std::chrono_literals;
 
-Housekeeper::Housekeeper(const base::AppendList<Attachment>& attachments)
-    : attachments_(attachments) {
+Housekeeper::Housekeeper(const base::AppendList<Attachment>& attachments, const Drivers& drivers)
+    : attachments_(attachments), drivers_(drivers) {
   base::start_background_thread("evring-house", [this] { run(); });
+}
+
+void Housekeeper::post(std::function<void()> callback) {
+  std::unique_lock lock(callbacks_mutex_);
+  callbacks_.push_back(std::move(callback));
+  lock.unlock();
+  base::futex_ring(posted_);
 }
 
 void Housekeeper::stop() {
   stopped_.store(true);
-  const std::unique_lock round_is_over(working_, 1s);
+  const std::unique_lock round_is_over(doing_chores_, 1s);
 }
 
 void Housekeeper::run() {
-  for (base::Nanos took{};;) {
-    // With very many events a round is long, and still gets a fiftieth of a core at most.
-    std::this_thread::sleep_for(std::clamp<base::Nanos>(50 * took, 100ms, 5s));
-    const std::scoped_lock lock(working_);
-    if (stopped_.load()) {
-      return;
+  for (base::Instant next_chores; !stopped_.load();) {
+    const std::uint32_t posted = posted_.load();
+    run_callbacks();
+    if (const base::Instant start = base::Clock::now(); start >= next_chores) {
+      do_chores();
+      // With very many events a round is long, and still gets a fiftieth of a core at most.
+      next_chores = start + std::clamp<base::Nanos>(50 * (base::Clock::now() - start), 100ms, 1s);
     }
-    const base::Instant start = base::Clock::now();
-    try {
-      attachments_.for_each([](Attachment& attachment) { attachment.waits_ahead.sweep(); });
-      probe_contexts();
-    } catch (const std::exception&) {
-      has_news_.store(true);  // Out of memory: try again next round.
+    base::futex_wait(posted_, posted, next_chores);
+  }
+}
+
+void Housekeeper::run_callbacks() {
+  std::unique_lock lock(callbacks_mutex_);
+  const std::vector<std::function<void()>> due = std::exchange(callbacks_, {});
+  lock.unlock();
+  for (const auto& callback : due) {
+    callback();
+  }
+}
+
+void Housekeeper::do_chores() {
+  const std::scoped_lock lock(doing_chores_);
+  if (stopped_.load()) {
+    return;
+  }
+  try {
+    attachments_.for_each([](Attachment& attachment) { attachment.waits_ahead.sweep(); });
+    probe_contexts();
+    for (const std::atomic<gpu::Driver*>& slot : drivers_) {
+      if (gpu::Driver* driver = slot.load()) {
+        driver->maintain();
+      }
     }
-    took = base::Clock::now() - start;
+  } catch (const std::exception&) {
+    has_news_.store(true);  // Out of memory: try again next round.
   }
 }
 

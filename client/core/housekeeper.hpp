@@ -1,20 +1,28 @@
 #pragma once
 
+#include <array>
+#include <atomic>
+#include <functional>
 #include <mutex>
 #include <set>
+#include <vector>
 
 #include "base/append_list.hpp"
+#include "base/futex.hpp"
 #include "client/core/attachment.hpp"
+#include "client/gpu/driver.hpp"
 
 namespace evring::client {
 
-// The library's second thread, which only a process that uses a GPU has. It notices contexts that
-// have faulted or been destroyed, and lets go of finished waits ahead. It is apart from the Keeper
-// because a call into a GPU driver can block for as long as a stream waits.
+// The library's second thread, for all that may block: the application's callbacks, and calls into
+// GPU drivers, which can last as long as a stream waits. It notices contexts that have faulted or
+// been destroyed, keeps GPU clocks calibrated, and lets go of finished waits ahead.
 class Housekeeper {
  public:
+  using Drivers = std::array<std::atomic<gpu::Driver*>, 2>;
+
   // Never destroyed.
-  explicit Housekeeper(const base::AppendList<Attachment>& attachments);
+  Housekeeper(const base::AppendList<Attachment>& attachments, const Drivers& drivers);
 
   // Has it look for pending records again.
   void note_stream_record() noexcept {
@@ -23,17 +31,25 @@ class Housekeeper {
     }
   }
 
+  void post(std::function<void()> callback);
+
   // At exit, before the driver tears itself down.
   void stop();
 
  private:
   void run();
+  void run_callbacks();
+  void do_chores();
   void probe_contexts();
 
   const base::AppendList<Attachment>& attachments_;
+  const Drivers& drivers_;
   std::atomic<bool> has_news_ = false;
   std::set<gpu::Context*> had_debts_;
-  std::timed_mutex working_;
+  base::Futex posted_ = 0;
+  std::mutex callbacks_mutex_;
+  std::vector<std::function<void()>> callbacks_;
+  std::timed_mutex doing_chores_;
   std::atomic<bool> stopped_ = false;
 };
 

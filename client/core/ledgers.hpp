@@ -7,7 +7,7 @@
 
 #include "client/core/reuse_queue.hpp"
 #include "client/core/seat.hpp"
-#include "client/gpu/driver.hpp"
+#include "client/gpu/context.hpp"
 #include "shm/arena.hpp"
 
 namespace evring::client {
@@ -24,7 +24,7 @@ struct Account {
 
   // The rest is under the ring's Hold::record_mutex.
   Account* next = nullptr;
-  gpu::DeviceAddress signals = 0;
+  gpu::Location ring_location{};
   // The positions from `run_first` to `run_last` were all recorded on this one stream.
   std::uint64_t run_stream = 0;
   std::uint64_t run_first = 0;

@@ -85,11 +85,16 @@ gpu::Driver& Process::driver(evring_backend kind, gpu::Loading loading) {
 }
 
 Housekeeper& Process::housekeeper() {
-  return lazily(housekeeper_, [this] {
-    // Again, now that the GPU's runtime has registered its own: the later handler runs first.
+  return lazily(housekeeper_,
+                [this] { return std::make_unique<Housekeeper>(attachments_, drivers_); });
+}
+
+Housekeeper& Process::start_gpu_work() {
+  // Again, now that the GPU's runtime has registered its own: the later handler runs first.
+  if (!has_gpu_work_.load(std::memory_order_relaxed) && !has_gpu_work_.exchange(true)) {
     on_exit(at_exit, nullptr);
-    return std::make_unique<Housekeeper>(attachments_);
-  });
+  }
+  return housekeeper();
 }
 
 Attachment* Process::find_attachment(const std::optional<shm::ArenaId>& id) const noexcept {

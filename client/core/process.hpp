@@ -12,9 +12,9 @@
 
 #include "base/append_list.hpp"
 #include "client/control/daemon_client.hpp"
-#include "client/control/keeper.hpp"
 #include "client/core/attachment.hpp"
 #include "client/core/housekeeper.hpp"
+#include "client/core/keeper.hpp"
 #include "client/gpu/driver.hpp"
 
 namespace evring::client {
@@ -42,12 +42,15 @@ class Process {
   Attachment& attachment_to(const shm::ArenaId& id);
 
   DaemonClient& daemon();
+  [[nodiscard]] Keeper* keeper_if_started() const noexcept { return keeper_.load(); }
   [[nodiscard]] std::uint32_t pid() const noexcept { return pid_; }
   void set_label(const std::string& label);
 
   // Throws kInvalidArgument if `kind` is no kind of GPU, and kUnsupported if it is not usable.
   gpu::Driver& driver(evring_backend kind, gpu::Loading loading = gpu::Loading::kInitialise);
   Housekeeper& housekeeper();
+  // Call before enqueuing what the Housekeeper or the exit handler must look after.
+  Housekeeper& start_gpu_work();
 
   // False if the deadline came first.
   [[nodiscard]] bool flush(base::Deadline deadline);
@@ -83,9 +86,10 @@ class Process {
   std::atomic<DaemonClient*> daemon_ = nullptr;
   std::atomic<Keeper*> keeper_ = nullptr;
   std::atomic<Housekeeper*> housekeeper_ = nullptr;
-  std::array<std::atomic<gpu::Driver*>, 2> drivers_{};
+  Housekeeper::Drivers drivers_{};
   std::atomic<Attachment*> home_ = nullptr;
   base::AppendList<Attachment> attachments_;
+  std::atomic<bool> has_gpu_work_ = false;
   std::atomic<bool> is_exiting_ = false;
 };
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "client/control/daemon_client.hpp"
-#include "client/control/keeper.hpp"
+#include "client/core/keeper.hpp"
 #include "shm/arena.hpp"
 
 namespace evring::client {

@@ -19,8 +19,8 @@ WaitsAhead::Ticket WaitsAhead::post(Hold& hold, std::uint64_t position, base::Na
     lock.lock();
     for (const std::uint32_t block : blocks) {
       for (std::uint32_t i = 0; i < shm::kBlockSize; ++i) {
-        queue_.push_fresh(
-            entries_.emplace_back(Entry{&seat_.arena.waiter(block * shm::kBlockSize + i)}));
+        queue_.push_fresh(entries_.emplace_back(
+            Entry{&seat_.arena.waiter(block * shm::kBlockSize + i), entries_.size()}));
       }
     }
   }
@@ -32,13 +32,13 @@ WaitsAhead::Ticket WaitsAhead::post(Hold& hold, std::uint64_t position, base::Na
   shm::post_wait(seat_.arena, *entry->waiter,
                  {shm::kStreamWaiter, hold.ring.index(), hold.base, position, now,
                   base::later(now, break_after)});
-  return {entry, ++entry->uses};
+  return {entry->index, ++entry->uses};
 }
 
-void WaitsAhead::withdraw(Ticket ticket) {
+void WaitsAhead::withdraw(Ticket ticket) noexcept {
   const std::scoped_lock lock(mutex_);
-  if (ticket.entry->uses == ticket.use && ticket.entry->hold != nullptr) {
-    end(*ticket.entry);
+  if (Entry& entry = entries_[ticket.entry]; entry.uses == ticket.use && entry.hold != nullptr) {
+    end(entry);
   }
 }
 

@@ -17,17 +17,15 @@ class WaitsAhead {
  public:
   WaitsAhead(const Seat& seat, Holds& holds) : seat_(seat), holds_(holds) {}
 
-  // Registers the wait and then calls `enqueue`, which may block until the deadline breaks the
-  // event.
-  void add(Hold& hold, std::uint64_t position, base::Nanos break_after, const auto& enqueue) {
-    const Ticket ticket = post(hold, position, break_after);
-    try {
-      enqueue();
-    } catch (...) {
-      withdraw(ticket);
-      throw;
-    }
-  }
+  struct Ticket {
+    std::size_t entry;
+    std::uint64_t use;
+  };
+
+  // Before the wait is enqueued, since that can block until the deadline breaks the event.
+  Ticket post(Hold& hold, std::uint64_t position, base::Nanos break_after);
+  // For a wait that could not be enqueued.
+  void withdraw(Ticket ticket) noexcept;
 
   // Lets go of the waits that are over.
   void sweep();
@@ -35,17 +33,12 @@ class WaitsAhead {
  private:
   struct Entry {
     shm::Waiter* waiter;
+    std::size_t index;
     Hold* hold = nullptr;
     std::uint64_t position = 0;
     std::uint64_t uses = 0;
   };
-  struct Ticket {
-    Entry* entry;
-    std::uint64_t use;
-  };
 
-  Ticket post(Hold& hold, std::uint64_t position, base::Nanos break_after);
-  void withdraw(Ticket ticket);
   void end(Entry& entry) noexcept;
   bool end_if_over(Entry& entry) noexcept;
 

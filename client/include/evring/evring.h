@@ -83,7 +83,7 @@ typedef enum evring_backend {
   EVRING_BACKEND_HIP = 3
 } evring_backend;
 
-/* Where a record or wait runs. `pointer` is a CUstream or cudaStream_t; the host has none. */
+/* Where a record or wait runs. `pointer` is the vendor's stream; the host has none. */
 typedef struct evring_stream {
   evring_backend kind;
   void* pointer;
@@ -91,6 +91,11 @@ typedef struct evring_stream {
 
 static inline evring_stream evring_host_stream(void) {
   const evring_stream stream = {EVRING_BACKEND_HOST, NULL};
+  return stream;
+}
+
+static inline evring_stream evring_hip_stream(void* pointer) {
+  const evring_stream stream = {EVRING_BACKEND_HIP, pointer};
   return stream;
 }
 
@@ -107,6 +112,13 @@ typedef struct evring_device {
 
 /* How many devices of a kind are usable: 0 with no driver or no back end. Creates no context. */
 EVRING_API evring_status evring_device_count(evring_backend kind, int32_t* count);
+
+/* Blocks until the device has done all the work of this process's contexts on it. */
+EVRING_API evring_status evring_device_synchronize(evring_device device);
+
+/* Timed records and status words use two small kernels, which are loaded on first use. Loading
+ * blocks while any stream of the context waits, so a program can do it early with this. */
+EVRING_API evring_status evring_stream_prepare(evring_stream stream);
 
 /* ---- Events ---------------------------------------------------------------------------------- */
 
@@ -126,6 +138,17 @@ typedef enum evring_wait_policy {
 
 /* Declare the caller a producer: see evring_event_declare_producer(). */
 #define EVRING_EVENT_PRODUCER 0x1U
+/* The other flags are the creator's, and travel with the handle. */
+/* Each record gets a timestamp, for evring_fence_elapsed(). */
+#define EVRING_EVENT_TIMED 0x2U
+/* Records and stream waits may be captured in a CUDA graph. Each replay of a captured record makes
+ * the next record, so capturing one declares the caller a producer and yields sequence 0. The first
+ * replay of a captured wait is for the fence's record (record 1 for evring_event_wait()), and each
+ * later one for the next. Once a record has been captured, "the latest record" would lag behind the
+ * graph's launches, so the calls that bind to it are EVRING_UNSUPPORTED: name a sequence. */
+#define EVRING_EVENT_EXTERNAL 0x4U
+/* For this process alone: the event can have no name, and cannot be exported. */
+#define EVRING_EVENT_LOCAL 0x8U
 
 typedef struct evring_event_options {
   uint32_t size;
@@ -197,8 +220,8 @@ typedef struct evring_event_info {
   evring_status broken; /* EVRING_OK, or why the event broke. */
   uint64_t sequence;
   evring_wait_policy wait_policy;
+  uint32_t flags; /* EVRING_EVENT_*. */
   bool finished;
-  bool producer;
   /* This holder's device, else the event's first. The ordinal is -1 if it is not visible here. */
   evring_device device;
   unsigned char device_uuid[16];
@@ -230,10 +253,13 @@ typedef struct evring_wait_options {
   int64_t timeout_ns;
   /* A wait ahead breaks the event if its record has not completed after this long. */
   int64_t break_after_ns;
+  /* If set, a word that the stream's device can write (for the host, any word). Behind the wait it
+   * becomes 0 if the record completed and 1 if not, so that kernels can skip their work. */
+  uint32_t* status;
 } evring_wait_options;
 
 #define EVRING_WAIT_OPTIONS_INIT \
-  { sizeof(evring_wait_options), 0, EVRING_FOREVER, EVRING_DEFAULT_BREAK_AFTER_NS }
+  { sizeof(evring_wait_options), 0, EVRING_FOREVER, EVRING_DEFAULT_BREAK_AFTER_NS, NULL }
 
 /* A failed record is an error, never `completed`. */
 EVRING_API evring_status evring_fence_query(evring_fence fence, bool* completed);
@@ -248,6 +274,69 @@ EVRING_API evring_status evring_fence_wait(evring_fence fence, evring_stream str
 /* The caller owns `fence->event` after an import, and closes it. */
 EVRING_API evring_status evring_fence_export(evring_fence fence, evring_handle* handle);
 EVRING_API evring_status evring_fence_import(const void* handle, size_t size, evring_fence* fence);
+
+typedef struct evring_elapsed {
+  int64_t ns;
+  /* How wrong `ns` can be because the records are on different clocks; 0 on one GPU or the host. */
+  int64_t error_ns;
+} evring_elapsed;
+
+/* The time from one record to another, of any processes and devices. The errors are
+ * EVRING_UNSUPPORTED for an untimed event, EVRING_INVALID_ARGUMENT for a record not made,
+ * EVRING_NOT_READY for a pending one, and EVRING_EXPIRED once the record 32 later has replaced it.
+ */
+EVRING_API evring_status evring_fence_elapsed(evring_fence start, evring_fence end,
+                                              evring_elapsed* elapsed);
+
+/* ---- Many at once ---------------------------------------------------------------------------- */
+
+/* Block until all the records have completed, or one of them. A failed record ends either call with
+ * its error. `index`, which may be null, gets the record that decided, also on such an error. */
+EVRING_API evring_status evring_wait_all(const evring_fence* fences, size_t count,
+                                         int64_t timeout_ns, size_t* index);
+EVRING_API evring_status evring_wait_any(const evring_fence* fences, size_t count,
+                                         int64_t timeout_ns, size_t* index);
+
+/* Records different events in one call to the driver. If some refuse, the rest are still recorded
+ * and the first error is returned. `sequences`, which may be null, gets 0 for those that refused.
+ */
+EVRING_API evring_status evring_stream_record_all(evring_event* const* events, size_t count,
+                                                  evring_stream stream, uint64_t* sequences);
+
+/* evring_fence_wait() for many in one call to the driver. A status word tells whether any failed.
+ */
+EVRING_API evring_status evring_stream_wait_all(const evring_fence* fences, size_t count,
+                                                evring_stream stream,
+                                                const evring_wait_options* options);
+
+/* Calls `callback` once, on a thread of the library, when the record has completed (EVRING_OK) or
+ * failed; evring_last_error() then has the details. Callbacks run one at a time: keep them short.
+ */
+typedef void (*evring_callback)(evring_status status, void* argument);
+EVRING_API evring_status evring_fence_on_done(evring_fence fence, evring_callback callback,
+                                              void* argument);
+
+/* Brings any number of fences into an event loop through one descriptor. It is not inherited. */
+typedef struct evring_poller evring_poller;
+
+typedef struct evring_completion {
+  uint64_t tag;
+  evring_status status; /* EVRING_OK, or why the record failed. */
+} evring_completion;
+
+EVRING_API evring_status evring_poller_create(evring_poller** poller);
+EVRING_API void evring_poller_destroy(evring_poller* poller);
+
+/* Readable while there are completions to take. Do not read or close it. */
+EVRING_API int evring_poller_fd(const evring_poller* poller);
+
+/* The fence yields one completion, with this tag, unless the tag is removed first. */
+EVRING_API evring_status evring_poller_add(evring_poller* poller, evring_fence fence, uint64_t tag);
+EVRING_API evring_status evring_poller_remove(evring_poller* poller, uint64_t tag);
+
+/* Never blocks. */
+EVRING_API evring_status evring_poller_take(evring_poller* poller, evring_completion* completions,
+                                            size_t capacity, size_t* count);
 
 /* ---- Promises -------------------------------------------------------------------------------- */
 
@@ -266,6 +355,57 @@ EVRING_API evring_fence evring_promise_fence(const evring_promise* promise);
 EVRING_API evring_status evring_promise_complete(evring_promise* promise);
 EVRING_API evring_status evring_promise_fail(evring_promise* promise, const char* reason);
 EVRING_API void evring_promise_drop(evring_promise* promise);
+
+/* ---- Pools ----------------------------------------------------------------------------------- */
+
+/* Hands out events for one record each, and keeps those that come back on a free list per device.
+ */
+typedef struct evring_pool evring_pool;
+typedef struct evring_pooled evring_pooled;
+
+typedef struct evring_pool_options {
+  uint32_t size;
+  uint32_t flags; /* For its events: EVRING_EVENT_TIMED and EVRING_EVENT_LOCAL. */
+  evring_wait_policy wait_policy;
+  uint32_t no_reuse; /* If not 0, events that come back are closed. */
+} evring_pool_options;
+
+#define EVRING_POOL_OPTIONS_INIT \
+  { sizeof(evring_pool_options), 0, EVRING_WAIT_DEFAULT, 0 }
+
+EVRING_API evring_status evring_pool_create(const evring_pool_options* options, evring_pool** pool);
+
+/* Events that are still out stay usable. Null and the process-wide pool are ignored. */
+EVRING_API void evring_pool_destroy(evring_pool* pool);
+
+/* The process-wide pool, with the default options. */
+EVRING_API evring_pool* evring_pool_instance(void);
+
+/* The first phase: an event that has never been recorded, with a handle that no event has had, and
+ * with all that a record on `stream` needs. */
+EVRING_API evring_status evring_pool_acquire(evring_pool* pool, evring_stream stream,
+                                             evring_pooled** pooled);
+
+/* The second phase, which cannot fail for lack of events. */
+EVRING_API evring_status evring_pooled_record(evring_pooled* pooled, evring_stream stream);
+
+/* Both phases in one call. */
+EVRING_API evring_status evring_pool_record(evring_pool* pool, evring_stream stream,
+                                            evring_pooled** pooled);
+
+/* The fence of that record, borrowed from `pooled`. */
+EVRING_API evring_fence evring_pooled_fence(const evring_pooled* pooled);
+
+/* Counts the pool's records from 1, in the order in which they were enqueued; 0 before the record.
+ */
+EVRING_API uint64_t evring_pooled_order(const evring_pooled* pooled);
+
+/* Gives the event back. Waits on it, and fences that were retained, are unaffected. */
+EVRING_API void evring_pooled_release(evring_pooled* pooled);
+
+/* The free events of one device; of the host for EVRING_BACKEND_HOST; of all for no device. */
+EVRING_API evring_status evring_pool_count_free(evring_pool* pool, evring_device device,
+                                                size_t* count);
 
 /* ---- Handles as text ------------------------------------------------------------------------- */
 

@@ -13,15 +13,17 @@
 #include <span>
 #include <string>
 
-struct CUstream_st;  // What CUstream and cudaStream_t point to.
+struct CUstream_st;   // What CUstream and cudaStream_t point to.
+struct ihipStream_t;  // And hipStream_t.
 
 namespace evring {
 
-// Where a record or wait runs: kHost, or a CUDA stream, which converts by itself.
+// Where a record or wait runs: kHost, or a CUDA or HIP stream, which converts by itself.
 class Stream {
  public:
   constexpr explicit Stream(evring_stream stream) noexcept : stream_(stream) {}
   constexpr Stream(CUstream_st* stream) noexcept : stream_{EVRING_BACKEND_CUDA, stream} {}
+  constexpr Stream(ihipStream_t* stream) noexcept : stream_{EVRING_BACKEND_HIP, stream} {}
 
   [[nodiscard]] constexpr evring_stream native() const noexcept { return stream_; }
 
@@ -36,6 +38,10 @@ using Device = evring_device;
 constexpr Device cuda_device(std::int32_t ordinal) noexcept {
   return {EVRING_BACKEND_CUDA, ordinal};
 }
+
+constexpr Device hip_device(std::int32_t ordinal) noexcept { return {EVRING_BACKEND_HIP, ordinal}; }
+
+inline constexpr Device kHostDevice{EVRING_BACKEND_HOST, 0};
 
 // Any std::chrono duration. One too long for 64 bits of nanoseconds means for ever.
 class Duration {
@@ -98,6 +104,9 @@ struct EventOptions {
   Device device{};
   WaitPolicy wait_policy = WaitPolicy::kDefault;
   bool producer = false;
+  bool timed = false;
+  bool external = false;
+  bool local = false;
 };
 
 struct OpenOptions {
@@ -110,6 +119,17 @@ struct WaitOptions {
   Duration timeout = kForever;
   bool ahead = false;
   Duration break_after = std::chrono::nanoseconds(EVRING_DEFAULT_BREAK_AFTER_NS);
+  std::uint32_t* status = nullptr;
+
+  [[nodiscard]] evring_wait_options native() const noexcept {
+    return {sizeof(evring_wait_options), ahead ? EVRING_WAIT_AHEAD : 0, timeout.ns(),
+            break_after.ns(), status};
+  }
+};
+
+struct Elapsed {
+  std::chrono::nanoseconds time;
+  std::chrono::nanoseconds error;
 };
 
 using EventInfo = evring_event_info;

@@ -11,12 +11,14 @@
 #include "base/fd.hpp"
 #include "base/futex.hpp"
 #include "client/control/daemon_client.hpp"
+#include "client/core/watcher.hpp"
 #include "shm/arena.hpp"
 
 namespace evring::client {
 
 // The library's first thread, which lives as long as the process and so stands for it: the kernel
-// marks its robust futexes at death or exec. It also hands the arenas to each new daemon.
+// marks its robust futexes at death or exec. It also hands the arenas to each new daemon, and
+// runs the Watcher. It never calls a GPU driver or the application, so nothing can hold it up.
 class Keeper {
  public:
   // Never destroyed.
@@ -30,6 +32,8 @@ class Keeper {
   // Throws the daemon's reason if it has refused to take the arena.
   void require_accepted(const shm::Arena& arena);
 
+  [[nodiscard]] Watcher& watcher() noexcept { return watcher_; }
+
   // In a forked child, which must not keep its parent's connection open.
   void close_inherited_descriptors() noexcept;
 
@@ -40,13 +44,17 @@ class Keeper {
     std::optional<base::Error> refusal{};
   };
 
+  void poke() const noexcept;
   [[noreturn]] void run() noexcept;
   void serve_link(base::Nanos& pause);
   bool offer_all(const base::Connection& link);
+  bool idle(int fd, base::Instant until) noexcept;
 
   DaemonClient& daemon_;
   base::UniqueFd poke_;
+  Watcher watcher_{[this] { poke(); }};
   std::atomic<int> link_fd_ = -1;
+  std::atomic<bool> has_new_arena_ = false;
   base::Futex thread_id_ = 0;
   robust_list_head robust_list_{};
   std::mutex mutex_;

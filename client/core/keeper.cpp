@@ -1,11 +1,10 @@
-#include "client/control/keeper.hpp"
+#include "client/core/keeper.hpp"
 
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
 
 #include <array>
-#include <thread>
 
 #include "base/thread.hpp"
 
@@ -47,7 +46,8 @@ bool Keeper::enter(const shm::Arena& arena, std::uint32_t client, std::uint32_t 
     slot.robust_link.store(reinterpret_cast<std::uintptr_t>(robust_list_.list.next));
     std::atomic_ref(robust_list_.list.next).store(entry);
     kept_.push_back({&arena, client});
-    eventfd_write(poke_.get(), 1);
+    has_new_arena_.store(true);
+    poke();
   }
   std::atomic_ref(robust_list_.list_op_pending).store(nullptr);
   return entered;
@@ -70,6 +70,8 @@ void Keeper::close_inherited_descriptors() noexcept {
   }
 }
 
+void Keeper::poke() const noexcept { eventfd_write(poke_.get(), 1); }
+
 void Keeper::run() noexcept {
   // This replaces glibc's list for the thread, which uses no robust pthread mutex.
   const bool robust = syscall(SYS_set_robust_list, &robust_list_, sizeof robust_list_) == 0;
@@ -82,7 +84,9 @@ void Keeper::run() noexcept {
       pause = 1s;
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the daemon is away.
     }
-    std::this_thread::sleep_for(pause);
+    for (const base::Deadline retry = base::Deadline::after(pause); !retry.passed();) {
+      idle(-1, retry.at());
+    }
   }
 }
 
@@ -93,14 +97,31 @@ void Keeper::serve_link(base::Nanos& pause) {
   // Reset before the descriptor is closed, or a child could close whatever took its number.
   const std::unique_ptr<std::atomic<int>, decltype([](auto* fd) { fd->store(-1); })> reset(
       &link_fd_);
-  std::array<pollfd, 2> polled = {{{link.fd(), POLLIN, 0}, {poke_.get(), POLLIN, 0}}};
-  while (polled[0].revents == 0) {
-    eventfd_t ignored = 0;
-    eventfd_read(poke_.get(), &ignored);
+  for (;;) {
     const bool accepted = offer_all(link);
     pause = accepted ? 1ms : pause;
-    poll(polled.data(), polled.size(), accepted ? -1 : 1000);
+    const base::Deadline again = accepted ? base::Deadline::never() : base::Deadline::after(1s);
+    while (!has_new_arena_.exchange(false) && !again.passed()) {
+      if (idle(link.fd(), again.at())) {
+        return;
+      }
+    }
   }
+}
+
+// Sleeps for a while, and returns whether `fd` is readable. One call cannot sleep on descriptors
+// and futexes, so while the Watcher has work the descriptor gets a look now and then.
+bool Keeper::idle(int fd, base::Instant until) noexcept {
+  if (watcher_.serve(std::min(until, base::Clock::now() + 20ms))) {
+    until = {};
+  }
+  std::array<pollfd, 2> polled = {{{fd, POLLIN, 0}, {poke_.get(), POLLIN, 0}}};
+  const timespec left = base::to_timespec(base::Deadline(until).left());
+  ppoll(polled.data(), polled.size(), until == base::kNever ? nullptr : &left, nullptr);
+  if (eventfd_t ignored = 0; polled[1].revents != 0) {
+    eventfd_read(poke_.get(), &ignored);
+  }
+  return polled[0].revents != 0;
 }
 
 bool Keeper::offer_all(const base::Connection& link) {
@@ -109,7 +130,10 @@ bool Keeper::offer_all(const base::Connection& link) {
   for (std::size_t i = 0; i < kept_.size(); ++i) {  // NOLINT(modernize-loop-convert): it may grow.
     const Kept kept = kept_[i];
     lock.unlock();
-    std::optional<base::Error> refusal = DaemonClient::offer(link, *kept.arena, kept.client);
+    DaemonClient::offer(link, *kept.arena, kept.client);
+    while (!idle(link.fd(), base::kNever)) {
+    }
+    std::optional<base::Error> refusal = DaemonClient::refusal_of_offer(link);
     lock.lock();
     accepted = accepted && !refusal;
     kept_[i].refusal = std::move(refusal);

@@ -1,0 +1,43 @@
+#include <bit>
+
+#include "client/api/boundary.hpp"
+
+namespace evring::client {
+
+using base::Code;
+using base::fail;
+
+const gpu::Device* device_of(evring_device device) {
+  if (device.kind == EVRING_BACKEND_NONE || device.kind == EVRING_BACKEND_HOST) {
+    return nullptr;
+  }
+  const std::vector<gpu::Device>& devices = Process::current().driver(device.kind).devices();
+  if (device.ordinal < 0 || device.ordinal >= std::ssize(devices)) {
+    fail(Code::kInvalidArgument, "there is no device ", device.ordinal, ": this process sees ",
+         devices.size());
+  }
+  return &devices[device.ordinal];
+}
+
+evring_wait_policy policy_of(const evring_wait_policy& given) {
+  // A C caller can put any number into an enum, which C++ must not load as one.
+  if (const auto number = std::bit_cast<std::uint32_t>(given); number > EVRING_WAIT_SPIN) {
+    fail(Code::kInvalidArgument, number, " is not an evring_wait_policy");
+  }
+  return given;
+}
+
+std::uint32_t ring_flags_of(std::uint32_t event_flags) noexcept {
+  return ((event_flags & EVRING_EVENT_TIMED) != 0 ? shm::kTimed : 0) |
+         ((event_flags & EVRING_EVENT_EXTERNAL) != 0 ? shm::kExternal : 0) |
+         ((event_flags & EVRING_EVENT_LOCAL) != 0 ? shm::kLocal : 0);
+}
+
+WaitOptions wait_options_of(const evring_wait_options* options) {
+  const evring_wait_options given =
+      read_options(options, EVRING_WAIT_OPTIONS_INIT, EVRING_WAIT_AHEAD);
+  return {duration_of(given.timeout_ns, "timeout"), (given.flags & EVRING_WAIT_AHEAD) != 0,
+          duration_of(given.break_after_ns, "break_after"), given.status};
+}
+
+}  // namespace evring::client

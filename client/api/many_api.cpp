@@ -1,0 +1,124 @@
+#include <vector>
+
+#include "client/api/boundary.hpp"
+#include "client/core/many.hpp"
+#include "client/core/poller.hpp"
+
+using namespace evring;
+using namespace evring::client;
+
+struct evring_poller {
+  std::shared_ptr<Poller> poller;
+};
+
+namespace {
+
+template <class T>
+std::span<T> array_of(T* first, std::size_t count, const char* name) {
+  return {count != 0 ? &required(first, name) : nullptr, count};
+}
+
+std::vector<Fence> fences_of(const evring_fence* given, std::size_t count) {
+  std::vector<Fence> fences;
+  fences.reserve(count);
+  for (const evring_fence& fence : array_of(given, count, "array of fences")) {
+    fences.push_back(fence_of(fence));
+  }
+  return fences;
+}
+
+evring_status wait_for_many(decltype(wait_all)& wait, const evring_fence* fences, size_t count,
+                            int64_t timeout_ns, size_t* index) noexcept {
+  std::size_t unwanted = 0;
+  return guarded([&] {
+    wait(fences_of(fences, count), duration_of(timeout_ns, "timeout"),
+         index != nullptr ? *index : unwanted);
+  });
+}
+
+Poller& poller_of(const evring_poller* given) {
+  Poller& poller = *required(given, "poller").poller;
+  if (poller.is_inherited()) {
+    base::fail(base::Code::kInvalidArgument,
+               "the poller belongs to the process that this one was forked from");
+  }
+  return poller;
+}
+
+}  // namespace
+
+evring_status evring_wait_all(const evring_fence* fences, size_t count, int64_t timeout_ns,
+                              size_t* index) {
+  return wait_for_many(wait_all, fences, count, timeout_ns, index);
+}
+
+evring_status evring_wait_any(const evring_fence* fences, size_t count, int64_t timeout_ns,
+                              size_t* index) {
+  return wait_for_many(wait_any, fences, count, timeout_ns, index);
+}
+
+evring_status evring_stream_record_all(evring_event* const* events, size_t count,
+                                       evring_stream stream, uint64_t* sequences) {
+  Few<Recording> recordings;
+  const evring_status status = guarded([&] {
+    for (evring_event* event : array_of(events, count, "array of events")) {
+      recordings.push_back({&event_of(event)});
+    }
+    record({recordings.data(), count}, stream);
+  });
+  for (std::size_t i = 0; sequences != nullptr && i < count; ++i) {
+    sequences[i] = i < recordings.size() ? recordings[i].sequence : 0;
+  }
+  return status;
+}
+
+evring_status evring_stream_wait_all(const evring_fence* fences, size_t count, evring_stream stream,
+                                     const evring_wait_options* options) {
+  return guarded([&] { wait(fences_of(fences, count), stream, wait_options_of(options)); });
+}
+
+evring_status evring_fence_on_done(evring_fence fence, evring_callback callback, void* argument) {
+  return guarded([&] {
+    required(callback, "callback");
+    Housekeeper& housekeeper = Process::current().housekeeper();
+    // Asking again on the thread that calls back sets that thread's last error.
+    const auto call = [=, event = event_of(fence.event).share()] {
+      callback(guarded([&] { event->query(fence.sequence); }), argument);
+    };
+    when_done(fence_of(fence), {}, [&housekeeper, call](evring_status) { housekeeper.post(call); });
+  });
+}
+
+evring_status evring_poller_create(evring_poller** poller) {
+  return guarded([&] {
+    evring_poller*& result = required(poller, "place for the poller");
+    result = new evring_poller{std::make_shared<Poller>()};
+  });
+}
+
+void evring_poller_destroy(evring_poller* poller) {
+  if (poller != nullptr && !poller->poller->is_inherited()) {
+    poller->poller->remove(std::nullopt);
+  }
+  delete poller;
+}
+
+int evring_poller_fd(const evring_poller* poller) {
+  return poller != nullptr && !poller->poller->is_inherited() ? poller->poller->fd() : -1;
+}
+
+evring_status evring_poller_add(evring_poller* poller, evring_fence fence, uint64_t tag) {
+  return guarded([&] { poller_of(poller).add(fence_of(fence), tag); });
+}
+
+evring_status evring_poller_remove(evring_poller* poller, uint64_t tag) {
+  return guarded([&] { poller_of(poller).remove(tag); });
+}
+
+evring_status evring_poller_take(evring_poller* poller, evring_completion* completions,
+                                 size_t capacity, size_t* count) {
+  return guarded([&] {
+    std::size_t& result = required(count, "place for the count");
+    result = poller_of(poller).take(array_of(completions, capacity, "array of completions"));
+  });
+}

@@ -1,0 +1,107 @@
+// An Event's records and waits on the host.
+#include "base/text.hpp"
+#include "client/core/event.hpp"
+#include "client/core/trace.hpp"
+#include "shm/breaking.hpp"
+#include "shm/stamp.hpp"
+
+namespace evring::client {
+namespace {
+
+using base::Code;
+using base::fail;
+
+[[noreturn]] void fail_timeout(const shm::RingRef& ring, std::uint64_t sequence, bool is_made,
+                               base::Nanos timeout) {
+  fail(Code::kTimeout, "record ", sequence, " of ", shm::describe(ring),
+       is_made ? " is still pending after " : " has not been made after ",
+       base::seconds_text(timeout));
+}
+
+}  // namespace
+
+std::uint64_t Event::record_on_host(std::uint64_t expected) {
+  Hold& hold = require_live();
+  const std::uint64_t position = claim_on_host(hold, expected);
+  complete_at(hold, position);
+  return note_made(position - base_);
+}
+
+std::uint64_t Event::begin(std::uint64_t expected) {
+  Hold& hold = require_live();
+  const std::uint64_t position = claim_on_host(hold, expected);
+  shm::notify(hold.ring);
+  return note_made(position - base_);
+}
+
+void Event::complete(std::uint64_t sequence) {
+  const Hold& hold = require_live();
+  complete_at(hold, base_ + sequence);
+  // Not completed even now, so a break came first.
+  if (shm::outcome_of(*hold.ring, base_ + sequence) != shm::Outcome::kCompleted) {
+    fail_broken(sequence);
+  }
+}
+
+std::uint64_t Event::claim_on_host(Hold& hold, std::uint64_t expected) const {
+  const std::scoped_lock lock(hold.record_mutex);
+  const shm::Claim claim =
+      shm::claim(*hold.ring, base_, *hold.account_for(nullptr).ledger, shm::Recorder::kHost,
+                 shm::position_expected(base_, expected));
+  if (claim.result != shm::Claim::kClaimed) [[unlikely]] {
+    shm::fail_claim(hold.ring, base_, claim, expected);
+  }
+  shm::publish(*hold.ring, claim.position);
+  return claim.position;
+}
+
+void Event::complete_at(const Hold& hold, std::uint64_t position) const noexcept {
+  if (has_flag(shm::kTimed)) {
+    shm::stamp_now(shm::stamp_of(hold.ring, position), position);
+  }
+  shm::complete(*hold.ring, position);
+  shm::notify(hold.ring);
+}
+
+void Event::synchronize(std::uint64_t sequence, base::Nanos timeout) {
+  if (query(sequence)) {
+    return;
+  }
+  const TraceRange range("evring synchronize");
+  const shm::RingRef& ring = require_live().ring;
+  if (!is_complete(sequence, await_outcome(ring, base_ + sequence, wait_policy_,
+                                           base::Deadline::after(timeout)))) {
+    fail_timeout(ring, sequence, sequence <= last_made(), timeout);
+  }
+}
+
+void Event::synchronize_made(std::uint64_t sequence, base::Deadline deadline, base::Nanos timeout) {
+  const TraceRange range("evring wait for the record to be made");
+  const shm::RingRef& ring = require_live().ring;
+  if (!await_made(ring, base_ + sequence, wait_policy_, deadline)) {
+    fail_timeout(ring, sequence, false, timeout);
+  }
+}
+
+void Event::require_not_replayed() {
+  if (const Hold* hold = live(); hold != nullptr && hold->ring->is_replayed.load() != 0) {
+    fail(Code::kUnsupported,
+         "a graph records this event, so its latest record lags behind the graph's launches; "
+         "use the fence of record k for replay k");
+  }
+}
+
+void Event::require_known(std::uint64_t sequence) const {
+  if (sequence >= shm::kMaxPosition) {
+    fail(Code::kInvalidArgument, "sequence ", sequence, " is beyond any that an event can reach");
+  }
+  if (sequence > known_made_.load(std::memory_order_relaxed)) {
+    shm::fail_finished_fence(sequence);
+  }
+}
+
+void Event::fail_broken(std::uint64_t sequence) const {
+  throw shm::BrokenError(hold_.load()->ring, sequence);
+}
+
+}  // namespace evring::client

@@ -1,0 +1,178 @@
+#include "client/core/graphs.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "shm/breaking.hpp"
+
+namespace evring::client {
+namespace {
+
+using base::Code;
+
+void refuse_if(bool refused, const char* why) {
+  if (refused) {
+    base::fail(Code::kUnsupported, "the stream is being captured into a graph, ", why);
+  }
+}
+
+void require_external(const Event& event) {
+  refuse_if(!event.has_flag(shm::kExternal), "which needs an event that was created as external");
+}
+
+gpu::Graphs& graphs_of(gpu::Context& context) {
+  refuse_if(context.graphs() == nullptr, "which this back end cannot replay");
+  return *context.graphs();
+}
+
+// A replay has no caller to tell of its trouble, so it breaks the event, which tells everybody.
+void or_abort(Event& event, const auto& work) noexcept {
+  try {
+    try {
+      work();
+    } catch (const std::exception& error) {
+      event.abort(base::concat("a graph's replay failed: ", error.what()), {});
+    }
+  } catch (const std::exception&) {
+    return;  // Out of memory twice over. The waiters' deadlines remain.
+  }
+}
+
+class ReplayedRecord final : public gpu::Replayed {
+ public:
+  // A producer of its own, so that the event outlives its Event for as long as the graph does.
+  explicit ReplayedRecord(Event& event)
+      : event_(Event::import(event.handle(), {.producer = true})) {
+    prepare_record(*event_, evring_host_stream());
+  }
+
+  void run() noexcept override {
+    or_abort(*event_, [this] { event_->record_on_host(0); });
+  }
+
+ private:
+  Event::Owned event_;
+};
+
+class ReplayedWait final : public gpu::Replayed, public std::enable_shared_from_this<ReplayedWait> {
+ public:
+  struct Gate {
+    shm::Word64 is_open;
+    shm::Word32 has_failed;
+  };
+
+  ReplayedWait(std::span<const Fence> fences, gpu::Context& context, base::Nanos break_after)
+      : context_(context), break_after_(break_after) {
+    for (const Fence& fence : fences) {
+      next_.emplace_back(fence.event->share(), fence.sequence);
+    }
+    cell_ = context.take_cell();
+  }
+  ReplayedWait(const ReplayedWait&) = delete;
+  ReplayedWait& operator=(const ReplayedWait&) = delete;
+  ~ReplayedWait() override { context_.return_cell(cell_); }
+
+  [[nodiscard]] gpu::Location gate() const noexcept { return cell_; }
+
+  void run() noexcept override {
+    const std::scoped_lock lock(mutex_);
+    cell_.as<Gate>().is_open.store(0);
+    if (unfinished_ == 0) {
+      cell_.as<Gate>().has_failed.store(0);
+    }
+    // It counts across replays, so that two instances of the graph cannot open it for each other.
+    unfinished_ += next_.size();
+    for (auto& [event, sequence] : next_) {
+      const Fence fence{event.get(), sequence++};
+      shm::Outcome outcome = shm::Outcome::kFailed;
+      or_abort(*event, [&] { outcome = watch(fence); });
+      if (outcome != shm::Outcome::kPending) {
+        count(outcome);
+      }
+    }
+  }
+
+ private:
+  shm::Outcome watch(const Fence& fence) {
+    const std::optional<Record> record = fence.event->locate(fence.sequence);
+    const shm::Outcome outcome =
+        record ? shm::outcome_of(*record->ring, record->position) : shm::Outcome::kCompleted;
+    if (record && outcome == shm::Outcome::kPending) {
+      if (fence.sequence > fence.event->last_made()) {
+        post_wait_ahead(fence, break_after_);
+      }
+      fence.event->require_live().attachment->seat.keeper.watcher().add(
+          *record, {}, [self = shared_from_this()](shm::Outcome ended) {
+            const std::scoped_lock lock(self->mutex_);
+            self->count(ended);
+          });
+    }
+    return outcome;
+  }
+
+  void count(shm::Outcome outcome) noexcept {
+    if (outcome == shm::Outcome::kFailed) {
+      cell_.as<Gate>().has_failed.store(1);
+    }
+    if (--unfinished_ == 0) {
+      cell_.as<Gate>().is_open.store(1);
+    }
+  }
+
+  gpu::Context& context_;
+  const base::Nanos break_after_;
+  gpu::Location cell_;
+  std::mutex mutex_;
+  std::vector<std::pair<Event::Shared, std::uint64_t>> next_;
+  std::size_t unfinished_ = 0;
+};
+
+}  // namespace
+
+void capture_records(std::span<const Recording> recordings, gpu::Driver& driver, void* stream) {
+  for (const Recording& recording : recordings) {
+    require_external(*recording.event);
+    refuse_if(recording.event->has_flag(shm::kTimed), "whose replays cannot be timed");
+    refuse_if(recording.expected != 0, "where a record's sequence differs on each replay");
+  }
+  gpu::Context& context = driver.context_of(stream);
+  gpu::Graphs& graphs = graphs_of(context);
+  const std::uint64_t capture = graphs.capture_id(stream);
+  for (const Recording& recording : recordings) {
+    Event& event = *recording.event;
+    Hold& hold = event.require_live();
+    event.bind(context.device());
+    refuse_if(
+        hold.last_capture.exchange(capture) == capture,
+        "which records this event already; a second record would pair replay k with record 2k");
+    // A launch leaves no trace until it runs, so a death must break the event in any case.
+    event.declare_producer();
+    hold.ring->is_replayed.store(1);
+    graphs.capture_call(stream, std::make_shared<ReplayedRecord>(event));
+  }
+}
+
+void capture_waits(std::span<const Fence> fences, gpu::Driver& driver, void* stream,
+                   const WaitOptions& options) {
+  for (const Fence& fence : fences) {
+    require_external(*fence.event);
+    refuse_if(fence.sequence == 0, "where a wait starts from a record, and 0 is none");
+    fence.event->query(fence.sequence);
+  }
+  if (fences.empty()) {
+    return;
+  }
+  gpu::Context& context = driver.context_of(stream);
+  gpu::Graphs& graphs = graphs_of(context);
+  Process::current().start_gpu_work();
+  const auto wait = std::make_shared<ReplayedWait>(fences, context, options.break_after);
+  graphs.capture_call(stream, wait);
+  const gpu::Operation until_open{gpu::Operation::kWait, wait->gate(), 1};
+  context.enqueue(stream, {&until_open, 1});
+  if (options.status != nullptr) {
+    graphs.capture_copy(stream, wait->gate() + offsetof(ReplayedWait::Gate, has_failed),
+                        options.status);
+  }
+}
+
+}  // namespace evring::client

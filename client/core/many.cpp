@@ -1,0 +1,65 @@
+#include "client/core/many.hpp"
+
+#include <numeric>
+#include <vector>
+
+#include "base/text.hpp"
+#include "client/core/trace.hpp"
+
+namespace evring::client {
+namespace {
+
+// Waits until `is_enough(still_pending)`. Each round looks at all that are left, so a failure is
+// seen at once wherever it stands in the list.
+void wait_until(std::span<const Fence> fences, base::Nanos timeout, std::size_t& index,
+                const auto& is_enough) {
+  const base::Deadline deadline = base::Deadline::after(timeout);
+  std::vector<std::size_t> pending(fences.size());
+  std::iota(pending.begin(), pending.end(), 0);
+  std::vector<Record> records;
+  for (;;) {
+    std::optional<std::size_t> first_completed;
+    records.clear();
+    std::erase_if(pending, [&](std::size_t each) {
+      const auto& [event, sequence] = fences[index = each];
+      const std::optional<Record> record = event->locate(sequence);
+      if (record && !event->query(sequence)) {
+        records.push_back(*record);
+        return false;
+      }
+      first_completed = first_completed.value_or(each);
+      return true;
+    });
+    if (is_enough(pending.size())) {
+      index = first_completed.value_or(0);
+      return;
+    }
+    const TraceRange range("evring wait for many");
+    if (!await_any(records, deadline)) {
+      index = pending.front();
+      base::fail(base::Code::kTimeout, pending.size(), " of ", fences.size(),
+                 " records have not completed after ", base::seconds_text(timeout),
+                 "; the first is record ", fences[index].sequence, " of ",
+                 shm::describe(records.front().ring));
+    }
+  }
+}
+
+}  // namespace
+
+void wait_all(std::span<const Fence> fences, base::Nanos timeout, std::size_t& index) {
+  if (fences.size() == 1) {
+    fences[index = 0].event->synchronize(fences[0].sequence, timeout);
+  } else {
+    wait_until(fences, timeout, index, [](std::size_t pending) { return pending == 0; });
+  }
+}
+
+void wait_any(std::span<const Fence> fences, base::Nanos timeout, std::size_t& index) {
+  if (fences.empty()) {
+    base::fail(base::Code::kInvalidArgument, "a wait for any of no records would never end");
+  }
+  wait_until(fences, timeout, index, [&](std::size_t pending) { return pending < fences.size(); });
+}
+
+}  // namespace evring::client

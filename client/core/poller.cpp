@@ -1,0 +1,83 @@
+#include "client/core/poller.hpp"
+
+#include <sys/eventfd.h>
+
+#include <algorithm>
+
+#include "shm/breaking.hpp"
+
+namespace evring::client {
+
+void when_done(const Fence& fence, Watcher::Key key, std::function<void(evring_status)> on_done) {
+  const std::optional<Record> record = fence.event->locate(fence.sequence);
+  if (!record) {
+    on_done(EVRING_OK);
+    return;
+  }
+  const Watcher::Action report = [event = fence.event->share(), ring = record->ring,
+                                  on_done = std::move(on_done)](shm::Outcome outcome) {
+    on_done(outcome == shm::Outcome::kCompleted
+                ? EVRING_OK
+                : static_cast<evring_status>(shm::report_of(ring).cause));
+  };
+  if (const shm::Outcome outcome = shm::outcome_of(*record->ring, record->position);
+      outcome != shm::Outcome::kPending) {
+    report(outcome);
+  } else {
+    fence.event->require_live().attachment->seat.keeper.watcher().add(*record, key, report);
+  }
+}
+
+Poller::Poller() : fd_(base::checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "open an eventfd")) {}
+
+void Poller::add(const Fence& fence, std::uint64_t tag) {
+  fence.event->locate(fence.sequence);  // Throws for a fence that can have no outcome.
+  std::unique_lock lock(mutex_);
+  const std::uint64_t serial = added_++;
+  awaited_.emplace(tag, serial);
+  lock.unlock();
+  when_done(fence, {this, tag}, [self = shared_from_this(), tag, serial](evring_status status) {
+    self->push(tag, serial, status);
+  });
+}
+
+void Poller::push(std::uint64_t tag, std::uint64_t serial, evring_status status) {
+  const std::scoped_lock lock(mutex_);
+  if (awaited_.erase({tag, serial}) != 0) {
+    finished_.push_back({tag, status});
+    if (finished_.size() == 1) {
+      eventfd_write(fd(), 1);
+    }
+  }
+}
+
+void Poller::remove(std::optional<std::uint64_t> tag) {
+  // Under the lock, or this could cancel a fence that another thread has just added to `awaited_`.
+  const std::scoped_lock lock(mutex_);
+  if (Keeper* keeper = Process::current().keeper_if_started()) {
+    keeper->watcher().cancel(this, tag);
+  }
+  awaited_.erase(awaited_.lower_bound({tag.value_or(0), 0}),
+                 awaited_.upper_bound({tag.value_or(UINT64_MAX), UINT64_MAX}));
+  std::erase_if(finished_,
+                [&](const evring_completion& each) { return each.tag == tag.value_or(each.tag); });
+  clear_fd_if_empty();
+}
+
+std::size_t Poller::take(std::span<evring_completion> completions) {
+  const std::scoped_lock lock(mutex_);
+  const auto end = finished_.begin() + std::min(std::ssize(completions), std::ssize(finished_));
+  const std::size_t count =
+      std::copy(finished_.begin(), end, completions.begin()) - completions.begin();
+  finished_.erase(finished_.begin(), end);
+  clear_fd_if_empty();
+  return count;
+}
+
+void Poller::clear_fd_if_empty() const noexcept {
+  if (eventfd_t ignored = 0; finished_.empty()) {
+    eventfd_read(fd(), &ignored);
+  }
+}
+
+}  // namespace evring::client

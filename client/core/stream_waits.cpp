@@ -1,0 +1,145 @@
+
+
+#include "client/core/graphs.hpp"
+#include "client/core/many.hpp"
+#include "client/core/streams.hpp"
+#include "shm/breaking.hpp"
+
+namespace evring::client {
+namespace {
+
+// The deadlines of one call's waits ahead, which are withdrawn unless the waits get enqueued.
+class Deadlines {
+ public:
+  Deadlines() = default;
+  Deadlines(const Deadlines&) = delete;
+  Deadlines& operator=(const Deadlines&) = delete;
+  ~Deadlines() {
+    for (const auto& [waits, ticket] : posted_) {
+      waits->withdraw(ticket);
+    }
+  }
+
+  void post(const Fence& fence, base::Nanos break_after) {
+    posted_.reserve(posted_.size() + 1);
+    posted_.emplace_back(&fence.event->require_live().attachment->waits_ahead,
+                         post_wait_ahead(fence, break_after));
+  }
+
+  void keep() noexcept { posted_.clear(); }
+
+ private:
+  Few<std::pair<WaitsAhead*, WaitsAhead::Ticket>> posted_;
+};
+
+// The fences that a stream must really wait for. Throws if one has failed.
+Few<Fence> pending_among(std::span<const Fence> fences, const WaitOptions& options) {
+  Few<Fence> pending;
+  std::optional<base::Deadline> deadline;
+  for (const auto& [event, sequence] : fences) {
+    if (event->query(sequence)) {
+      continue;
+    }
+    if (!options.ahead && sequence > event->last_made()) {
+      deadline = deadline ? deadline : base::Deadline::after(options.timeout);
+      event->synchronize_made(sequence, *deadline, options.timeout);
+      if (event->query(sequence)) {
+        continue;
+      }
+    }
+    pending.push_back({event, sequence});
+  }
+  return pending;
+}
+
+void enqueue_waits(std::span<const Fence> pending, gpu::Context& context, void* stream,
+                   const WaitOptions& options) {
+  if (options.status != nullptr) {
+    if (!pending.empty()) {
+      context.prepare();  // It could block for ever behind these very waits.
+    }
+    context.enqueue_store(stream, options.status, 0);
+  }
+  Few<gpu::Operation> operations;
+  Deadlines deadlines;
+  for (const Fence& fence : pending) {
+    const std::uint64_t position = fence.event->base() + fence.sequence;
+    const gpu::Location ring = context.locate_ring(fence.event->require_live().ring);
+    operations.push_back({gpu::Operation::kWait, gpu::signal_at(ring, position), position});
+    if (options.ahead && fence.sequence > fence.event->last_made()) {
+      deadlines.post(fence, options.break_after);
+    }
+  }
+  context.enqueue(stream, {operations.data(), operations.size()});
+  deadlines.keep();
+  if (options.status != nullptr) {
+    for (const auto& [event, sequence] : pending) {
+      context.enqueue_check(stream, context.locate_ring(event->require_live().ring),
+                            event->base() + sequence, options.status);
+    }
+  }
+}
+
+void wait_on_gpu(std::span<const Fence> fences, gpu::Driver& driver, void* stream,
+                 const WaitOptions& options) {
+  Few<Fence> pending;
+  try {
+    pending = pending_among(fences, options);
+  } catch (const shm::BrokenError&) {
+    if (options.status != nullptr) {
+      driver.context_of(stream).enqueue_store(stream, options.status, 1);
+    }
+    throw;
+  }
+  if (!pending.empty() || options.status != nullptr) {
+    enqueue_waits({pending.data(), pending.size()}, driver.context_of(stream), stream, options);
+  }
+}
+
+void wait_on_host(std::span<const Fence> fences, const WaitOptions& options) {
+  if (options.status != nullptr) {
+    *options.status = 1;
+  }
+  std::size_t index = 0;
+  wait_all(fences, options.timeout, index);
+  if (options.status != nullptr) {
+    *options.status = 0;
+  }
+}
+
+}  // namespace
+
+WaitsAhead::Ticket post_wait_ahead(const Fence& fence, base::Nanos break_after) {
+  const std::uint64_t last_made = fence.event->last_made();
+  if (fence.sequence > last_made + shm::kMaxAhead) {
+    base::fail(base::Code::kInvalidArgument, "record ", fence.sequence, " is more than ",
+               shm::kMaxAhead, " ahead of the latest, ", last_made);
+  }
+  Process::current().start_gpu_work();
+  Hold& hold = fence.event->require_live();
+  return hold.attachment->waits_ahead.post(hold, hold.base + fence.sequence, break_after);
+}
+
+void wait(std::span<const Fence> fences, evring_stream stream, const WaitOptions& options) {
+  if (stream.kind == EVRING_BACKEND_HOST) {
+    wait_on_host(fences, options);
+    return;
+  }
+  gpu::Driver& driver = Process::current().driver(stream.kind);
+  if (driver.is_capturing(stream.pointer)) [[unlikely]] {
+    capture_waits(fences, driver, stream.pointer, options);
+  } else {
+    wait_on_gpu(fences, driver, stream.pointer, options);
+  }
+}
+
+std::uint64_t wait_for_latest(Event& event, evring_stream stream) {
+  const bool starts_replays = event.has_flag(shm::kExternal) &&
+                              stream.kind != EVRING_BACKEND_HOST &&
+                              Process::current().driver(stream.kind).is_capturing(stream.pointer);
+  const Fence fence{&event, starts_replays ? 1 : event.latest()};
+  wait({&fence, 1}, stream, {});
+  return fence.sequence;
+}
+
+}  // namespace evring::client

@@ -1,0 +1,38 @@
+// Records and waits wherever the caller says: on a GPU's stream, or on the host.
+#pragma once
+
+#include <evring/evring.h>
+
+#include <boost/container/small_vector.hpp>
+#include <cstdint>
+#include <span>
+
+#include "client/core/event.hpp"
+
+namespace evring::client {
+
+// A batch that is small enough takes no allocation.
+template <class T>
+using Few = boost::container::small_vector<T, 16>;
+
+struct Recording {
+  Event* event;
+  std::uint64_t expected = 0;
+  std::uint64_t sequence = 0;  // The result. It stays 0 if the record is refused or captured.
+};
+
+// Makes every record that can be made, and then throws the first refusal.
+void record(std::span<Recording> recordings, evring_stream stream);
+
+// Gets all that a later record of the event on the stream would have to ask anybody for.
+void prepare_record(Event& event, evring_stream stream);
+
+void wait(std::span<const Fence> fences, evring_stream stream, const WaitOptions& options);
+
+// Gives the daemon the deadline of a wait for a record that has not been made.
+WaitsAhead::Ticket post_wait_ahead(const Fence& fence, base::Nanos break_after);
+
+// For the event's latest record, whose sequence it returns.
+std::uint64_t wait_for_latest(Event& event, evring_stream stream);
+
+}  // namespace evring::client

@@ -1,0 +1,64 @@
+#include "client/gpu/context.hpp"
+
+#include <sys/mman.h>
+
+#include <cstring>
+
+namespace evring::client::gpu {
+namespace {
+
+constexpr std::size_t kCellBytes = 64;
+constexpr std::size_t kSlabBytes = std::size_t{64} * 1024;
+
+}  // namespace
+
+Location Context::locate_ring(const shm::RingRef& ring) {
+  return locate(ring, ring.arena().table(shm::Resource::kRings));
+}
+
+Location Context::locate_stamp(const shm::RingRef& ring, std::uint64_t position) {
+  return locate(ring, ring.arena().geometry().stamps) + shm::slot_of(position) * sizeof(shm::Stamp);
+}
+
+Location Context::locate(const shm::RingRef& ring, const shm::Table& table) {
+  const std::pair key(&table, ring.index() / shm::kBlockSize);
+  const std::scoped_lock lock(mutex_);
+  auto window = windows_.find(key);
+  if (window == windows_.end()) [[unlikely]] {
+    shm::Mapping mapping = ring.arena().map_again(table, key.second);
+    const Location start{mapping.data(), register_memory(mapping.data(), mapping.size())};
+    window = windows_.emplace(key, Window{std::move(mapping), start}).first;
+  }
+  return window->second.start + std::size_t{ring.index() % shm::kBlockSize} * table.stride;
+}
+
+Location Context::take_cell() {
+  const std::scoped_lock lock(mutex_);
+  if (free_cells_.empty()) {
+    free_cells_.reserve(cells_ + kSlabBytes / kCellBytes);  // So that returning one cannot fail.
+    // Shared, or a fork would leave the GPU with pages that this process has stopped using.
+    void* memory =
+        mmap(nullptr, kSlabBytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) {
+      base::fail_system(errno, "map memory for the GPU");
+    }
+    const auto unmap = [](void* start) { munmap(start, kSlabBytes); };
+    std::unique_ptr<void, decltype(unmap)> unregistered(memory, unmap);
+    const Location slab{static_cast<std::byte*>(memory), register_memory(memory, kSlabBytes)};
+    static_cast<void>(unregistered.release());
+    for (std::size_t offset = 0; offset < kSlabBytes; offset += kCellBytes, ++cells_) {
+      free_cells_.push_back(slab + offset);
+    }
+  }
+  const Location cell = free_cells_.back();
+  free_cells_.pop_back();
+  std::memset(cell.host, 0, kCellBytes);
+  return cell;
+}
+
+void Context::return_cell(Location cell) noexcept {
+  const std::scoped_lock lock(mutex_);
+  free_cells_.push_back(cell);
+}
+
+}  // namespace evring::client::gpu

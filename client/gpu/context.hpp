@@ -1,0 +1,128 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "shm/arena.hpp"
+#include "shm/notes.hpp"
+#include "shm/ring.hpp"
+
+namespace evring::client::gpu {
+
+struct Device {
+  std::int32_t ordinal;
+  shm::DeviceId id;
+};
+
+// Registered host memory, as the host and as one context's streams address it.
+struct Location {
+  std::byte* host = nullptr;
+  std::uint64_t device = 0;
+
+  Location operator+(std::size_t bytes) const noexcept { return {host + bytes, device + bytes}; }
+
+  template <class T>
+  [[nodiscard]] T& as() const noexcept {
+    return *reinterpret_cast<T*>(host);
+  }
+};
+
+inline Location signal_at(Location ring, std::uint64_t position) noexcept {
+  return ring + (offsetof(shm::Ring, signals) + shm::slot_of(position) * sizeof(shm::Word64));
+}
+
+// On a 64-bit word. A wait is for at least `value`. A write comes after all earlier work of its
+// stream, and after that work's writes have become visible.
+struct Operation {
+  enum Kind : std::uint8_t { kWait, kWrite };
+  Kind kind;
+  Location word;
+  std::uint64_t value;
+};
+
+// Host code that a graph runs on each replay, on a thread of the driver. It must not block or
+// call the driver.
+class Replayed {
+ public:
+  virtual ~Replayed() = default;
+  virtual void run() noexcept = 0;
+};
+
+// What a back end needs to support `external` events. The stream is being captured.
+class Graphs {
+ public:
+  virtual ~Graphs() = default;
+
+  // The same for all streams of one capture, and never repeated.
+  virtual std::uint64_t capture_id(void* stream) = 0;
+  // The graph and its instances own `call` from now on.
+  virtual void capture_call(void* stream, std::shared_ptr<Replayed> call) = 0;
+  virtual void capture_copy(void* stream, Location from, std::uint32_t* device_word) = 0;
+};
+
+// Where streams live and memory is registered. Never destroyed, even if the driver's context is.
+class Context {
+ public:
+  explicit Context(const Device& device) noexcept : device_(device) {}
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  virtual ~Context() = default;
+
+  [[nodiscard]] const Device& device() const noexcept { return device_; }
+
+  // These register the ring's block on first use.
+  Location locate_ring(const shm::RingRef& ring);
+  Location locate_stamp(const shm::RingRef& ring, std::uint64_t position);
+
+  // A zeroed cache line of this process's own.
+  Location take_cell();
+  void return_cell(Location cell) noexcept;
+
+  // In order, and in as few calls to the driver as it allows.
+  virtual void enqueue(void* stream, std::span<const Operation> operations) = 0;
+
+  // Makes ready for the next two, which may block the first time.
+  virtual void prepare() = 0;
+  // Fills in the shm::Stamp.
+  virtual void enqueue_stamp(void* stream, Location stamp, std::uint64_t position) = 0;
+  // Behind a wait for the record: sets the word to 1 if it failed (see shm::Ring::floor).
+  virtual void enqueue_check(void* stream, Location ring, std::uint64_t position,
+                             std::uint32_t* device_word) = 0;
+
+  virtual void enqueue_store(void* stream, std::uint32_t* device_word, std::uint32_t value) = 0;
+
+  // Null if the back end cannot capture.
+  virtual Graphs* graphs() noexcept { return nullptr; }
+
+  // What has happened to the context, if its streams will never run again. For the Housekeeper.
+  virtual std::optional<std::string> find_fault() = 0;
+
+ protected:
+  // Returns the device's address for it.
+  virtual std::uint64_t register_memory(void* memory, std::size_t size) = 0;
+
+ private:
+  // Each context has its own mapping of a block. One shared registration would end with the
+  // context that made it. None is ever undone: that would block while any stream waits.
+  struct Window {
+    shm::Mapping mapping;
+    Location start;
+  };
+
+  Location locate(const shm::RingRef& ring, const shm::Table& table);
+
+  const Device& device_;
+  std::mutex mutex_;
+  std::map<std::pair<const shm::Table*, std::uint32_t>, Window> windows_;
+  std::vector<Location> free_cells_;
+  std::size_t cells_ = 0;
+};
+
+}  // namespace evring::client::gpu

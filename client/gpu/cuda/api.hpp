@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cuda.h>
+#include <cudaTypedefs.h>
+
+#include <string>
+
+#include "client/gpu/driver.hpp"
+
+namespace evring::client::gpu {
+
+// The part of libcuda.so.1 that the back end uses. Every symbol is in CUDA 12.0.
+struct CudaApi {
+  explicit CudaApi(Loading loading);
+
+  // Throws kInvalidArgument where the caller's stream is at fault, and kDeviceError otherwise.
+  void check(CUresult result, const char* call) const {
+    if (result != CUDA_SUCCESS) [[unlikely]] {
+      fail(result, call);
+    }
+  }
+  [[noreturn]] void fail(CUresult result, const char* call) const;
+  [[nodiscard]] std::string name_of(CUresult result) const;
+
+  decltype(&cuInit) init;
+  decltype(&cuGetErrorName) error_name;
+  decltype(&cuDeviceGetCount) device_count;
+  decltype(&cuDeviceGet) device_at;
+  decltype(&cuDeviceGetUuid) device_uuid;
+  decltype(&cuDeviceGetAttribute) device_attribute;
+  decltype(&cuCtxGetId) context_id;
+  decltype(&cuCtxGetDevice) context_device;
+  decltype(&cuCtxGetCurrent) current_context;
+  decltype(&cuCtxPushCurrent) push_context;
+  decltype(&cuCtxPopCurrent) pop_context;
+  decltype(&cuStreamGetCtx) stream_context;
+  decltype(&cuStreamGetId) stream_id;
+  decltype(&cuStreamIsCapturing) stream_capture_status;
+  decltype(&cuStreamCreate) create_stream;
+  decltype(&cuStreamQuery) query_stream;
+  decltype(&cuStreamWriteValue64) write_value;
+  decltype(&cuStreamWaitValue64) wait_value;
+  decltype(&cuStreamBatchMemOp) batch;
+  decltype(&cuMemHostRegister) register_memory;
+  decltype(&cuMemHostGetDevicePointer) device_pointer;
+  decltype(&cuPointerGetAttribute) pointer_attribute;
+  decltype(&cuThreadExchangeStreamCaptureMode) exchange_capture_mode;
+  decltype(&cuDevicePrimaryCtxGetState) primary_state;
+  decltype(&cuDevicePrimaryCtxRetain) retain_primary;
+  decltype(&cuDevicePrimaryCtxRelease) release_primary;
+  decltype(&cuCtxSynchronize) synchronize_context;
+  decltype(&cuStreamWriteValue32) write_value_32;
+  decltype(&cuModuleLoadData) load_module;
+  decltype(&cuModuleGetFunction) module_function;
+  decltype(&cuLaunchKernel) launch;
+  decltype(&cuLaunchHostFunc) launch_host_function;
+  decltype(&cuMemcpyAsync) copy;
+  decltype(&cuUserObjectCreate) create_user_object;
+  decltype(&cuUserObjectRelease) release_user_object;
+  decltype(&cuGraphRetainUserObject) give_to_graph;
+  PFN_cuStreamGetCaptureInfo_v11030 capture_info;
+};
+
+// Makes a context current for a scope, unless it is already.
+class Current {
+ public:
+  Current(const CudaApi& api, CUcontext context) : api_(api) {
+    CUcontext current = nullptr;
+    api.check(api.current_context(&current), "cuCtxGetCurrent");
+    if (current != context) [[unlikely]] {
+      api.check(api.push_context(context), "cuCtxPushCurrent");
+      pushed_ = true;
+    }
+  }
+  Current(const Current&) = delete;
+  Current& operator=(const Current&) = delete;
+  ~Current() {
+    if (CUcontext popped = nullptr; pushed_) {
+      api_.pop_context(&popped);
+    }
+  }
+
+ private:
+  const CudaApi& api_;
+  bool pushed_ = false;
+};
+
+// Lets this thread make calls that would otherwise spoil a capture on some other stream.
+class RelaxedCapture {
+ public:
+  explicit RelaxedCapture(const CudaApi& api) : api_(api) { api.exchange_capture_mode(&mode_); }
+  RelaxedCapture(const RelaxedCapture&) = delete;
+  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+  ~RelaxedCapture() { api_.exchange_capture_mode(&mode_); }
+
+ private:
+  const CudaApi& api_;
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
+}  // namespace evring::client::gpu

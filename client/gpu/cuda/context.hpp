@@ -1,0 +1,56 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+
+#include "client/gpu/context.hpp"
+#include "client/gpu/cuda/api.hpp"
+#include "client/gpu/cuda/kernels.hpp"
+
+namespace evring::client::gpu {
+
+class CudaContext final : public Context, private Graphs {
+ public:
+  CudaContext(const CudaApi& api, const Device& device, CUcontext handle, std::uint64_t id) noexcept
+      : Context(device), api_(api), handle_(handle), id_(id) {}
+
+  [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
+  [[nodiscard]] CUcontext handle() const noexcept { return handle_; }
+
+  // Whether the driver's context is known to be there still. Its handle dangles once it is not.
+  [[nodiscard]] bool exists() const noexcept;
+
+  void maintain();
+
+  void enqueue(void* stream, std::span<const Operation> operations) override;
+  void prepare() override { kernels(); }
+  void enqueue_stamp(void* stream, Location stamp, std::uint64_t position) override;
+  void enqueue_check(void* stream, Location ring, std::uint64_t position,
+                     std::uint32_t* device_word) override;
+  void enqueue_store(void* stream, std::uint32_t* device_word, std::uint32_t value) override;
+  Graphs* graphs() noexcept override { return this; }
+  std::optional<std::string> find_fault() override;
+
+ private:
+  std::uint64_t register_memory(void* memory, std::size_t size) override;
+  std::uint64_t capture_id(void* stream) override;
+  void capture_call(void* stream, std::shared_ptr<Replayed> call) override;
+  void capture_copy(void* stream, Location from, std::uint32_t* device_word) override;
+
+  void enqueue_batch(CUstream stream, std::span<const Operation> operations) const;
+  [[nodiscard]] CUresult ask_about_registration() const noexcept;
+  CudaKernels& kernels();
+
+  const CudaApi& api_;
+  CUcontext handle_;
+  std::uint64_t id_;
+  std::atomic<CUdeviceptr> registered_ = 0;
+  CUstream probe_ = nullptr;
+  std::mutex kernels_mutex_;
+  std::optional<CudaKernels> kernels_;
+  std::atomic<bool> has_kernels_ = false;
+};
+
+}  // namespace evring::client::gpu

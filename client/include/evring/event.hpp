@@ -1,0 +1,256 @@
+// Events, fences and promises.
+#pragma once
+
+#include <evring/evring.h>
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <evring/error.hpp>
+#include <evring/types.hpp>
+#include <exception>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+namespace evring {
+namespace detail {
+
+template <auto kFree>
+struct Deleter {
+  void operator()(auto* pointer) const noexcept { kFree(pointer); }
+};
+
+template <class Options>
+evring_event_options native_options(const Options& options) noexcept {
+  evring_event_options native = EVRING_EVENT_OPTIONS_INIT;
+  native.flags = options.producer ? EVRING_EVENT_PRODUCER : 0;
+  native.wait_policy = static_cast<evring_wait_policy>(options.wait_policy);
+  native.device = options.device;
+  return native;
+}
+
+// C would stop reading at a zero byte and so act on another name.
+inline const char* c_text(const std::string& text) {
+  if (text.find('\0') != std::string::npos) {
+    throw InvalidArgument({EVRING_INVALID_ARGUMENT, "the text contains a zero byte", 0, {}, ""});
+  }
+  return text.c_str();
+}
+
+inline const char* c_text_or_null(const std::optional<std::string>& text) {
+  return text ? c_text(*text) : nullptr;
+}
+
+}  // namespace detail
+
+// One record of one event, made yet or not. It stays usable after its Event is closed.
+class Fence {
+ public:
+  static Fence from_ipc_handle(const Handle& handle) { return from_ipc_handle(handle.bytes()); }
+
+  static Fence from_ipc_handle(std::span<const std::byte> handle) {
+    evring_fence imported{};
+    detail::check(evring_fence_import(handle.data(), handle.size(), &imported));
+    Fence fence(imported);
+    evring_event_close(imported.event);
+    return fence;
+  }
+
+  explicit Fence(evring_fence borrowed) noexcept
+      : event_(borrowed.event), sequence_(borrowed.sequence) {
+    evring_event_retain(borrowed.event);
+  }
+
+  [[nodiscard]] std::uint64_t sequence() const noexcept { return sequence_; }
+
+  // Whether the record has completed. Throws Broken if it has failed.
+  [[nodiscard]] bool query() const {
+    bool completed = false;
+    detail::check(evring_fence_query(native(), &completed));
+    return completed;
+  }
+
+  void synchronize(Duration timeout = kForever) const {
+    detail::check(evring_fence_synchronize(native(), timeout.ns()));
+  }
+
+  void wait(Stream stream, const WaitOptions& options = {}) const {
+    const evring_wait_options wait = options.native();
+    detail::check(evring_fence_wait(native(), stream.native(), &wait));
+  }
+
+  // From this record to `end`.
+  [[nodiscard]] Elapsed elapsed_time(const Fence& end) const {
+    evring_elapsed elapsed{};
+    detail::check(evring_fence_elapsed(native(), end.native(), &elapsed));
+    return {std::chrono::nanoseconds(elapsed.ns), std::chrono::nanoseconds(elapsed.error_ns)};
+  }
+
+  // `callback` gets null if the record completed, and its error if not. It must not throw.
+  template <std::invocable<std::exception_ptr> Callback>
+  void on_done(Callback callback) const {
+    auto owned = std::make_unique<Callback>(std::move(callback));
+    const auto call = [](evring_status status, void* argument) noexcept {
+      const std::unique_ptr<Callback> taken(static_cast<Callback*>(argument));
+      std::exception_ptr error;
+      try {
+        detail::check(status);
+      } catch (const Error&) {
+        error = std::current_exception();
+      }
+      (*taken)(error);
+    };
+    detail::check(evring_fence_on_done(native(), call, owned.get()));
+    static_cast<void>(owned.release());
+  }
+
+  [[nodiscard]] Handle ipc_handle() const {
+    Handle handle;
+    detail::check(evring_fence_export(native(), &handle.native));
+    return handle;
+  }
+
+  [[nodiscard]] evring_fence native() const noexcept { return {event_.get(), sequence_}; }
+
+ private:
+  std::unique_ptr<evring_event, detail::Deleter<evring_event_release>> event_;
+  std::uint64_t sequence_;
+};
+
+// A record that host code completes later. Destroying it unfinished breaks the event.
+class Promise {
+ public:
+  explicit Promise(evring_promise* owned) noexcept
+      : promise_(owned), fence_(evring_promise_fence(owned)) {}
+
+  void complete() { detail::check(evring_promise_complete(promise_.release())); }
+
+  void fail(const std::string& reason) {
+    detail::check(evring_promise_fail(promise_.release(), reason.c_str()));
+  }
+
+  [[nodiscard]] Fence fence() const noexcept { return Fence(fence_.native()); }
+
+ private:
+  std::unique_ptr<evring_promise, detail::Deleter<evring_promise_drop>> promise_;
+  Fence fence_;
+};
+
+class Event {
+ public:
+  Event() : Event(EventOptions{}) {}
+
+  explicit Event(const EventOptions& options) {
+    evring_event_options native = detail::native_options(options);
+    native.flags |= (options.timed ? EVRING_EVENT_TIMED : 0) |
+                    (options.external ? EVRING_EVENT_EXTERNAL : 0) |
+                    (options.local ? EVRING_EVENT_LOCAL : 0);
+    native.name = detail::c_text_or_null(options.name);
+    native.group = detail::c_text_or_null(options.group);
+    native.label = detail::c_text_or_null(options.label);
+    evring_event* event = nullptr;
+    detail::check(evring_event_create(&native, &event));
+    event_.reset(event);
+  }
+
+  explicit Event(evring_event* owned) noexcept : event_(owned) {}
+
+  // Waits up to `timeout` for the name to appear.
+  static Event open(const std::string& name, Duration timeout = std::chrono::seconds(0),
+                    const OpenOptions& options = {}) {
+    const evring_event_options native = detail::native_options(options);
+    evring_event* event = nullptr;
+    detail::check(evring_event_open(detail::c_text(name), timeout.ns(), &native, &event));
+    return Event(event);
+  }
+
+  static Event from_ipc_handle(const Handle& handle, const OpenOptions& options = {}) {
+    return from_ipc_handle(handle.bytes(), options);
+  }
+
+  static Event from_ipc_handle(std::span<const std::byte> handle, const OpenOptions& options = {}) {
+    const evring_event_options native = detail::native_options(options);
+    evring_event* event = nullptr;
+    detail::check(evring_event_import(handle.data(), handle.size(), &native, &event));
+    return Event(event);
+  }
+
+  [[nodiscard]] Handle ipc_handle() const {
+    Handle handle;
+    detail::check(evring_event_export(native(), &handle.native));
+    return handle;
+  }
+
+  // If `expected` is not 0, it must be the sequence that the record gets.
+  Fence record(Stream stream, std::uint64_t expected = 0) {
+    std::uint64_t sequence = 0;
+    detail::check(evring_event_record(event_.get(), stream.native(), expected, &sequence));
+    return fence(sequence);
+  }
+
+  [[nodiscard]] Promise begin(std::uint64_t expected = 0) {
+    evring_promise* promise = nullptr;
+    detail::check(evring_event_begin(event_.get(), expected, &promise));
+    return Promise(promise);
+  }
+
+  // Returns the fence it bound to. A break releases the stream too, and the fence tells.
+  Fence wait(Stream stream) const {  // NOLINT(modernize-use-nodiscard): checking is optional.
+    std::uint64_t sequence = 0;
+    detail::check(evring_event_wait(native(), stream.native(), &sequence));
+    return fence(sequence);
+  }
+
+  [[nodiscard]] bool query() const {
+    bool completed = false;
+    detail::check(evring_event_query(native(), &completed));
+    return completed;
+  }
+
+  void synchronize(Duration timeout = kForever) const {
+    detail::check(evring_event_synchronize(native(), timeout.ns()));
+  }
+
+  // The latest record.
+  [[nodiscard]] Fence fence() const {
+    std::uint64_t sequence = 0;
+    detail::check(evring_event_latest(native(), &sequence));
+    return fence(sequence);
+  }
+
+  [[nodiscard]] Fence fence(std::uint64_t sequence) const noexcept {
+    return Fence({native(), sequence});
+  }
+
+  [[nodiscard]] bool is_recorded() const { return info().sequence != 0; }
+
+  // From this event's latest record to that of `end`.
+  [[nodiscard]] Elapsed elapsed_time(const Event& end) const {
+    return fence().elapsed_time(end.fence());
+  }
+
+  void declare_producer() { detail::check(evring_event_declare_producer(event_.get())); }
+
+  void abort(const std::string& reason) {
+    detail::check(evring_event_abort(event_.get(), reason.c_str()));
+  }
+
+  [[nodiscard]] EventInfo info() const {
+    EventInfo info{};
+    info.size = sizeof info;
+    detail::check(evring_event_get_info(native(), &info));
+    return info;
+  }
+
+  // Further calls throw InvalidArgument.
+  void close() noexcept { event_.reset(); }
+
+  [[nodiscard]] evring_event* native() const noexcept { return event_.get(); }
+
+ private:
+  std::unique_ptr<evring_event, detail::Deleter<evring_event_close>> event_;
+};
+
+}  // namespace evring

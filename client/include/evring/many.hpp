@@ -1,0 +1,92 @@
+// Many events at once: batches, and fences in an event loop.
+#pragma once
+
+#include <evring/evring.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <evring/event.hpp>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace evring {
+namespace detail {
+
+template <class Owner>
+auto natives(std::span<Owner> owners) {
+  std::vector<decltype(owners.front().native())> all;
+  all.reserve(owners.size());
+  for (const Owner& owner : owners) {
+    all.push_back(owner.native());
+  }
+  return all;
+}
+
+}  // namespace detail
+
+inline void wait_all(std::span<const Fence> fences, Duration timeout = kForever) {
+  detail::check(
+      evring_wait_all(detail::natives(fences).data(), fences.size(), timeout.ns(), nullptr));
+}
+
+// Returns the index of a record that has completed.
+inline std::size_t wait_any(std::span<const Fence> fences, Duration timeout = kForever) {
+  std::size_t index = 0;
+  detail::check(
+      evring_wait_any(detail::natives(fences).data(), fences.size(), timeout.ns(), &index));
+  return index;
+}
+
+inline void wait_all(std::span<const Fence> fences, Stream stream,
+                     const WaitOptions& options = {}) {
+  const evring_wait_options wait = options.native();
+  detail::check(evring_stream_wait_all(detail::natives(fences).data(), fences.size(),
+                                       stream.native(), &wait));
+}
+
+inline std::vector<Fence> record_all(std::span<Event> events, Stream stream) {
+  std::vector<std::uint64_t> sequences(events.size());
+  std::vector<Fence> fences;
+  fences.reserve(events.size());
+  detail::check(evring_stream_record_all(detail::natives(events).data(), events.size(),
+                                         stream.native(), sequences.data()));
+  for (std::size_t i = 0; i < events.size(); ++i) {
+    fences.push_back(events[i].fence(sequences[i]));
+  }
+  return fences;
+}
+
+using Completion = evring_completion;
+
+// One descriptor for any number of fences, for epoll and event loops.
+class Poller {
+ public:
+  Poller() {
+    evring_poller* poller = nullptr;
+    detail::check(evring_poller_create(&poller));
+    poller_.reset(poller);
+  }
+
+  // Readable while take() has something to return.
+  [[nodiscard]] int fd() const noexcept { return evring_poller_fd(poller_.get()); }
+
+  void add(const Fence& fence, std::uint64_t tag) {
+    detail::check(evring_poller_add(poller_.get(), fence.native(), tag));
+  }
+
+  void remove(std::uint64_t tag) { detail::check(evring_poller_remove(poller_.get(), tag)); }
+
+  [[nodiscard]] std::vector<Completion> take(std::size_t at_most = 256) {
+    std::vector<Completion> completions(at_most);
+    std::size_t count = 0;
+    detail::check(evring_poller_take(poller_.get(), completions.data(), at_most, &count));
+    completions.resize(count);
+    return completions;
+  }
+
+ private:
+  std::unique_ptr<evring_poller, detail::Deleter<evring_poller_destroy>> poller_;
+};
+
+}  // namespace evring
