@@ -75,7 +75,7 @@ DaemonClient& Process::daemon() {
   return lazily(daemon_, [] { return std::make_unique<DaemonClient>(); });
 }
 
-gpu::Driver& Process::driver(evring_backend kind, gpu::Loading loading) {
+gpu::Driver& Process::load_driver(evring_backend kind, gpu::Loading loading) {
   if (kind != EVRING_BACKEND_CUDA && kind != EVRING_BACKEND_HIP) [[unlikely]] {
     base::fail(base::Code::kInvalidArgument, "kind ", static_cast<int>(kind),
                " is not one that can be used here; see evring_backend");

@@ -47,7 +47,12 @@ class Process {
   void set_label(const std::string& label);
 
   // Throws kInvalidArgument if `kind` is no kind of GPU, and kUnsupported if it is not usable.
-  gpu::Driver& driver(evring_backend kind, gpu::Loading loading = gpu::Loading::kInitialise);
+  gpu::Driver& driver(evring_backend kind, gpu::Loading loading = gpu::Loading::kInitialise) {
+    const std::size_t index = static_cast<std::size_t>(kind) - EVRING_BACKEND_CUDA;
+    gpu::Driver* loaded =
+        index < drivers_.size() ? drivers_[index].load(std::memory_order_acquire) : nullptr;
+    return loaded != nullptr ? *loaded : load_driver(kind, loading);
+  }
   Housekeeper& housekeeper();
   // Call before enqueuing what the Housekeeper or the exit handler must look after.
   Housekeeper& start_gpu_work();
@@ -65,6 +70,7 @@ class Process {
   static void after_fork_in_child() noexcept;
   static void at_exit(int status, void* /*argument*/) noexcept;
 
+  gpu::Driver& load_driver(evring_backend kind, gpu::Loading loading);
   Attachment& attach(const std::optional<shm::ArenaId>& id);
   void enter(DaemonClient::Admission admission);
   [[nodiscard]] Attachment* find_attachment(const std::optional<shm::ArenaId>& id) const noexcept;

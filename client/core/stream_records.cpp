@@ -1,5 +1,4 @@
 #include <algorithm>
-
 #include <exception>
 
 #include "client/core/graphs.hpp"
@@ -8,35 +7,6 @@
 
 namespace evring::client {
 namespace {
-
-// Locks the events' rings in the order of their addresses, so that batches cannot deadlock.
-class RecordLocks {
- public:
-  explicit RecordLocks(std::span<const Recording> recordings) {
-    for (const Recording& recording : recordings) {
-      holds_.push_back(&recording.event->require_live());
-    }
-    if (holds_.size() > 1) {
-      std::ranges::sort(holds_);
-      if (std::ranges::adjacent_find(holds_) != holds_.end()) {
-        base::fail(base::Code::kInvalidArgument, "the same event is in the batch twice");
-      }
-    }
-    for (Hold* hold : holds_) {
-      hold->record_mutex.lock();
-    }
-  }
-  RecordLocks(const RecordLocks&) = delete;
-  RecordLocks& operator=(const RecordLocks&) = delete;
-  ~RecordLocks() {
-    for (Hold* hold : holds_) {
-      hold->record_mutex.unlock();
-    }
-  }
-
- private:
-  Few<Hold*> holds_;
-};
 
 // Whether a stream record must wait for the last record on its slot before it overwrites it.
 bool must_wait_for_slot(Account& account, std::uint64_t stream, std::uint64_t position) noexcept {
@@ -50,63 +20,96 @@ bool must_wait_for_slot(Account& account, std::uint64_t stream, std::uint64_t po
          shm::is_behind(*account.ring, account.base, position);
 }
 
-// Returns the first refusal.
-std::exception_ptr claim_all(std::span<Recording> recordings, gpu::Context& context) {
-  std::exception_ptr refusal;
-  for (Recording& recording : recordings) {
-    Hold& hold = recording.event->require_live();
-    const shm::Claim claim =
-        shm::claim(*hold.ring, hold.base, *hold.account_for(&context).ledger, shm::Recorder::kGpu,
-                   shm::position_expected(hold.base, recording.expected));
-    if (claim.result == shm::Claim::kClaimed) [[likely]] {
-      recording.sequence = claim.position - hold.base;
-    } else if (!refusal) {
-      try {
-        shm::fail_claim(hold.ring, hold.base, claim, recording.expected);
-      } catch (const std::exception&) {
-        refusal = std::current_exception();
-      }
-    }
+// Outside the event's lock: this can block, and a host record may be what ends that.
+Hold& prepare(Event& event, gpu::Context& context) {
+  Hold& hold = event.require_live();
+  event.bind(context.device());
+  if (event.has_flag(shm::kTimed)) [[unlikely]] {
+    context.locate_stamp(hold.ring, 0);
+    context.prepare();
   }
-  return refusal;
+  return hold;
 }
 
-void for_each_claimed(std::span<const Recording> recordings, const auto& visit) {
-  for (const Recording& recording : recordings) {
-    if (recording.sequence != 0) [[likely]] {
-      visit(*recording.event, recording.event->require_live(),
-            recording.event->base() + recording.sequence);
-    }
+// One record on its way to a stream.
+struct Step {
+  Recording* recording;
+  Hold* hold;
+  std::unique_lock<std::mutex> lock{};
+  Account* account = nullptr;
+  shm::Claim claim{};
+
+  [[nodiscard]] bool is_claimed() const noexcept { return claim.result == shm::Claim::kClaimed; }
+};
+
+// In the order of their addresses, so that two batches cannot deadlock.
+void lock_all(std::span<Step> steps) {
+  if (steps.size() == 1) [[likely]] {
+    steps[0].lock = std::unique_lock(steps[0].hold->record_mutex);
+    return;
+  }
+  const auto hold_of = [](const Step* step) { return step->hold; };
+  Few<Step*> ordered;
+  for (Step& step : steps) {
+    ordered.push_back(&step);
+  }
+  std::ranges::sort(ordered, {}, hold_of);
+  if (std::ranges::adjacent_find(ordered, {}, hold_of) != ordered.end()) {
+    base::fail(base::Code::kInvalidArgument, "the same event is in the batch twice");
+  }
+  for (Step* step : ordered) {
+    step->lock = std::unique_lock(step->hold->record_mutex);
   }
 }
 
-void enqueue_all(std::span<const Recording> recordings, gpu::Context& context, void* stream,
-                 std::uint64_t stream_id) {
+void enqueue_claimed(std::span<const Step> steps, gpu::Context& context, void* stream,
+                     std::uint64_t stream_id) {
   Few<gpu::Operation> operations;
-  for_each_claimed(recordings, [&](const Event& event, Hold& hold, std::uint64_t position) {
-    Account& account = hold.account_for(&context);
-    const gpu::Location signal = gpu::signal_at(account.ring_location, position);
-    if (must_wait_for_slot(account, stream_id, position)) {
+  for (const Step& step : steps) {
+    if (!step.is_claimed()) [[unlikely]] {
+      continue;
+    }
+    const std::uint64_t position = step.claim.position;
+    const gpu::Location signal = gpu::signal_at(step.account->ring_location, position);
+    if (must_wait_for_slot(*step.account, stream_id, position)) {
       operations.push_back({gpu::Operation::kWait, signal, position - shm::kSlots});
     }
-    if (event.has_flag(shm::kTimed)) {
+    if (step.recording->event->has_flag(shm::kTimed)) [[unlikely]] {
       context.enqueue(stream, {operations.data(), operations.size()});
       operations.clear();
-      context.enqueue_stamp(stream, context.locate_stamp(hold.ring, position), position);
+      context.enqueue_stamp(stream, context.locate_stamp(step.hold->ring, position), position);
     }
     operations.push_back({gpu::Operation::kWrite, signal, position});
-  });
+  }
   context.enqueue(stream, {operations.data(), operations.size()});
 }
 
-// Under the hold's record_mutex.
-void prepare(Event& event, gpu::Context& context) {
-  Hold& hold = event.require_live();
-  event.bind(context.device());
-  hold.account_for(&context);
-  if (event.has_flag(shm::kTimed)) {
-    context.locate_stamp(hold.ring, 0);
-    context.prepare();
+// Nothing will ever complete the claimed records, and a claim cannot be taken back.
+void break_claimed(std::span<Step> steps, const char* reason) {
+  for (Step& step : steps) {
+    if (step.is_claimed()) {
+      step.hold->attachment->request_break(*step.hold, base::Code::kDeviceError, reason);
+      step.claim.result = shm::Claim::kBroken;
+    }
+  }
+}
+
+// Then throws the first refusal.
+void publish_claimed(std::span<const Step> steps) {
+  const Step* refused = nullptr;
+  for (const Step& step : steps) {
+    if (step.is_claimed()) [[likely]] {
+      shm::publish(*step.hold->ring, step.claim.position);
+      shm::notify(step.hold->ring);
+      step.recording->sequence =
+          step.recording->event->note_made(step.claim.position - step.hold->base);
+    } else if (refused == nullptr) {
+      refused = &step;
+    }
+  }
+  if (refused != nullptr) [[unlikely]] {
+    shm::fail_claim(refused->hold->ring, refused->hold->base, refused->claim,
+                    refused->recording->expected);
   }
 }
 
@@ -117,34 +120,31 @@ void record_on_gpu(std::span<Recording> recordings, evring_stream stream) {
     capture_records(recordings, driver, stream.pointer);
     return;
   }
-  // All that can go wrong comes before the claims, which cannot be taken back.
-  gpu::Context& context = driver.context_of(stream.pointer);
-  const std::uint64_t stream_id = driver.id_of(stream.pointer);
+  // All that can go wrong comes before the claims.
+  const auto [context, stream_id] = driver.inspect(stream.pointer);
   Housekeeper& housekeeper = process.start_gpu_work();
-  const RecordLocks locks(recordings);
-  for (const Recording& recording : recordings) {
-    prepare(*recording.event, context);
+  Few<Step> storage;
+  for (Recording& recording : recordings) {
+    storage.push_back({&recording, &prepare(*recording.event, *context)});
   }
-  const std::exception_ptr refusal = claim_all(recordings, context);
+  const std::span steps(storage.data(), storage.size());
+  lock_all(steps);
+  for (Step& step : steps) {
+    step.account = &step.hold->account_for(context);
+  }
+
+  for (Step& step : steps) {
+    const std::uint64_t base = step.hold->base;
+    step.claim = shm::claim(*step.hold->ring, base, *step.account->ledger, shm::Recorder::kGpu,
+                            shm::position_expected(base, step.recording->expected));
+  }
   housekeeper.note_stream_record();
   try {
-    enqueue_all(recordings, context, stream.pointer, stream_id);
+    enqueue_claimed(steps, *context, stream.pointer, stream_id);
   } catch (const std::exception& error) {
-    for_each_claimed(recordings, [&](Event&, const Hold& hold, std::uint64_t) {
-      hold.attachment->request_break(hold, base::Code::kDeviceError, error.what());
-    });
-    for_each_claimed(recordings, [](Event&, const Hold& hold, std::uint64_t position) {
-      throw shm::BrokenError(hold.ring, position - hold.base);
-    });
+    break_claimed(steps, error.what());
   }
-  for_each_claimed(recordings, [](Event& event, const Hold& hold, std::uint64_t position) {
-    shm::publish(*hold.ring, position);
-    shm::notify(hold.ring);
-    event.note_made(position - hold.base);
-  });
-  if (refusal) {
-    std::rethrow_exception(refusal);
-  }
+  publish_claimed(steps);
 }
 
 }  // namespace
@@ -168,15 +168,16 @@ void record(std::span<Recording> recordings, evring_stream stream) {
 }
 
 void prepare_record(Event& event, evring_stream stream) {
+  gpu::Context* context = nullptr;
+  if (stream.kind != EVRING_BACKEND_HOST) {
+    Process& process = Process::current();
+    context = &process.driver(stream.kind).context_of(stream.pointer);
+    prepare(event, *context);
+    process.start_gpu_work();
+  }
   Hold& hold = event.require_live();
   const std::scoped_lock lock(hold.record_mutex);
-  if (stream.kind == EVRING_BACKEND_HOST) {
-    hold.account_for(nullptr);
-    return;
-  }
-  Process& process = Process::current();
-  prepare(event, process.driver(stream.kind).context_of(stream.pointer));
-  process.start_gpu_work();
+  hold.account_for(context);
 }
 
 }  // namespace evring::client

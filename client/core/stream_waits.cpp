@@ -72,11 +72,13 @@ void enqueue_waits(std::span<const Fence> pending, gpu::Context& context, void* 
   }
   context.enqueue(stream, {operations.data(), operations.size()});
   deadlines.keep();
-  if (options.status != nullptr) {
+  if (options.status != nullptr && !pending.empty()) {
+    Few<gpu::Awaited> awaited;
     for (const auto& [event, sequence] : pending) {
-      context.enqueue_check(stream, context.locate_ring(event->require_live().ring),
-                            event->base() + sequence, options.status);
+      awaited.push_back(
+          {context.locate_ring(event->require_live().ring), event->base() + sequence});
     }
+    context.enqueue_check(stream, {awaited.data(), awaited.size()}, options.status);
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "client/gpu/context.hpp"
@@ -26,6 +27,11 @@ class Driver {
 
   // Tells the stream from all others that its context has ever had; 0 if that is not possible.
   virtual std::uint64_t id_of(void* stream) = 0;
+
+  // Both of the above, for a back end that can answer faster that way.
+  virtual std::pair<Context*, std::uint64_t> inspect(void* stream) {
+    return {&context_of(stream), id_of(stream)};
+  }
 
   virtual void synchronize(const Device& device) = 0;
 

@@ -12,23 +12,28 @@ CUstream as_stream(void* pointer) noexcept { return static_cast<CUstream>(pointe
 }  // namespace
 
 void CudaContext::enqueue(void* stream, std::span<const Operation> operations) {
-  const Current current(api_, handle_);
-  if (operations.size() != 1) {
-    for (std::size_t done = 0; done < operations.size(); done += kMaxBatch) {
-      enqueue_batch(as_stream(stream),
-                    operations.subspan(done, std::min(kMaxBatch, operations.size() - done)));
+  while (!operations.empty()) {
+    const auto some = operations.first(std::min(kMaxBatch, operations.size()));
+    // The context is nearly always current, so that is looked into only if the driver objects.
+    if (submit(as_stream(stream), some) != CUDA_SUCCESS) [[unlikely]] {
+      const Current current(api_, handle_);
+      api_.check(submit(as_stream(stream), some), "a stream memory operation");
     }
-  } else if (const auto& [kind, word, value] = operations.front(); kind == Operation::kWrite) {
-    api_.check(
-        api_.write_value(as_stream(stream), word.device, value, CU_STREAM_WRITE_VALUE_DEFAULT),
-        "cuStreamWriteValue64");
-  } else {
-    api_.check(api_.wait_value(as_stream(stream), word.device, value, CU_STREAM_WAIT_VALUE_GEQ),
-               "cuStreamWaitValue64");
+    operations = operations.subspan(some.size());
   }
 }
 
-void CudaContext::enqueue_batch(CUstream stream, std::span<const Operation> operations) const {
+CUresult CudaContext::submit(CUstream stream, std::span<const Operation> operations) const {
+  if (operations.size() > 1) {
+    return submit_batch(stream, operations);
+  }
+  const auto& [kind, word, value] = operations.front();
+  return kind == Operation::kWrite
+             ? api_.write_value(stream, word.device, value, CU_STREAM_WRITE_VALUE_DEFAULT)
+             : api_.wait_value(stream, word.device, value, CU_STREAM_WAIT_VALUE_GEQ);
+}
+
+CUresult CudaContext::submit_batch(CUstream stream, std::span<const Operation> operations) const {
   boost::container::small_vector<CUstreamBatchMemOpParams, 16> batch(operations.size());
   for (std::size_t i = 0; i < operations.size(); ++i) {
     const auto& [kind, word, value] = operations[i];
@@ -46,8 +51,7 @@ void CudaContext::enqueue_batch(CUstream stream, std::span<const Operation> oper
                             0};
     }
   }
-  api_.check(api_.batch(stream, static_cast<unsigned>(batch.size()), batch.data(), 0),
-             "cuStreamBatchMemOp");
+  return api_.batch(stream, static_cast<unsigned>(batch.size()), batch.data(), 0);
 }
 
 void CudaContext::enqueue_stamp(void* stream, Location stamp, std::uint64_t position) {
@@ -55,10 +59,12 @@ void CudaContext::enqueue_stamp(void* stream, Location stamp, std::uint64_t posi
   kernels().stamp(as_stream(stream), stamp, position);
 }
 
-void CudaContext::enqueue_check(void* stream, Location ring, std::uint64_t position,
+void CudaContext::enqueue_check(void* stream, std::span<const Awaited> records,
                                 std::uint32_t* device_word) {
   const Current current(api_, handle_);
-  kernels().check(as_stream(stream), ring, position, device_word);
+  for (const auto& [ring, position] : records) {
+    kernels().check(as_stream(stream), ring, position, device_word);
+  }
 }
 
 void CudaContext::enqueue_store(void* stream, std::uint32_t* device_word, std::uint32_t value) {

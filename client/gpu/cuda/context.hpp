@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <mutex>
@@ -19,6 +20,11 @@ class CudaContext final : public Context, private Graphs {
   [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
   [[nodiscard]] CUcontext handle() const noexcept { return handle_; }
 
+  // A cache of the ids of its streams, which CUDA never repeats within a process.
+  std::atomic<std::uint64_t>& recent_stream(std::uint64_t id) noexcept {
+    return recent_streams_[id % recent_streams_.size()];
+  }
+
   // Whether the driver's context is known to be there still. Its handle dangles once it is not.
   [[nodiscard]] bool exists() const noexcept;
 
@@ -27,7 +33,7 @@ class CudaContext final : public Context, private Graphs {
   void enqueue(void* stream, std::span<const Operation> operations) override;
   void prepare() override { kernels(); }
   void enqueue_stamp(void* stream, Location stamp, std::uint64_t position) override;
-  void enqueue_check(void* stream, Location ring, std::uint64_t position,
+  void enqueue_check(void* stream, std::span<const Awaited> records,
                      std::uint32_t* device_word) override;
   void enqueue_store(void* stream, std::uint32_t* device_word, std::uint32_t value) override;
   Graphs* graphs() noexcept override { return this; }
@@ -39,13 +45,15 @@ class CudaContext final : public Context, private Graphs {
   void capture_call(void* stream, std::shared_ptr<Replayed> call) override;
   void capture_copy(void* stream, Location from, std::uint32_t* device_word) override;
 
-  void enqueue_batch(CUstream stream, std::span<const Operation> operations) const;
+  [[nodiscard]] CUresult submit(CUstream stream, std::span<const Operation> operations) const;
+  [[nodiscard]] CUresult submit_batch(CUstream stream, std::span<const Operation> operations) const;
   [[nodiscard]] CUresult ask_about_registration() const noexcept;
   CudaKernels& kernels();
 
   const CudaApi& api_;
   CUcontext handle_;
   std::uint64_t id_;
+  std::array<std::atomic<std::uint64_t>, 128> recent_streams_{};
   std::atomic<CUdeviceptr> registered_ = 0;
   CUstream probe_ = nullptr;
   std::mutex kernels_mutex_;

@@ -43,21 +43,29 @@ class CudaDriver final : public Driver {
     return status != CU_STREAM_CAPTURE_STATUS_NONE;
   }
 
-  Context& context_of(void* stream) override {
-    CUcontext handle = nullptr;
-    unsigned long long id = 0;
-    api_.check(api_.stream_context(static_cast<CUstream>(stream), &handle), "cuStreamGetCtx");
-    api_.check(api_.context_id(handle, &id), "cuCtxGetId");
-    return context_for(handle, id);
-  }
+  Context& context_of(void* stream) override { return *inspect(stream).first; }
+  std::uint64_t id_of(void* stream) override { return inspect(stream).second; }
 
-  std::uint64_t id_of(void* pointer) override {
+  // Each call into the driver is a noticeable part of a record, so the usual case makes one.
+  std::pair<Context*, std::uint64_t> inspect(void* pointer) override {
     auto* stream = static_cast<CUstream>(pointer);
-    if (stream == nullptr || stream == CU_STREAM_LEGACY) {
-      return ~std::uint64_t{0};
-    }
     unsigned long long id = 0;
-    return stream != CU_STREAM_PER_THREAD && api_.stream_id(stream, &id) == CUDA_SUCCESS ? id : 0;
+    if (stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD) {
+      // These belong to whichever context is current. There is a per-thread one for each thread.
+      CudaContext* known = api_.context_id(nullptr, &id) == CUDA_SUCCESS ? find(id) : nullptr;
+      return {known != nullptr ? known : &ask_for_context(stream),
+              stream == CU_STREAM_PER_THREAD ? 0 : ~std::uint64_t{0}};
+    }
+    if (api_.stream_id(stream, &id) != CUDA_SUCCESS || id == 0) [[unlikely]] {
+      return {&ask_for_context(stream), 0};
+    }
+    CudaContext* context =
+        contexts_.find([id](CudaContext& each) { return each.recent_stream(id).load() == id; });
+    if (context == nullptr) [[unlikely]] {
+      context = &ask_for_context(stream);
+      context->recent_stream(id).store(id);
+    }
+    return {context, id};
   }
 
   // CUDA cannot list a device's contexts. These are the primary one, the caller's, and evring's.
@@ -101,9 +109,16 @@ class CudaDriver final : public Driver {
 
  private:
   // By id, because a new context can have the address of a destroyed one.
-  CudaContext& context_for(CUcontext handle, std::uint64_t id) {
-    const auto has_id = [id](const CudaContext& context) { return context.id() == id; };
-    if (CudaContext* known = contexts_.find(has_id)) [[likely]] {
+  [[nodiscard]] CudaContext* find(std::uint64_t id) const {
+    return contexts_.find([id](const CudaContext& context) { return context.id() == id; });
+  }
+
+  CudaContext& ask_for_context(CUstream stream) {
+    CUcontext handle = nullptr;
+    unsigned long long id = 0;
+    api_.check(api_.stream_context(stream, &handle), "cuStreamGetCtx");
+    api_.check(api_.context_id(handle, &id), "cuCtxGetId");
+    if (CudaContext* known = find(id)) {
       return *known;
     }
     const Current current(api_, handle);
@@ -118,7 +133,7 @@ class CudaDriver final : public Driver {
                  " has no 64-bit stream memory operations");
     }
     const std::scoped_lock lock(mutex_);
-    CudaContext* known = contexts_.find(has_id);
+    CudaContext* known = find(id);
     return known != nullptr ? *known : contexts_.emplace(api_, devices_.at(device), handle, id);
   }
 
