@@ -1,9 +1,11 @@
 #include "daemon/detach.hpp"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/stat.h>
 
 #include <array>
+#include <cstring>
 
 namespace evring::daemon {
 namespace {
@@ -30,6 +32,10 @@ base::UniqueFd detach(const std::string& log_file) {
   redirect(STDOUT_FILENO, "/dev/null", O_WRONLY);
   redirect(STDERR_FILENO, log_file, O_WRONLY | O_CREAT | O_APPEND | (too_long ? O_TRUNC : 0));
   checked(chdir("/"), "change to /");
+  // Pinned to the core of the process that started it, it would queue behind that one's spinning.
+  cpu_set_t every_cpu;
+  std::memset(&every_cpu, 0xFF, sizeof every_cpu);
+  sched_setaffinity(0, sizeof every_cpu, &every_cpu);
 
   std::array<int, 2> ends{};
   checked(pipe2(ends.data(), O_CLOEXEC), "open a pipe");

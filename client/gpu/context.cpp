@@ -22,7 +22,7 @@ Location Context::locate_stamp(const shm::RingRef& ring, std::uint64_t position)
 
 Location Context::locate(const shm::RingRef& ring, const shm::Table& table) {
   const std::pair key(&table, ring.index() / shm::kBlockSize);
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(windows_mutex_);
   auto window = windows_.find(key);
   if (window == windows_.end()) [[unlikely]] {
     shm::Mapping mapping = ring.arena().map_again(table, key.second);
@@ -33,20 +33,14 @@ Location Context::locate(const shm::RingRef& ring, const shm::Table& table) {
 }
 
 Location Context::take_cell() {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(cells_mutex_);
   if (free_cells_.empty()) {
-    free_cells_.reserve(cells_ + kSlabBytes / kCellBytes);  // So that returning one cannot fail.
-    // Shared, or a fork would leave the GPU with pages that this process has stopped using.
-    void* memory =
-        mmap(nullptr, kSlabBytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED) {
-      base::fail_system(errno, "map memory for the GPU");
-    }
-    const auto unmap = [](void* start) { munmap(start, kSlabBytes); };
-    std::unique_ptr<void, decltype(unmap)> unregistered(memory, unmap);
-    const Location slab{static_cast<std::byte*>(memory), register_memory(memory, kSlabBytes)};
-    static_cast<void>(unregistered.release());
-    for (std::size_t offset = 0; offset < kSlabBytes; offset += kCellBytes, ++cells_) {
+    lock.unlock();  // The Keeper returns cells, and must never wait for a driver.
+    const Location slab = new_slab();
+    lock.lock();
+    cells_ += kSlabBytes / kCellBytes;
+    free_cells_.reserve(cells_);  // So that returning one cannot fail.
+    for (std::size_t offset = 0; offset < kSlabBytes; offset += kCellBytes) {
       free_cells_.push_back(slab + offset);
     }
   }
@@ -57,8 +51,23 @@ Location Context::take_cell() {
 }
 
 void Context::return_cell(Location cell) noexcept {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(cells_mutex_);
   free_cells_.push_back(cell);
+}
+
+Location Context::new_slab() {
+  // Shared, or a fork would leave the GPU with pages that this process has stopped using.
+  void* memory =
+      mmap(nullptr, kSlabBytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) {
+    base::fail_system(errno, "map memory for the GPU");
+  }
+  try {
+    return {static_cast<std::byte*>(memory), register_memory(memory, kSlabBytes)};
+  } catch (const base::Error&) {
+    munmap(memory, kSlabBytes);
+    throw;
+  }
 }
 
 }  // namespace evring::client::gpu

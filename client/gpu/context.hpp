@@ -47,6 +47,12 @@ struct Operation {
   std::uint64_t value;
 };
 
+// A record that a stream has been told to wait for.
+struct Awaited {
+  Location ring;
+  std::uint64_t position;
+};
+
 // Host code that a graph runs on each replay, on a thread of the driver. It must not block or
 // call the driver.
 class Replayed {
@@ -92,8 +98,8 @@ class Context {
   virtual void prepare() = 0;
   // Fills in the shm::Stamp.
   virtual void enqueue_stamp(void* stream, Location stamp, std::uint64_t position) = 0;
-  // Behind a wait for the record: sets the word to 1 if it failed (see shm::Ring::floor).
-  virtual void enqueue_check(void* stream, Location ring, std::uint64_t position,
+  // Behind the waits: turns the word from 0 to 1 if any record failed (see shm::Ring::floor).
+  virtual void enqueue_check(void* stream, std::span<const Awaited> records,
                              std::uint32_t* device_word) = 0;
 
   virtual void enqueue_store(void* stream, std::uint32_t* device_word, std::uint32_t value) = 0;
@@ -117,10 +123,12 @@ class Context {
   };
 
   Location locate(const shm::RingRef& ring, const shm::Table& table);
+  Location new_slab();
 
   const Device& device_;
-  std::mutex mutex_;
+  std::mutex windows_mutex_;
   std::map<std::pair<const shm::Table*, std::uint32_t>, Window> windows_;
+  std::mutex cells_mutex_;
   std::vector<Location> free_cells_;
   std::size_t cells_ = 0;
 };
