@@ -50,6 +50,12 @@ if(TARGET evring_cuda_headers)
   target_link_libraries(evring PRIVATE evring_cuda_headers)
 endif()
 
+if(TARGET evring_hip_headers)
+  target_sources(evring PRIVATE gpu/hip/api.cpp gpu/hip/context.cpp gpu/hip/driver.cpp
+                                gpu/hip/probe.cpp)
+  target_link_libraries(evring PRIVATE evring_hip_headers)
+endif()
+
 # nodelete: the library's threads and exit handlers outlive any dlclose().
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/libevring.map)
 target_link_options(evring PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)

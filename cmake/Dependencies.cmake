@@ -33,3 +33,20 @@ elseif(EVRING_CUDA)
 else()
   message(STATUS "evring: CUDA back end: left out, as EVRING_CUDA is off")
 endif()
+
+if(EVRING_HIP)
+  find_path(
+    EVRING_HIP_INCLUDE_DIR hip/hip_runtime_api.h
+    HINTS ENV HIP_PATH ENV ROCM_PATH /opt/rocm
+    PATH_SUFFIXES include)
+endif()
+if(EVRING_HIP AND EVRING_HIP_INCLUDE_DIR)
+  add_library(evring_hip_headers INTERFACE)
+  target_include_directories(evring_hip_headers SYSTEM INTERFACE ${EVRING_HIP_INCLUDE_DIR})
+  target_compile_definitions(evring_hip_headers INTERFACE EVRING_HAVE_HIP __HIP_PLATFORM_AMD__)
+  message(STATUS "evring: HIP back end: built against ${EVRING_HIP_INCLUDE_DIR}/hip")
+elseif(EVRING_HIP)
+  message(STATUS "evring: HIP back end: left out, as its headers were not found (set ROCM_PATH)")
+else()
+  message(STATUS "evring: HIP back end: left out, as EVRING_HIP is off")
+endif()

@@ -3,6 +3,9 @@
 #ifdef EVRING_HAVE_CUDA
 #include "client/gpu/cuda/driver.hpp"
 #endif
+#ifdef EVRING_HAVE_HIP
+#include "client/gpu/hip/driver.hpp"
+#endif
 
 namespace evring::client::gpu {
 
@@ -10,6 +13,11 @@ std::unique_ptr<Driver> load_driver(evring_backend kind, [[maybe_unused]] Loadin
 #ifdef EVRING_HAVE_CUDA
   if (kind == EVRING_BACKEND_CUDA) {
     return load_cuda_driver(loading);
+  }
+#endif
+#ifdef EVRING_HAVE_HIP
+  if (kind == EVRING_BACKEND_HIP) {
+    return load_hip_driver(loading);
   }
 #endif
   base::fail(base::Code::kUnsupported, "this libevring was built without the ",

@@ -81,6 +81,19 @@ need_cuda_headers() {
   fi
 }
 
+have_amd_gpu() { [[ -e /dev/kfd ]]; }
+
+# Likewise the HIP back end. The distribution's package is for machines without AMD's own ROCm.
+need_hip_headers() {
+  local root
+  for root in "${HIP_PATH:-}" "${ROCM_PATH:-}" /opt/rocm /usr; do
+    if [[ -f $root/include/hip/hip_runtime_api.h ]]; then
+      return
+    fi
+  done
+  need_packages libamdhip64-dev
+}
+
 # Neither distribution packages grpcurl, so it comes from conda-forge.
 need_grpcurl() {
   if have grpcurl; then

@@ -1,0 +1,55 @@
+#include "client/gpu/hip/api.hpp"
+
+#include "client/gpu/library.hpp"
+
+namespace evring::client::gpu {
+namespace {
+
+using base::Code;
+
+// Any HIP call would start the runtime. HSA, which lies beneath it, can be asked harmlessly.
+bool has_started(const Library& hip) {
+  constexpr int kMajorVersion = 0;  // HSA_SYSTEM_INFO_VERSION_MAJOR
+  int (*const system_info)(int, void*) = hip.optional("hsa_system_get_info");
+  std::uint16_t version = 0;
+  return system_info == nullptr || system_info(kMajorVersion, &version) == 0;
+}
+
+}  // namespace
+
+HipApi::HipApi(Loading loading) {
+  const Library hip({"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"}, loading);
+  if (loading == Loading::kOnlyIfInUse && !has_started(hip)) {
+    base::fail(Code::kUnsupported, "HIP is not in use");
+  }
+  error_name = hip["hipGetErrorName"];
+  device_count = hip["hipGetDeviceCount"];
+  device_uuid = hip["hipDeviceGetUuid"];
+  current_device = hip["hipGetDevice"];
+  set_device = hip["hipSetDevice"];
+  synchronize_device = hip["hipDeviceSynchronize"];
+  stream_device = hip["hipGetStreamDeviceId"];  // 5.2 has no hipStreamGetDevice,
+  add_callback = hip["hipStreamAddCallback"];   // and no hipLaunchHostFunc.
+  stream_capture_status = hip["hipStreamIsCapturing"];
+  create_stream = hip["hipStreamCreateWithFlags"];
+  destroy_stream = hip["hipStreamDestroy"];
+  query_stream = hip["hipStreamQuery"];
+  write_value = hip["hipStreamWriteValue64"];
+  wait_value = hip["hipStreamWaitValue64"];
+  fill = hip["hipMemsetD32Async"];
+  copy = hip["hipMemcpyAsync"];
+  register_memory = hip["hipHostRegister"];
+  device_pointer = hip["hipHostGetDevicePointer"];
+  exchange_capture_mode = hip["hipThreadExchangeStreamCaptureMode"];
+  stream_id = hip.optional("hipStreamGetId");
+}
+
+void HipApi::fail(hipError_t result, const char* call) const {
+  // The last is HIP's name for a stream that it does not know.
+  const bool bad_stream = result == hipErrorInvalidHandle || result == hipErrorInvalidValue ||
+                          result == hipErrorContextIsDestroyed;
+  base::fail(bad_stream ? Code::kInvalidArgument : Code::kDeviceError, call, " returned ",
+             error_name(result));
+}
+
+}  // namespace evring::client::gpu

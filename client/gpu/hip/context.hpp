@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+
+#include "client/gpu/context.hpp"
+#include "client/gpu/hip/api.hpp"
+#include "client/gpu/hip/probe.hpp"
+
+namespace evring::client::gpu {
+
+// A whole device, since HIP has no contexts. Stream callbacks do the work of kernels, which would
+// have to be compiled for each GPU, and of whichever stream operations the probe found wanting.
+class HipContext final : public Context {
+ public:
+  HipContext(const HipApi& api, const Device& device);
+
+  void enqueue(void* stream, std::span<const Operation> operations) override;
+  void prepare() override {}
+  void enqueue_stamp(void* stream, Location stamp, std::uint64_t position) override;
+  void enqueue_check(void* stream, std::span<const Awaited> records,
+                     std::uint32_t* device_word) override;
+  void enqueue_store(void* stream, std::uint32_t* device_word, std::uint32_t value) override;
+  std::optional<std::string> find_fault() override;
+
+ private:
+  std::uint64_t register_memory(void* memory, std::size_t size) override;
+
+  const HipApi& api_;
+  const Location cell_;
+  const StreamValues native_;
+};
+
+}  // namespace evring::client::gpu
