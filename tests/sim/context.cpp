@@ -20,7 +20,7 @@ void Stream::submit(Queue::Operation operation) {
   context_.require_healthy();
   require(capture_ != Capture::kInvalidated, Refusal::kCaptureInvalidated);
   if (capture_ == Capture::kActive) {
-    ++captured_;
+    captured_->nodes.push_back(std::move(operation));
     return;
   }
   queue_.push([this, run = std::move(operation)] { return context_.stopped() || run(); });
@@ -28,15 +28,16 @@ void Stream::submit(Queue::Operation operation) {
 
 void Stream::begin_capture() {
   require(capture_ == Capture::kNone, Refusal::kIllegalState);
+  captured_ = std::make_unique<Graph>(Graph{next_id()});
   capture_ = Capture::kActive;
-  captured_ = 0;
 }
 
-std::size_t Stream::end_capture() {
+std::unique_ptr<Graph> Stream::end_capture() {
+  std::unique_ptr<Graph> graph = std::move(captured_);
   const Capture ended = capture_.exchange(Capture::kNone);
   require(ended != Capture::kNone, Refusal::kIllegalState);
   require(ended != Capture::kInvalidated, Refusal::kCaptureInvalidated);
-  return captured_;
+  return graph;
 }
 
 void Stream::forbid_capture() {

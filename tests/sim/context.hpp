@@ -2,13 +2,13 @@
 #pragma once
 
 #include <atomic>
-#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <vector>
 
+#include "tests/sim/graph.hpp"
 #include "tests/sim/queue.hpp"
 
 namespace evring::sim {
@@ -26,12 +26,13 @@ class Stream {
   [[nodiscard]] Queue& queue() { return queue_; }
   [[nodiscard]] Capture capture() const { return capture_; }
 
-  // Under capture the operation is only counted. Once the context has stopped it is skipped.
+  // Under capture the operation joins the graph. Once the context has stopped it is skipped.
   void submit(Queue::Operation operation);
 
   void begin_capture();
-  // How many operations were captured.
-  std::size_t end_capture();
+  // The graph so far; null if there is no capture.
+  [[nodiscard]] Graph* captured() const { return captured_.get(); }
+  std::unique_ptr<Graph> end_capture();
   // For a call that a capture forbids: spoils the capture, if there is one, and refuses.
   void forbid_capture();
 
@@ -39,7 +40,7 @@ class Stream {
   Context& context_;
   std::uint64_t id_;
   std::atomic<Capture> capture_{Capture::kNone};
-  std::atomic<std::size_t> captured_{0};
+  std::unique_ptr<Graph> captured_;
   Queue queue_;
 };
 

@@ -1,7 +1,9 @@
 // The simulated CUDA driver: errors, devices, contexts and memory.
 #include <algorithm>
 #include <array>
+#include <cstdio>
 #include <cstdlib>
+#include <string_view>
 #include <tuple>
 #include <utility>
 
@@ -56,11 +58,25 @@ class ContextStack {
 
 thread_local ContextStack context_stack;
 thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+thread_local bool is_in_callback = false;
 
 }  // namespace
 
 CUresult result_of(Refusal refusal) {
   return std::ranges::find(kErrorCodes, refusal, &ErrorCode::refusal)->result;
+}
+
+void call_back(CUhostFn function, void* argument) {
+  const bool was_in_callback = std::exchange(is_in_callback, true);
+  function(argument);
+  is_in_callback = was_in_callback;
+}
+
+void forbid_call_from_callback() {
+  if (is_in_callback) {
+    std::fputs("a callback of the CUDA driver has called the driver\n", stderr);
+    std::abort();
+  }
 }
 
 std::shared_ptr<Context> current_context() {
@@ -105,6 +121,14 @@ CUresult cuDeviceGet(CUdevice* device, int ordinal) {
   return entry([&](Machine& machine) {
     machine.require_device(ordinal);
     *device = ordinal;
+  });
+}
+
+CUresult cuDeviceGetName(char* name, int size, CUdevice device) {
+  return entry([&](Machine& machine) {
+    machine.require_device(device);
+    require(size > 0, Refusal::kInvalidValue);
+    name[std::string_view("simulated").copy(name, static_cast<std::size_t>(size) - 1)] = '\0';
   });
 }
 
@@ -191,6 +215,15 @@ CUresult cuCtxGetId(CUcontext context, unsigned long long* id) {
 
 CUresult cuCtxGetDevice(CUdevice* device) {
   return entry([&](Machine&) { *device = current_context()->ordinal(); });
+}
+
+CUresult cuCtxSynchronize() {
+  return entry([&](Machine&) {
+    forbid_captures();
+    const std::shared_ptr<Context> context = current_context();
+    context->drain();
+    context->require_healthy();
+  });
 }
 
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {

@@ -18,8 +18,13 @@ namespace evring::sim {
 
 CUresult result_of(Refusal refusal);
 
+// Runs a host function or a destructor, in which a call to the driver aborts the process.
+void call_back(CUhostFn function, void* argument);
+void forbid_call_from_callback();
+
 template <class Body>
 CUresult entry(Body body) {
+  forbid_call_from_callback();
   try {
     body(Machine::get());
     return CUDA_SUCCESS;
@@ -31,6 +36,10 @@ CUresult entry(Body body) {
 inline Handle handle_of(const void* pointer) { return reinterpret_cast<Handle>(pointer); }
 
 std::shared_ptr<Context> current_context();
+
+StreamRef find_stream(CUstream stream);
+// Its context must be current.
+StreamRef stream_for_work(CUstream stream);
 
 // For calls that a capture on any stream forbids, unless this thread's capture mode is relaxed.
 void forbid_captures();

@@ -1,4 +1,4 @@
-// The simulated CUDA driver: streams, their memory operations, kernels and capture.
+// The simulated CUDA driver: streams, their memory operations, kernels and host functions.
 #include <atomic>
 #include <cstdint>
 #include <span>
@@ -8,12 +8,7 @@
 #include "tests/sim/cuda_entry.hpp"
 #include "tests/sim/kernels.hpp"
 
-struct CUgraph_st {  // NOLINT(readability-identifier-naming)
-  std::size_t nodes;
-};
-
 namespace evring::sim {
-namespace {
 
 StreamRef find_stream(CUstream stream) {
   if (stream != nullptr && stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD) {
@@ -30,6 +25,8 @@ StreamRef stream_for_work(CUstream stream) {
   return found;
 }
 
+namespace {
+
 StreamRef stream_for_query(CUstream stream) {
   StreamRef found = find_stream(stream);
   found->forbid_capture();
@@ -37,14 +34,16 @@ StreamRef stream_for_query(CUstream stream) {
   return found;
 }
 
-std::atomic<std::uint64_t>& word_at(const StreamRef& stream, CUdeviceptr address) {
-  return Machine::get().memory().at<std::atomic<std::uint64_t>>(*stream.context, address);
+template <class T = std::uint64_t>
+std::atomic<T>& word_at(const StreamRef& stream, CUdeviceptr address) {
+  return Machine::get().memory().at<std::atomic<T>>(*stream.context, address);
 }
 
-Queue::Operation write_value(const StreamRef& stream, CUdeviceptr address, std::uint64_t value,
+template <class T>
+Queue::Operation write_value(const StreamRef& stream, CUdeviceptr address, T value,
                              unsigned int flags) {
   require(flags == CU_STREAM_WRITE_VALUE_DEFAULT, Refusal::kInvalidValue);
-  return [&word = word_at(stream, address), value] {
+  return [&word = word_at<T>(stream, address), value] {
     word.store(value, std::memory_order_release);
     return true;
   };
@@ -64,17 +63,6 @@ Queue::Operation batched(const StreamRef& stream, const CUstreamBatchMemOpParams
   }
   require(op.operation == CU_STREAM_MEM_OP_WRITE_VALUE_64, Refusal::kNotSupported);
   return write_value(stream, op.writeValue.address, op.writeValue.value64, op.writeValue.flags);
-}
-
-CUstreamCaptureStatus status_of(Stream::Capture capture) {
-  switch (capture) {
-    case Stream::Capture::kActive:
-      return CU_STREAM_CAPTURE_STATUS_ACTIVE;
-    case Stream::Capture::kInvalidated:
-      return CU_STREAM_CAPTURE_STATUS_INVALIDATED;
-    default:
-      return CU_STREAM_CAPTURE_STATUS_NONE;
-  }
 }
 
 }  // namespace
@@ -135,6 +123,14 @@ CUresult cuStreamWriteValue64(CUstream stream, CUdeviceptr address, cuuint64_t v
   });
 }
 
+CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr address, cuuint32_t value,
+                              unsigned int flags) {
+  return entry([&](Machine&) {
+    const StreamRef found = stream_for_work(stream);
+    found->submit(write_value(found, address, value, flags));
+  });
+}
+
 CUresult cuStreamWaitValue64(CUstream stream, CUdeviceptr address, cuuint64_t value,
                              unsigned int flags) {
   return entry([&](Machine&) {
@@ -185,32 +181,13 @@ CUresult cuLaunchKernel(CUfunction function, unsigned int, unsigned int, unsigne
   });
 }
 
-// Every capture is in the global mode, which forbids the most.
-CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
-  return entry([&](Machine&) { find_stream(stream)->begin_capture(); });
-}
-
-CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* argument) {
   return entry([&](Machine&) {
-    const std::size_t nodes = find_stream(stream)->end_capture();
-    *graph = new CUgraph_st{nodes};
+    stream_for_work(stream)->submit([function, argument] {
+      call_back(function, argument);
+      return true;
+    });
   });
-}
-
-CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
-  return entry([&](Machine&) { *status = status_of(find_stream(stream)->capture()); });
-}
-
-// A graph can be counted, but not launched.
-CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
-  return entry([&](Machine&) {
-    require(nodes == nullptr, Refusal::kNotSupported);
-    *count = graph->nodes;
-  });
-}
-
-CUresult cuGraphDestroy(CUgraph graph) {
-  return entry([&](Machine&) { delete graph; });
 }
 
 }  // extern "C"

@@ -2,8 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstdint>
+#include <cstdlib>
 
+#include "shm/layout.hpp"
+#include "tests/sim/machine.hpp"
 #include "tests/sim/refusal.hpp"
 #include "tests/support/board.hpp"
 
@@ -12,8 +16,9 @@ namespace {
 
 using test::Payload;
 
-std::uint64_t argument(void** arguments, int index) {
-  return *static_cast<const std::uint64_t*>(arguments[index]);
+template <class T = std::uint64_t>
+T argument(void** arguments, int index) {
+  return *static_cast<const T*>(arguments[index]);
 }
 
 template <void (Payload::*kTwin)(std::uint64_t)>
@@ -34,10 +39,42 @@ Queue::Operation assert_nonzero(Context& context, const Memory&, void** argument
   };
 }
 
+// The twins of libevring's own kernels, in client/gpu/cuda/kernels.cpp.
+Queue::Operation evring_stamp(Context& context, const Memory& memory, void** arguments) {
+  return [&stamp = memory.at<shm::Stamp>(context, argument(arguments, 0)),
+          &machine = Machine::get(), ordinal = context.ordinal(), position = argument(arguments, 1),
+          offset = argument<std::int64_t>(arguments, 2),
+          calibrated_at = argument<std::int64_t>(arguments, 3),
+          clock = argument<std::uint32_t>(arguments, 4),
+          error = argument<std::uint32_t>(arguments, 5)] {
+    const std::int64_t now = machine.clock_ns(ordinal);
+    stamp.position = 0;
+    stamp.time = now;
+    stamp.offset = offset;
+    stamp.clock = clock;
+    stamp.error_ns = static_cast<std::uint32_t>(
+        std::min<std::int64_t>(error + (std::abs(now - calibrated_at) >> 14), UINT32_MAX));
+    stamp.position = position;
+    return true;
+  };
+}
+
+Queue::Operation evring_check(Context& context, const Memory& memory, void** arguments) {
+  return [&not_done = memory.at<shm::Word64>(context, argument(arguments, 0)),
+          &floor = memory.at<shm::Word64>(context, argument(arguments, 1)),
+          position = argument(arguments, 2),
+          &status = memory.at<shm::Word32>(context, argument(arguments, 3))] {
+    if (~not_done.load() < position || floor.load() >= position) {
+      status = 1;
+    }
+    return true;
+  };
+}
+
 constexpr std::array kKernels{
-    Kernel{"fill", on_payload<&Payload::fill>},
-    Kernel{"check", on_payload<&Payload::check>},
-    Kernel{"assert_nonzero", assert_nonzero},
+    Kernel{"fill", on_payload<&Payload::fill>}, Kernel{"check", on_payload<&Payload::check>},
+    Kernel{"assert_nonzero", assert_nonzero},   Kernel{"evring_stamp", evring_stamp},
+    Kernel{"evring_check", evring_check},
 };
 
 }  // namespace

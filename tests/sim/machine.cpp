@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <sstream>
 #include <string>
 
@@ -57,6 +58,15 @@ Uuid Machine::uuid(int ordinal) const {
   Uuid uuid{"simulated-gpu-"};
   uuid.back() = static_cast<char>('0' + devices_[ordinal].physical);
   return uuid;
+}
+
+std::int64_t Machine::clock_ns(int ordinal) const {
+  constexpr std::int64_t kStep = 32;
+  constexpr std::int64_t kEpoch = 1'000'000'000'000'000'000;
+  const std::int64_t host =
+      std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+  const std::int64_t drift = host / 77'000;  // 13 µs a second, as on an H100.
+  return (kEpoch * (devices_[ordinal].physical + 1) + host + drift) / kStep * kStep;
 }
 
 Handle Machine::create_context(int ordinal) {

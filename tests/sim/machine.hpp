@@ -37,6 +37,8 @@ class Machine {
   [[nodiscard]] int device_count() const { return static_cast<int>(devices_.size()); }
   void require_device(int ordinal) const;
   [[nodiscard]] Uuid uuid(int ordinal) const;
+  // A device's clock. All processes see the same one, far from the host's and drifting from it.
+  [[nodiscard]] std::int64_t clock_ns(int ordinal) const;
 
   [[nodiscard]] Memory& memory() { return memory_; }
 

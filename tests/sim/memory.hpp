@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
+#include <span>
 #include <vector>
 
 #include "tests/sim/context.hpp"
@@ -27,6 +28,12 @@ class Memory {
   template <class T>
   [[nodiscard]] T& at(const Context& context, DeviceAddress address) const {
     return *static_cast<T*>(resolve(context, address, sizeof(T), alignof(T)));
+  }
+
+  template <class T>
+  [[nodiscard]] std::span<T> array_at(const Context& context, DeviceAddress address,
+                                      std::size_t count) const {
+    return {static_cast<T*>(resolve(context, address, count * sizeof(T), alignof(T))), count};
   }
 
  private:
