@@ -88,7 +88,7 @@ TEST_P(CudaDevices, NamingADeviceMakesNoContextAndAnAbsentOneIsRefused) {
   });
 }
 
-EVRING_ON_GPU_BACKENDS(CudaDevices);
+EVRING_ON_CUDA_BACKENDS(CudaDevices);
 
 class TwoCudaDevices : public CudaDevices {
  protected:
@@ -151,7 +151,7 @@ TEST_P(TwoCudaDevices, DevicesAreKnownByUuidHoweverAProcessNumbersThem) {
   disjoint.join();
 }
 
-EVRING_ON_GPU_BACKENDS(TwoCudaDevices);
+EVRING_ON_CUDA_BACKENDS(TwoCudaDevices);
 
 }  // namespace
 }  // namespace evring::test

@@ -159,7 +159,7 @@ TEST_P(CudaFaults, TheLazyLoadingDeadlockEndsAtItsDeadline) {
   consumer.join();
 }
 
-EVRING_ON_GPU_BACKENDS(CudaFaults);
+EVRING_ON_CUDA_BACKENDS(CudaFaults);
 
 }  // namespace
 }  // namespace evring::test

@@ -173,7 +173,7 @@ TEST_P(CudaStreams, RecordingLeavesAnotherStreamsCaptureValid) {
   });
 }
 
-EVRING_ON_GPU_BACKENDS(CudaStreams);
+EVRING_ON_CUDA_BACKENDS(CudaStreams);
 
 }  // namespace
 }  // namespace evring::test

@@ -56,6 +56,9 @@ class PingPong : public Conformance {
     if (const char* text = std::getenv("EVRING_TEST_ROUNDS")) {
       return std::stoull(text);
     }
+    if (on_hip()) {
+      return on_real_gpu() ? 10'000 : 500;
+    }
     return on_real_gpu() ? 100'000 : 2'000;
   }
 

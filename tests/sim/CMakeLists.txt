@@ -14,3 +14,19 @@ if(TARGET evring_cuda_headers)
 
   evring_add_test(sim_test SOURCES sim_test.cpp LIBRARIES evring_test_cuda DEPENDS evring_sim_cuda)
 endif()
+
+# Each has the name of a real version, which is how libevring finds it once a test has loaded it.
+function(evring_add_hip_runtime name version source)
+  add_library(${name} SHARED ${source})
+  target_link_libraries(${name} PRIVATE evring_hip_headers ${ARGN})
+  set_target_properties(
+    ${name} PROPERTIES OUTPUT_NAME amdhip64 SUFFIX .so.${version}
+                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/sim)
+endfunction()
+
+if(TARGET evring_hip_headers)
+  evring_add_hip_runtime(evring_sim_hip 5 hip.cpp evring_sim_engine)
+  if(TARGET evring_cuda_headers)
+    evring_add_hip_runtime(evring_hip_on_cuda 7 hip_on_cuda.cpp evring_cuda_headers ${CMAKE_DL_LIBS})
+  endif()
+endif()

@@ -11,4 +11,10 @@ if(TARGET evring_cuda_headers)
                                                 evring_cuda_headers ${CMAKE_DL_LIBS})
 endif()
 
+if(TARGET evring_hip_headers)
+  add_library(evring_test_hip STATIC hip_runtime.cpp hip_stream.cpp)
+  target_link_libraries(evring_test_hip PUBLIC evring_test_support evring::evring
+                                               evring_hip_headers ${CMAKE_DL_LIBS})
+endif()
+
 evring_add_test(support_test SOURCES support_test.cpp)

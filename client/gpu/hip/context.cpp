@@ -29,6 +29,7 @@ void enqueue_call(const HipApi& api, hipStream_t stream, Work work) {
 }
 
 // A wait polls, as a GPU's write wakes no futex. It needs no way out: a break raises the word.
+// Meanwhile it holds up the process's other callbacks, which ROCm runs on one thread.
 void perform(const Operation& operation) noexcept {
   auto& word = operation.word.as<shm::Word64>();
   if (operation.kind == Operation::kWrite) {
