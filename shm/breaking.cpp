@@ -111,7 +111,7 @@ void mark_broken(Ring& ring, std::uint64_t base) noexcept {
     settle(ring, slot);
   }
   if (count_unfinished(ring, base, last) != 0) {
-    ring.lost_base.store(base);
+    raise_to(ring.lost_base, base);
   }
   if (count_unfinished(ring, base, std::min(last, ring.gpu_high.load())) != 0) {
     ring.daemon_holds.fetch_or(kRetired);

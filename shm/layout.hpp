@@ -120,11 +120,11 @@ struct alignas(64) Ring {
   Word32 daemon_holds;  // Daemon.
   Word32 notes;         // Whoever wrote a note sets its bit afterwards.
   Word64 group;         // Creator: a hash of the group's name; 0 for none.
-  Word64 lost_base;     // Daemon: the latest base on this ring whose event had a record fail.
-  Word64 floor;         // Creator: how far the last broken event was raised. For kernels, which
-                        // cannot hold a ring: n succeeded if done[slot] >= n and then floor < n.
-  Word32 flags;         // Creator.
-  Word32 creator_pid;   // Creator.
+  Word64 lost_base;  // The latest base whose event had a record fail. By the daemon, or by a waiter
+                     // ahead, if its record was never made.
+  Word64 floor;      // Creator: how far the last broken event was raised.
+  Word32 flags;      // Creator.
+  Word32 creator_pid;  // Creator.
 
   // The first GPU that the event was bound to, by whoever swaps `device_kind` from 0.
   Word32 device_kind;

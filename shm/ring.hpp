@@ -37,6 +37,15 @@ inline Outcome outcome_of(Ring& ring, std::uint64_t position) noexcept {
   return phase == kReleased ? Outcome::kFailed : Outcome::kPending;
 }
 
+// For work behind a stream's wait, which does not hold the ring. Once the ring has been reused
+// `not_done` is gone, and what is left says only whether this event or a later one lost a record.
+// So it may take a completed record for failed, but never the reverse.
+inline bool has_failed_unheld(const Ring& ring, std::uint64_t base,
+                              std::uint64_t position) noexcept {
+  return ~ring.not_done[slot_of(position)].load() < position ||
+         (ring.floor.load() >= position && ring.lost_base.load() >= base);
+}
+
 // How many of the records in (base, last] have not completed. It reads and never settles.
 std::uint64_t count_unfinished(const Ring& ring, std::uint64_t base, std::uint64_t last) noexcept;
 

@@ -114,6 +114,12 @@ void evring_event_close(evring_event* event) {
   }
 }
 
+void evring_event_abandon(evring_event* event) {
+  if (event != nullptr) {
+    from_c(event)->close(Code::kProducerLost);
+  }
+}
+
 void evring_event_retain(evring_event* event) {
   if (event != nullptr) {
     from_c(event)->retain();

@@ -23,13 +23,14 @@ using base::checked;
 using base::Code;
 
 // Taken when the library is loaded, since the path may be relative to a folder that is left later.
-const fs::path kLibraryFolder = [] {
+// Never destroyed, since the Keeper runs on through exit().
+const fs::path& kLibraryFolder = *new fs::path([] {
   Dl_info library{};
   std::error_code ignored;
-  return dladdr(&kLibraryFolder, &library) != 0
+  return dladdr("an address in this library", &library) != 0
              ? fs::weakly_canonical(library.dli_fname, ignored).parent_path()
              : fs::path();
-}();
+}());
 
 // In /tmp anybody could have put a folder there first, with a daemon of their own in it.
 void require_private(const std::string& folder) {

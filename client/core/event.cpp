@@ -147,18 +147,23 @@ void Event::release() noexcept {
     return;
   }
   if (held_in_.load() == Process::generation()) {
+    stop_producing(Code::kProducerClosed);  // A role that was taken after the close.
     Hold& hold = *hold_.load();
     hold.attachment->holds.release(hold);
   }
   delete this;
 }
 
-void Event::close() noexcept {
+void Event::close(Code departure) noexcept {
+  stop_producing(departure);
+  release();
+}
+
+void Event::stop_producing(Code departure) noexcept {
   if (producer_in_.load() == Process::generation() && producer_in_.exchange(0) != 0) {
     Hold& hold = *hold_.load();
-    hold.attachment->holds.remove_producer(hold);
+    hold.attachment->holds.remove_producer(hold, departure);
   }
-  release();
 }
 
 void Event::declare_producer() {

@@ -53,7 +53,7 @@ class Event {
 
   void retain() noexcept { references_.fetch_add(1, std::memory_order_relaxed); }
   void release() noexcept;
-  void close() noexcept;
+  void close(base::Code departure = base::Code::kProducerClosed) noexcept;
   Shared share();
 
   [[nodiscard]] shm::Handle handle() const noexcept;
@@ -104,6 +104,9 @@ class Event {
     return hold != nullptr ? std::optional(Record{hold->ring, base_ + sequence}) : std::nullopt;
   }
 
+  // Whether a wait on this external event has been made through this object before.
+  bool note_wait() noexcept { return has_flag(shm::kExternal) && has_waited_.exchange(true); }
+
   void declare_producer();
   // Returns once the daemon has broken the event, or after `patience`.
   void abort(const std::string& reason, base::Nanos patience);
@@ -132,6 +135,7 @@ class Event {
   void apply(const OpenOptions& options);
   void bind_first(const gpu::Device& device);
   void require_not_replayed();
+  void stop_producing(base::Code departure) noexcept;
 
   // Null if the event is finished.
   Hold* live() {
@@ -173,6 +177,7 @@ class Event {
   std::atomic<std::uint32_t> held_in_ = 0;
   std::atomic<std::uint32_t> producer_in_ = 0;
   std::atomic<std::uint32_t> references_ = 1;
+  std::atomic<bool> has_waited_ = false;
   std::uint32_t flags_ = 0;
   evring_wait_policy wait_policy_ = EVRING_WAIT_ADAPTIVE;
 };

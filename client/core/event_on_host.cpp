@@ -64,6 +64,9 @@ void Event::complete_at(const Hold& hold, std::uint64_t position) const noexcept
 }
 
 void Event::synchronize(std::uint64_t sequence, base::Nanos timeout) {
+  if (sequence != 0) {
+    note_wait();
+  }
   if (query(sequence)) {
     return;
   }

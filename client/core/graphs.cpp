@@ -38,7 +38,7 @@ void or_abort(Event& event, const auto& work) noexcept {
   }
 }
 
-class ReplayedRecord final : public gpu::Replayed {
+class ReplayedRecord final : public gpu::Replayed, public Housekeeper::Dependent {
  public:
   // A producer of its own, so that the event outlives its Event for as long as the graph does.
   explicit ReplayedRecord(Event& event)
@@ -48,6 +48,14 @@ class ReplayedRecord final : public gpu::Replayed {
 
   void run() noexcept override {
     or_abort(*event_, [this] { event_->record_on_host(0); });
+  }
+
+  // A launch leaves nothing pending for the Housekeeper to find, and a fault skips host functions.
+  void on_fault(const std::string& fault) override {
+    if (const Hold& hold = event_->require_live(); hold.ring->cause.load() == 0) {
+      hold.attachment->request_break(hold, Code::kDeviceError,
+                                     "a graph was to record it when " + fault);
+    }
   }
 
  private:
@@ -64,7 +72,7 @@ class ReplayedWait final : public gpu::Replayed, public std::enable_shared_from_
   ReplayedWait(std::span<const Fence> fences, gpu::Context& context, base::Nanos break_after)
       : context_(context), break_after_(break_after) {
     for (const Fence& fence : fences) {
-      next_.emplace_back(fence.event->share(), fence.sequence);
+      firsts_.emplace_back(fence.event->share(), fence.sequence);
     }
     cell_ = context.take_cell();
   }
@@ -75,15 +83,9 @@ class ReplayedWait final : public gpu::Replayed, public std::enable_shared_from_
   [[nodiscard]] gpu::Location gate() const noexcept { return cell_; }
 
   void run() noexcept override {
-    const std::scoped_lock lock(mutex_);
-    cell_.as<Gate>().is_open.store(0);
-    if (unfinished_ == 0) {
-      cell_.as<Gate>().has_failed.store(0);
-    }
-    // It counts across replays, so that two instances of the graph cannot open it for each other.
-    unfinished_ += next_.size();
-    for (auto& [event, sequence] : next_) {
-      const Fence fence{event.get(), sequence++};
+    const std::uint64_t replay = close_gate();
+    for (const auto& [event, first] : firsts_) {
+      const Fence fence{event.get(), first + replay};
       shm::Outcome outcome = shm::Outcome::kFailed;
       or_abort(*event, [&] { outcome = watch(fence); });
       if (outcome != shm::Outcome::kPending) {
@@ -93,6 +95,18 @@ class ReplayedWait final : public gpu::Replayed, public std::enable_shared_from_
   }
 
  private:
+  // Returns how many replays came before this one.
+  std::uint64_t close_gate() noexcept {
+    const std::scoped_lock lock(mutex_);
+    cell_.as<Gate>().is_open.store(0);
+    if (unfinished_ == 0) {
+      cell_.as<Gate>().has_failed.store(0);
+    }
+    // It counts across replays, so that two instances of the graph cannot open it for each other.
+    unfinished_ += firsts_.size();
+    return replays_++;
+  }
+
   shm::Outcome watch(const Fence& fence) {
     const std::optional<Record> record = fence.event->locate(fence.sequence);
     const shm::Outcome outcome =
@@ -102,15 +116,13 @@ class ReplayedWait final : public gpu::Replayed, public std::enable_shared_from_
         post_wait_ahead(fence, break_after_);
       }
       fence.event->require_live().attachment->seat.keeper.watcher().add(
-          *record, {}, [self = shared_from_this()](shm::Outcome ended) {
-            const std::scoped_lock lock(self->mutex_);
-            self->count(ended);
-          });
+          *record, {}, [self = shared_from_this()](shm::Outcome ended) { self->count(ended); });
     }
     return outcome;
   }
 
   void count(shm::Outcome outcome) noexcept {
+    const std::scoped_lock lock(mutex_);
     if (outcome == shm::Outcome::kFailed) {
       cell_.as<Gate>().has_failed.store(1);
     }
@@ -122,8 +134,9 @@ class ReplayedWait final : public gpu::Replayed, public std::enable_shared_from_
   gpu::Context& context_;
   const base::Nanos break_after_;
   gpu::Location cell_;
+  std::vector<std::pair<Event::Shared, std::uint64_t>> firsts_;
   std::mutex mutex_;
-  std::vector<std::pair<Event::Shared, std::uint64_t>> next_;
+  std::uint64_t replays_ = 0;
   std::size_t unfinished_ = 0;
 };
 
@@ -148,7 +161,10 @@ void capture_records(std::span<const Recording> recordings, gpu::Driver& driver,
     // A launch leaves no trace until it runs, so a death must break the event in any case.
     event.declare_producer();
     hold.ring->is_replayed.store(1);
-    graphs.capture_call(stream, std::make_shared<ReplayedRecord>(event));
+    const auto record = std::make_shared<ReplayedRecord>(event);
+    context.locate_ring(hold.ring);  // A context is probed through its registrations.
+    Process::current().start_gpu_work().add_dependent(context, record);
+    graphs.capture_call(stream, record);
   }
 }
 

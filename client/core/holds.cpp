@@ -125,10 +125,10 @@ void Holds::add_producer(Hold& hold) {
   }
 }
 
-void Holds::remove_producer(Hold& hold) noexcept {
+void Holds::remove_producer(Hold& hold, base::Code departure) noexcept {
   const std::scoped_lock lock(mutex_);
   if (--hold.producers == 0) {
-    shm::withdraw_producer(hold.ring, seat_.client, base::Code::kProducerClosed);
+    shm::withdraw_producer(hold.ring, seat_.client, departure);
     shm::call_daemon(hold.ring);
   }
 }

@@ -71,7 +71,7 @@ class Holds {
   void release(Hold& hold) noexcept;
 
   void add_producer(Hold& hold);
-  void remove_producer(Hold& hold) noexcept;
+  void remove_producer(Hold& hold, base::Code departure) noexcept;
 
  private:
   using Verdict = ReuseQueue<Hold>::Verdict;

@@ -18,6 +18,10 @@ using base::Instant;
 // spinning, and short enough to cost little when the other is not running.
 constexpr auto kSpinTime = 30us;
 
+// A notifier that is stopped between clearing the flags and its system call hides every later
+// wake-up, so no sleep is longer than this.
+constexpr auto kLongestSleep = 1s;
+
 // A GPU's write wakes no futex. Looking again after a twentieth of the time waited so far makes a
 // wait 2.5% late on average, and a long one nearly free.
 constexpr base::Nanos nap_after(base::Nanos waited) noexcept {
@@ -73,12 +77,12 @@ bool await(shm::Ring& ring, const auto& is_done, std::optional<std::uint64_t> gp
     if (is_done()) {
       return true;
     }
-    Instant until = deadline.at();
+    const Instant now = Clock::now();
+    Instant until = std::min<Instant>(deadline.at(), now + kLongestSleep);
     if (gpu_position && ring.gpu_high.load() >= *gpu_position) {
       if (!punctual) {
         punctual.emplace();
       }
-      const Instant now = Clock::now();
       until = std::min(until, now + nap_after(now - start));
     }
     base::futex_wait(ring.wake, word, until);
@@ -154,9 +158,10 @@ shm::Outcome ManySleep::watch(const Record& record) {
 
 void ManySleep::sleep(Instant since, Instant until) const noexcept {
   std::optional<PunctualTimers> punctual;
+  const Instant now = Clock::now();
+  until = std::min<Instant>(until, now + kLongestSleep);
   if (awaits_gpu_) {
     punctual.emplace();
-    const Instant now = Clock::now();
     until = std::min(until, now + nap_after(now - since));
   }
   base::futex_wait_any(words_, until);

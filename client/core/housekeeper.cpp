@@ -12,10 +12,15 @@ Housekeeper::Housekeeper(const base::AppendList<Attachment>& attachments, const 
 }
 
 void Housekeeper::post(std::function<void()> callback) {
-  std::unique_lock lock(callbacks_mutex_);
+  std::unique_lock lock(mutex_);
   callbacks_.push_back(std::move(callback));
   lock.unlock();
   base::futex_ring(posted_);
+}
+
+void Housekeeper::add_dependent(gpu::Context& context, std::weak_ptr<Dependent> dependent) {
+  const std::scoped_lock lock(mutex_);
+  dependents_.emplace(&context, std::move(dependent));
 }
 
 void Housekeeper::stop() {
@@ -37,7 +42,7 @@ void Housekeeper::run() {
 }
 
 void Housekeeper::run_callbacks() {
-  std::unique_lock lock(callbacks_mutex_);
+  std::unique_lock lock(mutex_);
   const std::vector<std::function<void()>> due = std::exchange(callbacks_, {});
   lock.unlock();
   for (const auto& callback : due) {
@@ -53,6 +58,7 @@ void Housekeeper::do_chores() {
   try {
     attachments_.for_each([](Attachment& attachment) { attachment.waits_ahead.sweep(); });
     probe_contexts();
+    probe_for_dependents();
     for (const std::atomic<gpu::Driver*>& slot : drivers_) {
       if (gpu::Driver* driver = slot.load()) {
         driver->maintain();
@@ -60,6 +66,23 @@ void Housekeeper::do_chores() {
     }
   } catch (const std::exception&) {
     has_news_.store(true);  // Out of memory: try again next round.
+  }
+}
+
+void Housekeeper::probe_for_dependents() {
+  std::unique_lock lock(mutex_);
+  std::erase_if(dependents_, [](const auto& entry) { return entry.second.expired(); });
+  const auto dependents = dependents_;
+  lock.unlock();
+  const gpu::Context* probed = nullptr;
+  std::optional<std::string> fault;
+  for (const auto& [context, weak] : dependents) {
+    if (std::exchange(probed, context) != context) {
+      fault = context->find_fault();
+    }
+    if (const auto dependent = fault ? weak.lock() : nullptr) {
+      dependent->on_fault(*fault);
+    }
   }
 }
 

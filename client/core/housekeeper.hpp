@@ -3,6 +3,8 @@
 #include <array>
 #include <atomic>
 #include <functional>
+#include <map>
+#include <memory>
 #include <mutex>
 #include <set>
 #include <vector>
@@ -21,6 +23,13 @@ class Housekeeper {
  public:
   using Drivers = std::array<std::atomic<gpu::Driver*>, 2>;
 
+  // Something that needs a context although it has no record pending there.
+  class Dependent {
+   public:
+    virtual ~Dependent() = default;
+    virtual void on_fault(const std::string& fault) = 0;
+  };
+
   // Never destroyed.
   Housekeeper(const base::AppendList<Attachment>& attachments, const Drivers& drivers);
 
@@ -32,6 +41,7 @@ class Housekeeper {
   }
 
   void post(std::function<void()> callback);
+  void add_dependent(gpu::Context& context, std::weak_ptr<Dependent> dependent);
 
   // At exit, before the driver tears itself down.
   void stop();
@@ -41,13 +51,15 @@ class Housekeeper {
   void run_callbacks();
   void do_chores();
   void probe_contexts();
+  void probe_for_dependents();
 
   const base::AppendList<Attachment>& attachments_;
   const Drivers& drivers_;
   std::atomic<bool> has_news_ = false;
   std::set<gpu::Context*> had_debts_;
   base::Futex posted_ = 0;
-  std::mutex callbacks_mutex_;
+  std::mutex mutex_;
+  std::multimap<gpu::Context*, std::weak_ptr<Dependent>> dependents_;
   std::vector<std::function<void()>> callbacks_;
   std::timed_mutex doing_chores_;
   std::atomic<bool> stopped_ = false;

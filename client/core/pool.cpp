@@ -30,7 +30,7 @@ Pool::State& Pool::state() {
 
 void Pool::close() noexcept {
   if (State* own = state_.load(); own != nullptr && own->generation == Process::generation()) {
-    const std::scoped_lock lock(own->free_mutex);
+    const std::scoped_lock lock(own->mutex);
     own->is_closed = true;
     own->free.clear();
   }
@@ -51,7 +51,7 @@ std::unique_ptr<Pooled> Pool::acquire(evring_stream stream) {
   const gpu::Device* device = device_of(stream);
   {
     State& own = state();
-    const std::scoped_lock lock(own.free_mutex);
+    const std::scoped_lock lock(own.mutex);
     if (std::vector<Event::Owned>& free = own.free[device]; !free.empty()) {
       free.pop_back();
     }
@@ -65,8 +65,13 @@ std::unique_ptr<Pooled> Pool::acquire(evring_stream stream) {
 }
 
 void Pool::record(Pooled& pooled, evring_stream stream) {
-  // One lock over both, so that the order of the numbers is that in which streams got the records.
-  const std::scoped_lock lock(state().order_mutex);
+  // One lock over the record and its number, so that a stream's records are numbered in its order.
+  // Each stream has its own, since a record can block on a full stream.
+  State& own = state();
+  std::unique_lock table(own.mutex);
+  std::mutex& order_mutex = own.streams[stream.kind == EVRING_BACKEND_HOST ? &own : stream.pointer];
+  table.unlock();
+  const std::scoped_lock lock(order_mutex);
   if (pooled.order.load() != 0) {
     base::fail(base::Code::kInvalidArgument, "a pool's event is for one record, and has had it");
   }
@@ -80,7 +85,7 @@ void Pool::give_back(std::unique_ptr<Pooled> pooled) noexcept {
   try {
     if (pool.options_.reuse && pooled->generation == Process::generation()) {
       State& own = pool.state();
-      const std::scoped_lock lock(own.free_mutex);
+      const std::scoped_lock lock(own.mutex);
       if (!own.is_closed) {
         own.free[pooled->device].push_back(std::move(pooled->event));
       }
@@ -93,7 +98,7 @@ void Pool::give_back(std::unique_ptr<Pooled> pooled) noexcept {
 
 std::size_t Pool::count_free(std::optional<const gpu::Device*> device) {
   State& own = state();
-  const std::scoped_lock lock(own.free_mutex);
+  const std::scoped_lock lock(own.mutex);
   std::size_t count = 0;
   for (const auto& [each, free] : own.free) {
     count += each == device.value_or(each) ? free.size() : 0;

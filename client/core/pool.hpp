@@ -52,10 +52,10 @@ class Pool {
   struct State {
     const State* parent;  // Keeps it reachable for leak checkers.
     const std::uint32_t generation = Process::generation();
-    std::mutex free_mutex{};
+    std::mutex mutex{};
     std::map<const gpu::Device*, std::vector<Event::Owned>> free{};
     bool is_closed = false;
-    std::mutex order_mutex{};
+    std::map<void*, std::mutex> streams{};
   };
 
   State& state();

@@ -143,8 +143,9 @@ void Process::enter(DaemonClient::Admission admission) {
   if (home_.load() == nullptr) {
     home_.store(&attachment);
   }
-  // Now, so that the first record works even if the daemon is away by then.
+  // Now, so that the first record and wait ahead work even if the daemon is away by then.
   attachment.ledgers.lease_more();
+  attachment.waits_ahead.lease_more();
 }
 
 void Process::set_label(const std::string& label) {

@@ -75,8 +75,8 @@ void enqueue_waits(std::span<const Fence> pending, gpu::Context& context, void* 
   if (options.status != nullptr && !pending.empty()) {
     Few<gpu::Awaited> awaited;
     for (const auto& [event, sequence] : pending) {
-      awaited.push_back(
-          {context.locate_ring(event->require_live().ring), event->base() + sequence});
+      awaited.push_back({context.locate_ring(event->require_live().ring), event->base(),
+                         event->base() + sequence});
     }
     context.enqueue_check(stream, {awaited.data(), awaited.size()}, options.status);
   }
@@ -123,6 +123,11 @@ WaitsAhead::Ticket post_wait_ahead(const Fence& fence, base::Nanos break_after) 
 }
 
 void wait(std::span<const Fence> fences, evring_stream stream, const WaitOptions& options) {
+  for (const Fence& fence : fences) {
+    if (fence.sequence != 0) {
+      fence.event->note_wait();
+    }
+  }
   if (stream.kind == EVRING_BACKEND_HOST) {
     wait_on_host(fences, options);
     return;
@@ -139,6 +144,12 @@ std::uint64_t wait_for_latest(Event& event, evring_stream stream) {
   const bool starts_replays = event.has_flag(shm::kExternal) &&
                               stream.kind != EVRING_BACKEND_HOST &&
                               Process::current().driver(stream.kind).is_capturing(stream.pointer);
+  // After a warm-up, or in a second graph, starting again from record 1 would pass too early.
+  if (starts_replays && event.note_wait()) {
+    base::fail(base::Code::kUnsupported,
+               "this Event has been waited for before, so it is unclear which record the graph's "
+               "first replay is for; capture a wait for that record's fence");
+  }
   const Fence fence{&event, starts_replays ? 1 : event.latest()};
   wait({&fence, 1}, stream, {});
   return fence.sequence;

@@ -5,6 +5,20 @@
 
 namespace evring::client {
 
+void WaitsAhead::lease_more() {
+  std::unique_lock lock(mutex_);
+  const std::size_t have = entries_.size();
+  lock.unlock();
+  const std::vector<std::uint32_t> blocks = seat_.lease(shm::Resource::kWaiters, have);
+  lock.lock();
+  for (const std::uint32_t block : blocks) {
+    for (std::uint32_t i = 0; i < shm::kBlockSize; ++i) {
+      queue_.push_fresh(entries_.emplace_back(
+          Entry{&seat_.arena.waiter(block * shm::kBlockSize + i), entries_.size()}));
+    }
+  }
+}
+
 WaitsAhead::Ticket WaitsAhead::post(Hold& hold, std::uint64_t position, base::Nanos break_after) {
   using Verdict = ReuseQueue<Entry>::Verdict;
   const auto take_if_over = [this](Entry& old) {
@@ -13,16 +27,9 @@ WaitsAhead::Ticket WaitsAhead::post(Hold& hold, std::uint64_t position, base::Na
   std::unique_lock lock(mutex_);
   Entry* entry = nullptr;
   while ((entry = queue_.take(take_if_over)) == nullptr) {
-    const std::size_t have = entries_.size();
     lock.unlock();
-    const std::vector<std::uint32_t> blocks = seat_.lease(shm::Resource::kWaiters, have);
+    lease_more();
     lock.lock();
-    for (const std::uint32_t block : blocks) {
-      for (std::uint32_t i = 0; i < shm::kBlockSize; ++i) {
-        queue_.push_fresh(entries_.emplace_back(
-            Entry{&seat_.arena.waiter(block * shm::kBlockSize + i), entries_.size()}));
-      }
-    }
   }
   queue_.push_used(*entry);
   holds_.retain(hold);
@@ -55,8 +62,16 @@ void WaitsAhead::end(Entry& entry) noexcept {
 }
 
 bool WaitsAhead::end_if_over(Entry& entry) noexcept {
-  if (entry.hold != nullptr &&
-      shm::outcome_of(*entry.hold->ring, entry.position) != shm::Outcome::kPending) {
+  if (entry.hold == nullptr) {
+    return true;
+  }
+  shm::Ring& ring = *entry.hold->ring;
+  const shm::Outcome outcome = shm::outcome_of(ring, entry.position);
+  if (outcome == shm::Outcome::kFailed) {
+    // The stream may look only after the ring's reuse, and the daemon knows of no such record.
+    shm::raise_to(ring.lost_base, entry.hold->base);
+  }
+  if (outcome != shm::Outcome::kPending) {
     end(entry);
   }
   return entry.hold == nullptr;

@@ -17,6 +17,8 @@ class WaitsAhead {
  public:
   WaitsAhead(const Seat& seat, Holds& holds) : seat_(seat), holds_(holds) {}
 
+  void lease_more();
+
   struct Ticket {
     std::size_t entry;
     std::uint64_t use;

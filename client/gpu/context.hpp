@@ -50,6 +50,7 @@ struct Operation {
 // A record that a stream has been told to wait for.
 struct Awaited {
   Location ring;
+  std::uint64_t base;
   std::uint64_t position;
 };
 
@@ -98,7 +99,7 @@ class Context {
   virtual void prepare() = 0;
   // Fills in the shm::Stamp.
   virtual void enqueue_stamp(void* stream, Location stamp, std::uint64_t position) = 0;
-  // Behind the waits: turns the word from 0 to 1 if any record failed (see shm::Ring::floor).
+  // Behind the waits: turns the word from 0 to 1 if any record failed (see shm::has_failed_unheld).
   virtual void enqueue_check(void* stream, std::span<const Awaited> records,
                              std::uint32_t* device_word) = 0;
 

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "shm/layout.hpp"
+#include "shm/ring.hpp"
 #include "tests/sim/machine.hpp"
 #include "tests/sim/refusal.hpp"
 #include "tests/support/board.hpp"
@@ -60,11 +60,13 @@ Queue::Operation evring_stamp(Context& context, const Memory& memory, void** arg
 }
 
 Queue::Operation evring_check(Context& context, const Memory& memory, void** arguments) {
-  return [&not_done = memory.at<shm::Word64>(context, argument(arguments, 0)),
-          &floor = memory.at<shm::Word64>(context, argument(arguments, 1)),
-          position = argument(arguments, 2),
+  if (argument(arguments, 3) == 0) {
+    return [] { return true; };
+  }
+  return [&ring = memory.at<shm::Ring>(context, argument(arguments, 0)),
+          base = argument(arguments, 1), position = argument(arguments, 2),
           &status = memory.at<shm::Word32>(context, argument(arguments, 3))] {
-    if (~not_done.load() < position || floor.load() >= position) {
+    if (shm::has_failed_unheld(ring, base, position)) {
       status = 1;
     }
     return true;

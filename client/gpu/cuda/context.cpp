@@ -62,8 +62,8 @@ void CudaContext::enqueue_stamp(void* stream, Location stamp, std::uint64_t posi
 void CudaContext::enqueue_check(void* stream, std::span<const Awaited> records,
                                 std::uint32_t* device_word) {
   const Current current(api_, handle_);
-  for (const auto& [ring, position] : records) {
-    kernels().check(as_stream(stream), ring, position, device_word);
+  for (const Awaited& record : records) {
+    kernels().check(as_stream(stream), record, device_word);
   }
 }
 

@@ -15,6 +15,9 @@ using namespace std::chrono_literals;
 // The clocks are taken to drift apart by 2^-14 at most, 61 µs a second. An H100 drifts by 13.
 constexpr int kDriftShift = 14;
 
+static_assert(offsetof(shm::Ring, lost_base) == 40 && offsetof(shm::Ring, floor) == 48 &&
+              offsetof(shm::Ring, not_done) == 512 && shm::kSlots == 32);
+
 // PTX, which the driver compiles for whichever GPU it has, so that building needs no nvcc.
 constexpr const char* kModule = R"(
 .version 6.0
@@ -52,21 +55,29 @@ constexpr const char* kModule = R"(
   ret;
 }
 
-// Sets *status to 1 unless done >= position and, read second, floor < position.
-.visible .entry evring_check(.param .u64 not_done, .param .u64 floor, .param .u64 position,
+// Sets *status to 1 if shm::has_failed_unheld() would be true. Does nothing if status is null.
+.visible .entry evring_check(.param .u64 ring, .param .u64 base, .param .u64 position,
                              .param .u64 status) {
-  .reg .u64 %address, %done, %floor, %position;
+  .reg .u64 %ring, %address, %done, %floor, %lost, %base, %position;
   .reg .u32 %one;
-  .reg .pred %failed;
+  .reg .pred %failed, %idle;
+  ld.param.u64 %address, [status];
+  setp.eq.u64 %idle, %address, 0;
+  @%idle ret;
+  ld.param.u64 %ring, [ring];
+  ld.param.u64 %base, [base];
   ld.param.u64 %position, [position];
-  ld.param.u64 %address, [not_done];
-  ld.volatile.global.u64 %done, [%address];
+  and.b64 %address, %position, 31;
+  mad.lo.u64 %address, %address, 8, %ring;
+  ld.volatile.global.u64 %done, [%address+512];
   not.b64 %done, %done;
   membar.sys;
-  ld.param.u64 %address, [floor];
-  ld.volatile.global.u64 %floor, [%address];
-  setp.lt.u64 %failed, %done, %position;
-  setp.ge.or.u64 %failed, %floor, %position, %failed;
+  ld.volatile.global.u64 %floor, [%ring+48];
+  membar.sys;
+  ld.volatile.global.u64 %lost, [%ring+40];
+  setp.ge.u64 %failed, %floor, %position;
+  setp.ge.and.u64 %failed, %lost, %base, %failed;
+  setp.lt.or.u64 %failed, %done, %position, %failed;
   ld.param.u64 %address, [status];
   mov.u32 %one, 1;
   @%failed st.global.u32 [%address], %one;
@@ -91,10 +102,7 @@ CudaKernels::CudaKernels(const CudaApi& api, const Device& device, Location scra
   api.check(api.module_function(&stamp_, module, "evring_stamp"), "cuModuleGetFunction");
   api.check(api.module_function(&check_, module, "evring_check"), "cuModuleGetFunction");
   api.check(api.create_stream(&own_stream_, CU_STREAM_NON_BLOCKING), "cuStreamCreate");
-  // A kernel's first launch can block too. This one checks position 1 against zeros, and passes.
-  launch(api, check_, own_stream_, scratch.device + sizeof(shm::Stamp),
-         scratch.device + sizeof(shm::Stamp), std::uint64_t{1},
-         scratch.device + sizeof(shm::Stamp));
+  check(own_stream_, {}, nullptr);  // A kernel's first launch can block too.
   calibrate(100ms);
 }
 
@@ -112,12 +120,8 @@ void CudaKernels::launch_stamp(CUstream stream, Location stamp, std::uint64_t po
          with.error_ns);
 }
 
-void CudaKernels::check(CUstream stream, Location ring, std::uint64_t position,
-                        std::uint32_t* device_word) const {
-  const Location not_done =
-      ring + (offsetof(shm::Ring, not_done) + shm::slot_of(position) * sizeof(shm::Word64));
-  launch(api_, check_, stream, not_done.device, ring.device + offsetof(shm::Ring, floor), position,
-         device_word);
+void CudaKernels::check(CUstream stream, const Awaited& record, std::uint32_t* device_word) const {
+  launch(api_, check_, stream, record.ring.device, record.base, record.position, device_word);
 }
 
 void CudaKernels::calibrate_if_due() {

@@ -18,8 +18,7 @@ class CudaKernels {
   CudaKernels(const CudaApi& api, const Device& device, Location scratch);
 
   void stamp(CUstream stream, Location stamp, std::uint64_t position);
-  void check(CUstream stream, Location ring, std::uint64_t position,
-             std::uint32_t* device_word) const;
+  void check(CUstream stream, const Awaited& record, std::uint32_t* device_word) const;
 
   // The clocks drift apart, so once there are stamps this is repeated. For one thread at a time.
   void calibrate_if_due();

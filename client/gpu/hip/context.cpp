@@ -42,11 +42,8 @@ void perform(const Operation& operation) noexcept {
   }
 }
 
-// Like a kernel, a callback does not hold the ring; see shm::Ring::floor.
 bool has_failed(const Awaited& record) noexcept {
-  const auto& ring = record.ring.as<shm::Ring>();
-  return ~ring.not_done[shm::slot_of(record.position)].load() < record.position ||
-         ring.floor.load() >= record.position;
+  return shm::has_failed_unheld(record.ring.as<shm::Ring>(), record.base, record.position);
 }
 
 }  // namespace

@@ -22,6 +22,14 @@ struct Deleter {
   void operator()(auto* pointer) const noexcept { kFree(pointer); }
 };
 
+inline void close_or_abandon(evring_event* event) noexcept {
+  if (std::uncaught_exceptions() == 0) {
+    evring_event_close(event);
+  } else {
+    evring_event_abandon(event);
+  }
+}
+
 template <class Options>
 evring_event_options native_options(const Options& options) noexcept {
   evring_event_options native = EVRING_EVENT_OPTIONS_INIT;
@@ -244,13 +252,14 @@ class Event {
     return info;
   }
 
-  // Further calls throw InvalidArgument.
-  void close() noexcept { event_.reset(); }
+  // Further calls throw InvalidArgument. The destructor closes, or abandons if an exception is why.
+  void close() noexcept { evring_event_close(event_.release()); }
+  void abandon() noexcept { evring_event_abandon(event_.release()); }
 
   [[nodiscard]] evring_event* native() const noexcept { return event_.get(); }
 
  private:
-  std::unique_ptr<evring_event, detail::Deleter<evring_event_close>> event_;
+  std::unique_ptr<evring_event, detail::Deleter<detail::close_or_abandon>> event_;
 };
 
 }  // namespace evring

@@ -189,6 +189,9 @@ EVRING_API evring_status evring_event_export(evring_event* event, evring_handle*
  * Never blocks; pending records go on. Null is ignored. */
 EVRING_API void evring_event_close(evring_event* event);
 
+/* The same for a caller that is failing: as the last producer it counts as lost, not as closed. */
+EVRING_API void evring_event_abandon(evring_event* event);
+
 /* Further references, for fences that outlive the close. */
 EVRING_API void evring_event_retain(evring_event* event);
 EVRING_API void evring_event_release(evring_event* event);
