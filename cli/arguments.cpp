@@ -85,9 +85,10 @@ void add_command(CLI::App& parent, const Command& command, Arguments& arguments)
   if (takes(kEvent | kEventOrAll)) {
     CLI::Option* name = add_text(app, "NAME", arguments.name, "The event's name");
     CLI::Option* handle = add_text(app, "--handle", arguments.handle, "Its handle instead");
-    handle->excludes(name);
+    handle->excludes(name)->option_text("TEXT");
+    name->option_text("TEXT");
     if (takes(kPrefix)) {
-      app.get_option("--prefix")->excludes(name, handle);
+      app.get_option("--prefix")->excludes(name, handle)->option_text("TEXT");
     }
   }
   if (takes(kEvent)) {

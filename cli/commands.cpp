@@ -9,6 +9,8 @@
 
 #include "base/clock.hpp"
 #include "base/environment.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "cli/connection.hpp"
 #include "cli/output.hpp"
 #include "cli/table.hpp"
@@ -87,12 +89,16 @@ ExitCode wait(const Arguments& arguments) {
     if (record.state() == v1::Record::COMPLETED) {
       return print(arguments, record);
     }
+    if (deadline.passed()) {
+      base::fail(base::Code::kTimeout, "record ", record.sequence(), " did not complete within ",
+                 base::seconds_text(arguments.timeout));
+    }
     bound.sequence = record.sequence();
     auto request = make_request<v1::WaitEventRequest>(bound);
     if (deadline.at() != base::kNever) {
       *request.mutable_timeout() = TimeUtil::NanosecondsToDuration(deadline.left().count());
     }
-    // If this is cut short, the query above waits for the daemon to come back, but not for ever.
+    // If the daemon goes away, the query above waits for it to come back, but not for ever.
     if (const auto completed = daemon.wait(request)) {
       return print(arguments, *completed);
     }

@@ -172,8 +172,12 @@ std::optional<v1::Record> Connection::wait(const v1::WaitEventRequest& request) 
                             request.has_timeout() ? timeout : base::Nanos::max());
   } catch (const Away&) {
     std::this_thread::sleep_for(kRetryPause);
-    return std::nullopt;
+  } catch (const base::Error& error) {
+    if (error.code() != Code::kTimeout) {
+      throw;
+    }
   }
+  return std::nullopt;
 }
 
 void Connection::watch(const v1::WatchEventsRequest& request, Deadline deadline,

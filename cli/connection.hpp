@@ -30,7 +30,7 @@ class Connection {
   v1::Record call(const v1::RecordEventRequest& request);
   v1::Event call(const v1::AbortEventRequest& request);
 
-  // Takes as long as the request says. Returns nothing if the daemon goes away meanwhile.
+  // Returns nothing once the request's timeout has passed, or if the daemon goes away.
   std::optional<v1::Record> wait(const v1::WaitEventRequest& request);
 
   // Returns when the daemon ends the watch. Passing the deadline is a Timeout.
