@@ -72,20 +72,23 @@ Connections::Connections(const Config& config, Registry& registry, int epoll)
       epoll_(epoll),
       connections_per_domain_(connection_limit(config.limits)) {}
 
-Connections::~Connections() = default;
+// A gRPC server's shutdown waits for its open calls, and only the end of a connection ends those.
+Connections::~Connections() {
+  for (const auto& [fd, peer] : peers_) {
+    shutdown(fd, SHUT_RDWR);
+  }
+  for (const Refused& refused : refused_) {
+    shutdown(refused.fd.get(), SHUT_RDWR);
+  }
+}
 
 void Connections::admit(Entrance entrance, base::UniqueFd connection) {
   try {
-    if (entrance == Entrance::kAdmin) {
-      if (!admin_) {
-        admin_ = std::make_unique<GrpcServer>(registry_, nullptr);
-      }
-      admin_->serve(std::move(connection));
-      return;
-    }
     const ucred caller = base::peer_of(connection.get());
     Tenant& tenant =
-        tenant_for(config_.domain_of(caller.uid, groups_of(connection.get(), caller.gid)));
+        entrance == Entrance::kAdmin
+            ? admin()
+            : tenant_for(config_.domain_of(caller.uid, groups_of(connection.get(), caller.gid)));
     if (tenant.connections >= connections_per_domain_) {
       base::fail(Code::kQuotaExceeded, "the domain has its limit of ", connections_per_domain_,
                  " connections (limits.connections_per_domain)");
@@ -145,6 +148,13 @@ void Connections::tidy() {
     shutdown(refused_.front().fd.get(), SHUT_RDWR);
     refused_.pop_front();
   }
+}
+
+Connections::Tenant& Connections::admin() {
+  if (!admin_.grpc) {
+    admin_.grpc = std::make_unique<GrpcServer>(registry_, nullptr);
+  }
+  return admin_;
 }
 
 Connections::Tenant& Connections::tenant_for(const std::string& domain) {

@@ -46,6 +46,7 @@ class Connections {
     Instant until;
   };
 
+  Tenant& admin();
   Tenant& tenant_for(const std::string& domain);
   void evict_an_idle_domain();
   void refuse(Entrance entrance, base::UniqueFd connection, const base::Error& error);
@@ -57,7 +58,7 @@ class Connections {
   std::uint32_t connections_per_domain_;
   ThrottledLog log_{""};
   std::map<std::string, Tenant> tenants_;
-  std::unique_ptr<GrpcServer> admin_;
+  Tenant admin_;                                // It has no domain.
   std::map<std::string, GrpcServer> refusals_;  // By message.
   std::map<int, std::shared_ptr<Peer>> peers_;
   std::vector<int> draining_;
