@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <array>
+#include <cstdlib>
 
 namespace evring::daemon {
 namespace {
@@ -24,6 +25,10 @@ void redirect(int target, const std::string& path, int flags) {
 
 base::UniqueFd detach(const std::string& log_file) {
   closefrom(STDERR_FILENO + 1);
+  // If systemd has set these, they are for the program that started this one.
+  for (const char* name : {"NOTIFY_SOCKET", "WATCHDOG_USEC", "LISTEN_FDS", "JOURNAL_STREAM"}) {
+    unsetenv(name);
+  }
   struct stat log {};
   const bool too_long = stat(log_file.c_str(), &log) == 0 && log.st_size > kMaxLogBytes;
   redirect(STDIN_FILENO, "/dev/null", O_RDONLY);
