@@ -19,7 +19,7 @@ inline std::string environment(const char* name) {
 // How long a call to the daemon may take: $EVRING_DAEMON_TIMEOUT seconds, or 5.
 inline Nanos daemon_timeout() {
   const std::string text = environment("EVRING_DAEMON_TIMEOUT");
-  double seconds = 5;
+  double seconds = text.empty() ? 5 : 0;
   const char* end = text.data() + text.size();
   if (std::from_chars(text.data(), end, seconds).ptr != end || !(seconds > 0 && seconds <= 1e6)) {
     fail(Code::kInvalidArgument,

@@ -60,6 +60,9 @@ void require_keys(const toml::table& table, const std::vector<std::string_view>&
   for (const auto& entry : table) {
     const std::string_view key = entry.first.str();
     if (std::ranges::find(valid, key) == valid.end()) {
+      if (std::ranges::find(kLimitKeys, key, &LimitKey::name) != kLimitKeys.end()) {
+        reject(entry.first.source(), key, " belongs below the line [limits]");
+      }
       const auto distance = [key](std::string_view other) { return edit_distance(key, other); };
       reject(entry.first.source(), "unknown key \"", key, "\"; the nearest valid key here is \"",
              std::ranges::min(valid, {}, distance), "\"");
@@ -172,10 +175,8 @@ Config parse_config(std::string_view toml, const std::string& path) {
   } catch (const toml::parse_error& error) {
     reject(error.source(), error.description());
   }
-  for (const LimitKey& key : kLimitKeys) {
-    if (const toml::node* stray = root.get(key.name)) {
-      reject(stray->source(), key.name, " belongs below the line [limits]");
-    }
+  if (const toml::node* plural = root.get("domains"); plural != nullptr && !plural->is_value()) {
+    reject(plural->source(), "start each domain with [[domain]]");
   }
   require_keys(root, {"limits", "domain"});
   Config config;
