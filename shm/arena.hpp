@@ -51,6 +51,7 @@ class Arena {
   [[nodiscard]] int fd() const noexcept { return fd_.get(); }
   [[nodiscard]] const Geometry& geometry() const noexcept { return geometry_; }
   [[nodiscard]] const ArenaId& id() const noexcept { return geometry_.id; }
+  [[nodiscard]] std::size_t mapped_bytes() const noexcept { return mapping_.size(); }
 
   [[nodiscard]] const Table& table(Resource resource) const noexcept {
     return geometry_.entries[static_cast<std::size_t>(resource)];

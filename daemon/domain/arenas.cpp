@@ -10,6 +10,8 @@ using base::fail;
 using shm::Resource;
 
 constexpr std::uint32_t kMaxBlocksPerLease = 64;
+// An arena made under higher limits is welcome, but even its holes use up the daemon's addresses.
+constexpr std::uint64_t kSpareAddressBytes = std::uint64_t{16} << 30;
 
 constexpr std::uint32_t ring_blocks_allowed(const Limits& limits) noexcept {
   return (limits.events_per_domain + shm::kBlockSize - 1) / shm::kBlockSize;
@@ -67,12 +69,14 @@ HostedArena& Arenas::adopt(shm::Arena arena) {
   if (arenas_.size() == kMax) {
     fail(Code::kQuotaExceeded, "the domain has its limit of ", kMax, " arenas");
   }
+  const bool is_vast = arena.mapped_bytes() > 2 * full_arena_bytes(limits) + kSpareAddressBytes;
   HostedArena& hosted = insert(std::move(arena));
   std::uint64_t bytes = 0;
   for (const HostedArena& each : arenas_) {
     bytes += each.leases.memory_bytes();
   }
-  if (bytes > 2 * full_arena_bytes(limits) || hosted.roster.end() > 2 * limits.clients_per_domain) {
+  if (is_vast || bytes > 2 * full_arena_bytes(limits) ||
+      hosted.roster.end() > 2 * limits.clients_per_domain) {
     drop(hosted);
     fail(Code::kQuotaExceeded,
          "the arena is far larger than limits.events_per_domain and "

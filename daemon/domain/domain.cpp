@@ -93,6 +93,8 @@ void Domain::bury_dead_clients() {
   // Waiters go first. Reclaiming reads every ring.
   breaker_.carry_out();
   for (const auto& [arena, client] : dead) {
+    // It may have closed as a producer since this tick began, and only its slot says who it was.
+    answer_doorbell(*arena);
     reclaim(*arena, client, breaker_);
   }
 }
@@ -107,8 +109,10 @@ void Domain::sweep(Instant now) {
       arena.last_used = now;
       arena.in_use = is_in_use(arena);
     }
-    // The primary arena stays for late handles, unless a fresh one would bring retired rings back.
-    const bool dispensable = &arena != &*arenas_.begin() || !arena.retired.empty();
+    // The primary arena stays for late handles, unless a fresh one would bring retired rings back
+    // or other domains may need its memory.
+    const bool dispensable =
+        &arena != &*arenas_.begin() || !arena.retired.empty() || setting_.memory.is_scarce();
     if (!arena.in_use && dispensable && now - arena.last_used >= kArenaLinger) {
       drop(arena);
     }

@@ -19,7 +19,7 @@ using base::Instant;
 // The memory that all domains' arenas may take together.
 class MemoryBudget {
  public:
-  explicit MemoryBudget(std::uint64_t bytes) noexcept : left_(bytes) {}
+  explicit MemoryBudget(std::uint64_t bytes) noexcept : total_(bytes), left_(bytes) {}
 
   [[nodiscard]] bool try_take(std::uint64_t bytes) noexcept {
     std::uint64_t left = left_.load();
@@ -30,7 +30,10 @@ class MemoryBudget {
 
   void give_back(std::uint64_t bytes) noexcept { left_.fetch_add(bytes); }
 
+  [[nodiscard]] bool is_scarce() const noexcept { return left_.load() < total_ / 2; }
+
  private:
+  std::uint64_t total_;
   std::atomic<std::uint64_t> left_;
 };
 
