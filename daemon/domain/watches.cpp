@@ -6,6 +6,9 @@ namespace evring::daemon {
 namespace {
 
 constexpr auto kPollPeriod = std::chrono::milliseconds(20);
+// Once this many full queues wait for a domain's readers, each gets only a short one.
+constexpr std::size_t kFullQueues = 32;
+constexpr std::size_t kShortQueue = 8;
 
 constexpr bool is_last(Change change) noexcept {
   return change == Change::kBroken || change == Change::kDeleted;
@@ -34,26 +37,32 @@ void Watches::watch_names(CallId call, const std::string& prefix, WatchSink& sin
 }
 
 void Watches::name_appeared(const std::string& name, const Pin& event) {
-  if (!watches_.empty()) {
-    announce(Change::kCreated, track(event, name));
+  if (watches_.empty()) {
+    return;
   }
+  // The end of the name's last event comes first, or readers would take the name for gone.
+  if (const auto last = tracked_by_name_.find(name); last != tracked_by_name_.end()) {
+    update(tracked_.find(last->second));
+  }
+  announce(Change::kCreated, track(event, name));
 }
 
 Instant Watches::poll(Instant now) {
   if (watches_.empty()) {
     tracked_.clear();
+    tracked_by_name_.clear();
+    backlogs_ = 0;
     return base::kNever;
   }
   if (now < next_poll_) {
     return next_poll_;
   }
+  backlogs_ = 0;
+  for (const auto& [call, watch] : watches_) {
+    backlogs_ += watch.sink->backlog();
+  }
   for (auto entry = tracked_.begin(); entry != tracked_.end();) {
-    const std::optional<Change> change = refresh(entry->second);
-    if (change) {
-      announce(*change, entry->second);
-    }
-    const bool over = (change && is_last(*change)) || !is_watched(entry->second);
-    entry = over ? tracked_.erase(entry) : std::next(entry);
+    update(entry++);
   }
   for (auto& [call, watch] : watches_) {
     list_some(watch);
@@ -68,9 +77,18 @@ Watches::Tracked& Watches::track(const Pin& event, const std::string& name) {
       tracked_.emplace(event.key(), Tracked{event, "", event.sequence(), event.pending()})
           .first->second;
   if (!name.empty()) {
+    forget_name(tracked);
     tracked.name = name;
+    tracked_by_name_.insert_or_assign(name, event.key());
   }
   return tracked;
+}
+
+void Watches::forget_name(const Tracked& tracked) {
+  if (const auto named = tracked_by_name_.find(tracked.name);
+      named != tracked_by_name_.end() && named->second == tracked.event.key()) {
+    tracked_by_name_.erase(named);
+  }
 }
 
 bool Watches::is_watched(const Tracked& tracked) const {
@@ -94,15 +112,36 @@ std::optional<Change> Watches::refresh(Tracked& tracked) {
                                                               : std::nullopt;
 }
 
+void Watches::update(std::map<Pin::Key, Tracked>::iterator entry) {
+  Tracked& tracked = entry->second;
+  const std::optional<Change> change = refresh(tracked);
+  if (change) {
+    announce(*change, tracked);
+  }
+  if ((change && is_last(*change)) || !is_watched(tracked)) {
+    forget_name(tracked);
+    tracked_.erase(entry);
+  }
+}
+
+std::size_t Watches::queue_limit() const noexcept {
+  const std::size_t full = setting_.limits.watch_queue;
+  return backlogs_ < kFullQueues * full ? full : std::min(full, kShortQueue);
+}
+
+void Watches::send(const Watch& watch, Change change, const EventView& event) {
+  ++backlogs_;
+  watch.sink->send(change, event, setting_.domain);
+}
+
 void Watches::list_some(Watch& watch) {
   if (!watch.unlisted) {
     return;
   }
   auto entry = tracked_.lower_bound(*watch.unlisted);
-  for (; entry != tracked_.end() && watch.sink->backlog() < setting_.limits.watch_queue / 2;
-       ++entry) {
+  for (; entry != tracked_.end() && watch.sink->backlog() < queue_limit() / 2; ++entry) {
     if (watch.covers(entry->second)) {
-      watch.sink->send(Change::kExisting, view_of(entry->second.event), setting_.domain);
+      send(watch, Change::kExisting, view_of(entry->second.event));
     }
   }
   watch.unlisted = entry != tracked_.end() ? std::optional(entry->first) : std::nullopt;
@@ -116,14 +155,14 @@ void Watches::announce(Change change, const Tracked& tracked) {
     if (!watch.covers(tracked) || (watch.unlisted && tracked.event.key() >= *watch.unlisted)) {
       return false;
     }
-    if (watch.sink->backlog() >= setting_.limits.watch_queue) {
+    if (watch.sink->backlog() >= queue_limit()) {
       watch.sink->finish(
           base::Error(base::Code::kQuotaExceeded,
-                      base::concat("the watch fell ", setting_.limits.watch_queue,
+                      base::concat("the watch fell ", queue_limit(),
                                    " changes behind (limits.watch_queue); start it again")));
       return true;
     }
-    watch.sink->send(change, view, setting_.domain);
+    send(watch, change, view);
     const bool over = watch.only && is_last(change);
     if (over) {
       watch.sink->finish(std::nullopt);

@@ -59,15 +59,21 @@ class Watches {
   };
 
   Tracked& track(const Pin& event, const std::string& name);
+  void forget_name(const Tracked& tracked);
   [[nodiscard]] bool is_watched(const Tracked& tracked) const;
   static std::optional<Change> refresh(Tracked& tracked);
+  void update(std::map<Pin::Key, Tracked>::iterator entry);
+  [[nodiscard]] std::size_t queue_limit() const noexcept;
+  void send(const Watch& watch, Change change, const EventView& event);
   void list_some(Watch& watch);
   void announce(Change change, const Tracked& tracked);
 
   const Setting& setting_;
   Names& names_;
   std::map<Pin::Key, Tracked> tracked_;
+  std::map<std::string, Pin::Key> tracked_by_name_;
   std::map<CallId, Watch> watches_;
+  std::size_t backlogs_ = 0;  // Of all watches at the last poll, and all that was sent since.
   Instant next_poll_;
 };
 

@@ -16,6 +16,28 @@ using Reactor = grpc::ServerUnaryReactor;
 
 constexpr std::uint32_t kDefaultPageSize = 100;
 constexpr std::uint32_t kMaxPageSize = 1000;
+constexpr std::uint32_t kMaxOpenLists = 32;
+
+// A page stays in memory until its caller has read it, so it is counted for that long.
+class ListCall final : public Reactor {
+ public:
+  explicit ListCall(std::atomic<std::uint32_t>& open) : open_(open), ahead_(open++) {}
+
+  void require_room() const {
+    if (ahead_ >= kMaxOpenLists) {
+      fail(Code::kQuotaExceeded, kMaxOpenLists, " ListEvents calls are unanswered or unread");
+    }
+  }
+
+ private:
+  void OnDone() override {
+    --open_;
+    delete this;
+  }
+
+  std::atomic<std::uint32_t>& open_;
+  std::uint32_t ahead_;
+};
 
 class EventService final : public v1::EventService::CallbackService {
  public:
@@ -129,8 +151,13 @@ class EventService final : public v1::EventService::CallbackService {
       return finish_now(context, parsed);
     }
     const std::string following = domains.size() > 1 ? domains[1]->setting().domain : "";
+    auto* call = new ListCall(open_lists_);
     return answer(
-        context, [&] { return domains.front(); },
+        context,
+        [&] {
+          call->require_room();
+          return domains.front();
+        },
         [=](Domain& domain) {
           const std::string& name = domain.setting().domain;
           const std::uint32_t size = request->page_size();
@@ -145,7 +172,8 @@ class EventService final : public v1::EventService::CallbackService {
           } else if (!following.empty()) {
             response->set_next_page_token(to_text({following, {}}));
           }
-        });
+        },
+        call);
   }
 
   Reactor* GetStatus(CallContext* context, const v1::GetStatusRequest* request,
@@ -180,6 +208,7 @@ class EventService final : public v1::EventService::CallbackService {
 
   Registry& registry_;
   DomainPtr own_;
+  std::atomic<std::uint32_t> open_lists_ = 0;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "daemon/server/grpc_server.hpp"
 
+#include <google/protobuf/message_lite.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/health_check_service_interface.h>
@@ -90,6 +91,10 @@ std::unique_ptr<grpc::Server> start(grpc::ServerBuilder& builder, const Limits& 
 grpc::ServerBuilder make_builder() {
   static std::once_flag once;
   std::call_once(once, [] {
+#if GOOGLE_PROTOBUF_VERSION < 4'022'000
+    // It would log each malformed request, without limit. The caller gets an error anyway.
+    google::protobuf::SetLogHandler(nullptr);
+#endif
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   });

@@ -38,8 +38,9 @@ inline grpc::ServerUnaryReactor* finish_now(CallContext* context, const grpc::St
 
 // Calls `work(Domain&)` in the domain that `route()` returns, and ends the call.
 template <class Work>
-grpc::ServerUnaryReactor* answer(CallContext* context, const auto& route, Work work) {
-  grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
+grpc::ServerUnaryReactor* answer(CallContext* context, const auto& route, Work work,
+                                 grpc::ServerUnaryReactor* reactor = nullptr) {
+  reactor = reactor != nullptr ? reactor : context->DefaultReactor();
   const grpc::Status posted = status_of(context, [&] {
     const DomainPtr domain = route();
     domain->require_room();
