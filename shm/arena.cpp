@@ -191,6 +191,11 @@ void Arena::reserve_stamps(std::uint32_t block) const {
   reserve(fd(), geometry_.stamps.offset + block * bytes, bytes);
 }
 
+void Arena::discard() const noexcept {
+  fallocate(fd(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+            static_cast<off_t>(mapped_bytes()));
+}
+
 std::uint64_t Arena::fixed_bytes() const noexcept { return table(Resource::kRings).offset; }
 
 std::uint64_t Arena::block_bytes(Resource resource) const noexcept {

@@ -98,6 +98,9 @@ class Arena {
   void reserve_notes(std::uint32_t ring) const;
   void reserve_stamps(std::uint32_t block) const;
 
+  // Gives all pages back, which leaves zeros.
+  void discard() const noexcept;
+
   // The most memory that the header and the small tables, or one block with its side tables, can
   // take.
   [[nodiscard]] std::uint64_t fixed_bytes() const noexcept;

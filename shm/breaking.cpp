@@ -101,12 +101,13 @@ Report departure_report(const RingRef& ring) {
   if (as_cause(ring->departure.load()) == Code::kProducerClosed) {
     return {Code::kProducerClosed, "its last producer closed it", leaver};
   }
-  return {Code::kProducerLost, "its last producer died", leaver};
+  return {Code::kProducerLost, "its last producer died or failed", leaver};
 }
 
 void mark_broken(Ring& ring, std::uint64_t base) noexcept {
   const std::uint64_t last = ring.write.fetch_or(kStop) & ~kStop;
-  ring.phase.store(kMarked);
+  std::uint32_t intact = kIntact;
+  ring.phase.compare_exchange_strong(intact, kMarked);
   for (std::uint32_t slot = 0; slot < kSlots; ++slot) {
     settle(ring, slot);
   }

@@ -31,8 +31,10 @@ HostedArena& Arenas::primary() {
     return arenas_.front();
   }
   require_recovered();
-  return insert(shm::Arena::create({.events = setting_.limits.events_per_domain,
-                                    .clients = setting_.limits.clients_per_domain}));
+  shm::Arena arena = shm::Arena::create(
+      {.events = setting_.limits.events_per_domain, .clients = setting_.limits.clients_per_domain});
+  const Usage usage(arena);
+  return insert(std::move(arena), usage);
 }
 
 HostedArena* Arenas::find(const shm::ArenaId& id) noexcept {
@@ -64,40 +66,46 @@ void Arenas::require_recovered() const {
 }
 
 HostedArena& Arenas::adopt(shm::Arena arena) {
-  // A client can forge an arena, so it is held to what the daemon itself could have granted.
+  // A client can forge an arena, and reading a hole allocates it. So nothing beyond the header is
+  // read until the arena is known to be about what the daemon itself could have granted.
   const Limits& limits = setting_.limits;
   if (arenas_.size() == kMax) {
     fail(Code::kQuotaExceeded, "the domain has its limit of ", kMax, " arenas");
   }
-  const bool is_vast = arena.mapped_bytes() > 2 * full_arena_bytes(limits) + kSpareAddressBytes;
-  HostedArena& hosted = insert(std::move(arena));
-  std::uint64_t bytes = 0;
+  const Usage usage(arena);
+  std::uint64_t bytes = usage.bytes;
   for (const HostedArena& each : arenas_) {
     bytes += each.leases.memory_bytes();
   }
-  if (is_vast || bytes > 2 * full_arena_bytes(limits) ||
-      hosted.roster.end() > 2 * limits.clients_per_domain) {
-    drop(hosted);
+  const std::uint64_t allowed = 2 * full_arena_bytes(limits);
+  if (bytes > allowed || arena.mapped_bytes() > allowed + kSpareAddressBytes ||
+      arena.geometry().clients.count >
+          std::max(2 * limits.clients_per_domain, Limits{}.clients_per_domain)) {
     fail(Code::kQuotaExceeded,
          "the arena is far larger than limits.events_per_domain and "
          "limits.clients_per_domain allow; raise them again");
   }
+  HostedArena& hosted = insert(std::move(arena), usage);
   std::erase(awaited_, hosted.memory->id());
   return hosted;
 }
 
-HostedArena& Arenas::insert(shm::Arena arena) {
+HostedArena& Arenas::insert(shm::Arena arena, const Usage& usage) {
   const std::int64_t created_at = arena.geometry().created_at;
   const auto younger = std::ranges::find_if(arenas_, [&](const HostedArena& other) {
     return other.memory->geometry().created_at > created_at;
   });
-  HostedArena& hosted = *arenas_.emplace(younger, std::move(arena), setting_);
+  std::list<HostedArena> added;
+  HostedArena& hosted = added.emplace_back(std::move(arena), usage, setting_);
   setting_.store.remember(setting_.domain, *hosted.memory);
+  arenas_.splice(younger, added);
   return hosted;
 }
 
 void Arenas::drop(HostedArena& arena) {
   setting_.store.forget(setting_.domain, arena.memory->id());
+  // Its pages may be charged to the daemon, and any process can have kept the descriptor.
+  arena.memory->discard();
   arenas_.remove_if([&](const HostedArena& each) { return &each == &arena; });
 }
 

@@ -34,6 +34,7 @@ class Arenas {
   // Takes in an arena that a client or systemd has kept. Throws if it is beyond the limits.
   HostedArena& adopt(shm::Arena arena);
 
+  // For an arena that has no client.
   void drop(HostedArena& arena);
 
   std::vector<std::uint32_t> lease(HostedArena& arena, shm::Resource resource, std::uint32_t lessee,
@@ -44,7 +45,7 @@ class Arenas {
   [[nodiscard]] std::size_t size() const noexcept { return arenas_.size(); }
 
  private:
-  HostedArena& insert(shm::Arena arena);
+  HostedArena& insert(shm::Arena arena, const Usage& usage);
 
   const Setting& setting_;
   std::list<HostedArena> arenas_;

@@ -9,20 +9,19 @@ namespace {
 
 void doom_if_pending(HostedArena& arena, std::uint32_t block, const shm::WaitEntry& wait,
                      Breaker& breaker) {
-  const auto event = Pin::exactly(arena, wait.ring, wait.base);
-  if (!event || shm::outcome_of(*event->ring(), wait.position) != shm::Outcome::kPending) {
-    return;
-  }
   const std::uint32_t client =
       arena.memory->block(shm::Resource::kWaiters, block).lessee.load() - 1;
+  const auto event = Pin::exactly(arena, wait.ring, wait.base);
+  if (!event || !arena.roster.is_alive(client) ||
+      shm::outcome_of(*event->ring(), wait.position) != shm::Outcome::kPending) {
+    return;
+  }
   const Instant since = std::clamp(wait.since, Instant(), std::max(wait.break_at, Instant()));
-  breaker.doom(*event,
-               {base::Code::kAborted,
-                base::concat("a stream waited ahead for record ", wait.position - wait.base,
-                             " for longer than its break_after of ",
-                             base::seconds_text(wait.break_at - since)),
-                client < arena.roster.end() ? shm::load(arena.memory->client(client).identity)
-                                            : shm::ProcessInfo{}});
+  breaker.doom(*event, {base::Code::kAborted,
+                        base::concat("a stream waited ahead for record ", wait.position - wait.base,
+                                     " for longer than its break_after of ",
+                                     base::seconds_text(wait.break_at - since)),
+                        shm::load(arena.memory->client(client).identity)});
 }
 
 }  // namespace

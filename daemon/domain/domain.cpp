@@ -124,6 +124,14 @@ void Domain::drop(HostedArena& arena) {
   arenas_.drop(arena);
 }
 
+void Domain::drop_idle_arenas() {
+  for (auto next = arenas_.begin(); next != arenas_.end();) {
+    if (HostedArena& arena = *next++; !is_in_use(arena)) {
+      drop(arena);
+    }
+  }
+}
+
 void Domain::disown_clientless_arenas() {
   for (HostedArena& arena : arenas_) {
     if (arena.roster.occupied() == arena.roster.dead().size()) {

@@ -71,6 +71,9 @@ class Domain {
   // a second in becoming true.
   [[nodiscard]] bool is_idle();
 
+  // Before the domain makes room for another.
+  void drop_idle_arenas();
+
   // At a stop: spares the next daemon waiting for arenas that no client could hand back.
   void disown_clientless_arenas();
 

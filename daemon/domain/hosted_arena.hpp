@@ -17,18 +17,18 @@ namespace evring::daemon {
 
 // An arena and what the daemon knows about it that no client can change.
 struct HostedArena {
-  HostedArena(shm::Arena mapped, const Setting& setting)
+  HostedArena(shm::Arena mapped, const Usage& usage, const Setting& setting)
       : memory(std::make_shared<shm::Arena>(std::move(mapped))),
+        leases(*memory, usage, setting.memory),
         roster(*memory, setting.now()),
-        leases(*memory, setting.memory),
         last_used(setting.now()) {}
 
   [[nodiscard]] shm::RingRef ring(std::uint32_t index) const noexcept { return {*memory, index}; }
 
   // Shared with the threads that sleep on its words.
   std::shared_ptr<const shm::Arena> memory;
-  Roster roster;
   Leases leases;
+  Roster roster;
   std::unordered_map<std::uint32_t, std::uint32_t> pins;  // How many Pins each ring has.
   std::set<std::uint32_t> retired;                        // Rings that a GPU may still write to.
   Instant last_retirement;

@@ -22,13 +22,16 @@ struct Leases::Request {
   bool out_of_memory = false;
 };
 
-Leases::Leases(const shm::Arena& arena, MemoryBudget& memory)
-    : arena_(arena), memory_(memory), charged_(arena.fixed_bytes()) {
+Usage::Usage(const shm::Arena& arena) noexcept : bytes(arena.fixed_bytes()) {
   for (const Resource resource : shm::kResources) {
-    used_[static_cast<std::size_t>(resource)] =
-        std::min(arena.blocks_used(resource).load(), arena.block_count(resource));
-    charged_ += blocks(resource) * arena.block_bytes(resource);
+    std::uint32_t& count = blocks[static_cast<std::size_t>(resource)];
+    count = std::min(arena.blocks_used(resource).load(), arena.block_count(resource));
+    bytes += count * arena.block_bytes(resource);
   }
+}
+
+Leases::Leases(const shm::Arena& arena, const Usage& usage, MemoryBudget& memory)
+    : arena_(arena), memory_(memory), charged_(usage.bytes), used_(usage.blocks) {
   if (!memory.try_take(charged_)) {
     fail_out_of_memory();
   }

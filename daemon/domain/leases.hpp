@@ -9,12 +9,20 @@
 
 namespace evring::daemon {
 
+// What an arena's header says has been leased, read once.
+struct Usage {
+  explicit Usage(const shm::Arena& arena) noexcept;
+
+  std::array<std::uint32_t, shm::kResources.size()> blocks{};
+  std::uint64_t bytes;
+};
+
 // An arena's blocks of rings, ledgers and waiters, and the memory behind them. Its counts bound
 // every scan of the arena, so the daemon touches only memory that has been paid for.
 class Leases {
  public:
   // Throws kQuotaExceeded if the arena as it stands does not fit into the budget.
-  Leases(const shm::Arena& arena, MemoryBudget& memory);
+  Leases(const shm::Arena& arena, const Usage& usage, MemoryBudget& memory);
   Leases(const Leases&) = delete;
   Leases& operator=(const Leases&) = delete;
   ~Leases();
@@ -45,7 +53,7 @@ class Leases {
   const shm::Arena& arena_;
   MemoryBudget& memory_;
   std::uint64_t charged_;
-  std::array<std::uint32_t, shm::kResources.size()> used_{};
+  std::array<std::uint32_t, shm::kResources.size()> used_;
   std::array<std::uint32_t, shm::kResources.size()> cursor_{};
 };
 

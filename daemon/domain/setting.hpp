@@ -41,6 +41,7 @@ class MemoryBudget {
 class ArenaStore {
  public:
   virtual ~ArenaStore() = default;
+  // Throws kAlreadyExists if another domain has the same memory.
   virtual void remember(const std::string& domain, const shm::Arena& arena) = 0;
   virtual void forget(const std::string& domain, const shm::ArenaId& id) = 0;
 };

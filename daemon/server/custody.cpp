@@ -1,6 +1,7 @@
 #include "daemon/server/custody.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
 #include <algorithm>
@@ -57,15 +58,26 @@ std::optional<Custody::Entry> Custody::parse_descriptor_name(std::string_view na
 }
 
 void Custody::remember(const std::string& domain, const shm::Arena& arena) {
-  // systemd ignores a descriptor that it has already.
   const int fd = arena.fd();
+  struct stat file {};
+  base::checked(fstat(fd, &file), "examine the arena");
+  {
+    // Two threads reaping one arena would free each other's slots. It happens when the config
+    // moves a user who has clients to another domain.
+    const std::scoped_lock lock(mutex_);
+    for (const auto& [entry, inode] : present_) {
+      if (inode == file.st_ino) {
+        base::fail(base::Code::kAlreadyExists, "the arena belongs to domain ", entry.domain,
+                   ", and the caller to ", domain, " now; restart the caller");
+      }
+    }
+    present_[{domain, arena.id()}] = file.st_ino;
+    awaited_.erase({domain, arena.id()});
+    save();
+  }
+  // systemd ignores a descriptor that it has already.
   const std::string request = "FDSTORE=1\nFDPOLL=0\nFDNAME=" + descriptor_name(domain, arena.id());
   sd_pid_notify_with_fds(0, 0, request.c_str(), &fd, 1);
-
-  const std::scoped_lock lock(mutex_);
-  present_.insert({domain, arena.id()});
-  awaited_.erase({domain, arena.id()});
-  save();
 }
 
 void Custody::forget(const std::string& domain, const shm::ArenaId& id) {
@@ -97,7 +109,7 @@ void Custody::stop_awaiting() {
 std::vector<std::string> Custody::domains_with(const shm::ArenaId& id) const {
   const std::scoped_lock lock(mutex_);
   std::vector<std::string> domains;
-  for (const Entry& entry : present_) {
+  for (const auto& [entry, inode] : present_) {
     if (entry.id == id) {
       domains.push_back(entry.domain);
     }
@@ -107,7 +119,10 @@ std::vector<std::string> Custody::domains_with(const shm::ArenaId& id) const {
 
 // No fsync: arenas do not survive the machine either.
 void Custody::save() const {
-  std::set<Entry> entries = present_;
+  std::set<Entry> entries;
+  for (const auto& [entry, inode] : present_) {
+    entries.insert(entry);
+  }
   if (save_awaited_) {
     entries.insert(awaited_.begin(), awaited_.end());
   }

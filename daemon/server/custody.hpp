@@ -1,5 +1,8 @@
 #pragma once
 
+#include <sys/types.h>
+
+#include <map>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -42,7 +45,7 @@ class Custody final : public ArenaStore {
 
   mutable std::mutex mutex_;
   std::string state_file_;
-  std::set<Entry> present_;
+  std::map<Entry, ino_t> present_;  // With their memfds, which are all on one file system.
   std::set<Entry> awaited_;
   bool save_awaited_ = true;
 };

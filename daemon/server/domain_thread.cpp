@@ -9,24 +9,27 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t kMaxQueuedJobs = 8192;
 
-// Holds a thread to a quarter of a core, after a burst, however hard clients ring its doorbell.
+base::Nanos thread_cpu_time() noexcept {
+  timespec clock{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &clock);
+  return std::chrono::seconds(clock.tv_sec) + base::Nanos(clock.tv_nsec);
+}
+
+// Holds the work that clients cause through their arena, as by ringing its doorbell in a loop, to a
+// quarter of a core after a burst. Calls are not paced: their callers wait, and pay with their own.
 class Pacer {
  public:
-  // Call after each round of work. Returns the earliest start of the next.
+  // Returns the earliest start of the next round.
   Instant charge() noexcept {
-    timespec clock{};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &clock);
-    const base::Nanos used = std::chrono::seconds(clock.tv_sec) + base::Nanos(clock.tv_nsec);
-    paid_until_ = std::max(paid_until_, base::Clock::now() - kBurst) + 4 * (used - used_);
-    used_ = used;
-    // Work that callers asked for is no reason to sleep through a death.
-    paid_until_ = std::min(paid_until_, base::Clock::now() + kLongestPause);
+    const base::Nanos before = std::exchange(used_, thread_cpu_time());
+    paid_until_ = std::max(paid_until_, base::Clock::now() - kBurst) + 4 * (used_ - before);
     return paid_until_;
   }
 
+  void excuse() noexcept { used_ = thread_cpu_time(); }
+
  private:
-  static constexpr auto kBurst = 200ms;
-  static constexpr auto kLongestPause = 2ms;
+  static constexpr auto kBurst = 1s;
 
   base::Nanos used_{};
   Instant paid_until_;
@@ -69,6 +72,7 @@ void DomainThread::run() {
     const Instant next = step(job);
     if (job) {
       --queued_;
+      pacer.excuse();
     } else if (stopping) {
       return;
     } else {

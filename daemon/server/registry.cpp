@@ -40,7 +40,7 @@ DomainPtr Registry::open(const std::string& name) {
 
 void Registry::close(const std::string& name) {
   const DomainPtr domain = named(name);
-  domain->post([](Domain& closing) { closing.disown_clientless_arenas(); });
+  domain->post([](Domain& closing) { closing.drop_idle_arenas(); });
   const std::scoped_lock lock(mutex_);
   domains_.erase(name);
 }
