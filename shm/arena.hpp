@@ -51,6 +51,7 @@ class Arena {
   [[nodiscard]] int fd() const noexcept { return fd_.get(); }
   [[nodiscard]] const Geometry& geometry() const noexcept { return geometry_; }
   [[nodiscard]] const ArenaId& id() const noexcept { return geometry_.id; }
+  [[nodiscard]] std::size_t mapped_bytes() const noexcept { return mapping_.size(); }
 
   [[nodiscard]] const Table& table(Resource resource) const noexcept {
     return geometry_.entries[static_cast<std::size_t>(resource)];
@@ -96,6 +97,9 @@ class Arena {
   void reserve_block(Resource resource, std::uint32_t block) const;
   void reserve_notes(std::uint32_t ring) const;
   void reserve_stamps(std::uint32_t block) const;
+
+  // Gives all pages back, which leaves zeros.
+  void discard() const noexcept;
 
   // The most memory that the header and the small tables, or one block with its side tables, can
   // take.
