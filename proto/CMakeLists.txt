@@ -19,6 +19,7 @@ function(evring_generated_library name)
   add_library(${name} ${ARGN})
   target_include_directories(${name} SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
   target_compile_options(${name} PRIVATE -w)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD OFF) # Their static names clash.
 endfunction()
 
 set(here ${CMAKE_CURRENT_SOURCE_DIR})

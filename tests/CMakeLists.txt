@@ -16,6 +16,7 @@ function(evring_add_test name)
 
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} evring_test_support GTest::gtest_main)
+  target_compile_options(${name} PRIVATE -O0) # Optimising GoogleTest's macros gains nothing.
   if(arg_DEPENDS)
     add_dependencies(${name} ${arg_DEPENDS})
   endif()

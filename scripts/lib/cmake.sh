@@ -5,8 +5,10 @@ jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 
 # configure FOLDER [CMAKE_ARGUMENT...]
 configure() {
-  # Unlike -G, the variable yields to a folder that was configured otherwise.
-  CMAKE_GENERATOR=Ninja cmake -S . -B "$@" ${cuda_root:+"-DCUDAToolkit_ROOT=$cuda_root"}
+  # Unlike -G, the variable yields to a folder that was configured otherwise. Most of the compiler's
+  # and clang-tidy's time goes on headers, which a unity build reads once for many files.
+  CMAKE_GENERATOR=Ninja cmake -S . -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=24 \
+    -B "$@" ${cuda_root:+"-DCUDAToolkit_ROOT=$cuda_root"}
 }
 
 # build FOLDER TARGET...
