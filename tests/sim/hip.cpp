@@ -162,6 +162,7 @@ const char* hipGetErrorName(hipError_t result) {
   return found != kErrorCodes.end() ? found->name : "hipErrorUnknown";
 }
 
+hipError_t hipPeekAtLastError() { return last_error; }
 hipError_t hipGetLastError() { return std::exchange(last_error, hipSuccess); }
 
 hipError_t hipGetDeviceCount(int* count) {

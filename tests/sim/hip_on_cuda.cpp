@@ -94,6 +94,10 @@ extern "C" {
 
 [[gnu::visibility("default")]] int evring_sim_callbacks_added() { return callbacks_added; }
 
+// CUDA's driver API keeps no last error.
+hipError_t hipPeekAtLastError() { return hipSuccess; }
+hipError_t hipGetLastError() { return hipSuccess; }
+
 const char* hipGetErrorName(hipError_t result) {
   const char* name = nullptr;
   static_cast<void>(

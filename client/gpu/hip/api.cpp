@@ -23,6 +23,8 @@ HipApi::HipApi(Loading loading) {
     base::fail(Code::kUnsupported, "HIP is not in use");
   }
   error_name = hip["hipGetErrorName"];
+  peek_last_error = hip["hipPeekAtLastError"];
+  take_last_error = hip["hipGetLastError"];
   device_count = hip["hipGetDeviceCount"];
   device_uuid = hip["hipDeviceGetUuid"];
   current_device = hip["hipGetDevice"];

@@ -21,6 +21,8 @@ struct HipApi {
   [[noreturn]] void fail(hipError_t result, const char* call) const;
 
   decltype(&hipGetErrorName) error_name;
+  decltype(&hipPeekAtLastError) peek_last_error;
+  decltype(&hipGetLastError) take_last_error;
   decltype(&hipGetDeviceCount) device_count;
   decltype(&hipDeviceGetUuid) device_uuid;
   decltype(&hipGetDevice) current_device;

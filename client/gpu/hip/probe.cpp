@@ -1,6 +1,5 @@
 #include "client/gpu/hip/probe.hpp"
 
-#include <future>
 #include <thread>
 
 #include "base/clock.hpp"
@@ -81,8 +80,13 @@ StreamValues probe(const HipApi& api, const Device& device, Location word) {
 }  // namespace
 
 StreamValues probe_stream_values(const HipApi& api, const Device& device, Location word) {
-  // On another thread, or the caller's next hipGetLastError() could return one of the refusals.
-  return std::async(std::launch::async, [&] { return probe(api, device, word); }).get();
+  // Or the caller's next hipGetLastError() could return one of the refusals.
+  const bool had_no_error = api.peek_last_error() == hipSuccess;
+  const StreamValues values = probe(api, device, word);
+  if (had_no_error) {
+    static_cast<void>(api.take_last_error());
+  }
+  return values;
 }
 
 }  // namespace evring::client::gpu
