@@ -8,6 +8,7 @@ project(
 option(EVRING_CUDA "Build the CUDA back end if the CUDA Toolkit's headers are found" ON)
 option(EVRING_HIP "Build the HIP back end if ROCm's headers are found" ON)
 option(EVRING_TESTS "Build the tests, benchmarks and examples" ${PROJECT_IS_TOP_LEVEL})
+option(EVRING_FUZZ "Instrument everything for libFuzzer and build the fuzzers; needs Clang" OFF)
 option(EVRING_WERROR "Treat warnings as errors" OFF)
 set(EVRING_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
 

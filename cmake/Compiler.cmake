@@ -30,6 +30,9 @@ if(EVRING_WERROR)
   add_compile_options(-Werror)
 endif()
 
+if(EVRING_FUZZ)
+  set(EVRING_SANITIZE fuzzer-no-link,address,undefined)
+endif()
 if(EVRING_SANITIZE)
   add_compile_options(-fsanitize=${EVRING_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
