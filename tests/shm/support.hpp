@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "base/error.hpp"
+#include "shm/arena.hpp"
+#include "shm/breaking.hpp"
+#include "shm/tenancy.hpp"
+
+namespace evring::shm {
+
+inline constexpr Capacity kSmall{.events = kBlockSize, .clients = 256};
+
+base::Code code_of(const auto& work) {
+  try {
+    work();
+    return base::Code::kOk;
+  } catch (const base::Error& error) {
+    return error.code();
+  }
+}
+
+// These take the steps around shm/ that the library and the daemon take.
+
+inline std::optional<std::uint64_t> create_event(const RingRef& ring, std::uint32_t client,
+                                                 const NewEvent& event = {}) {
+  ring.holders().add(client);
+  const std::optional<std::uint64_t> base = try_create(ring, client, event);
+  if (!base) {
+    ring.holders().remove(client);
+  }
+  return base;
+}
+
+inline bool open_event(const RingRef& ring, std::uint32_t client, std::uint64_t base) {
+  ring.holders().add(client);
+  const bool is_live = secure(*ring) == base;
+  if (!is_live) {
+    ring.holders().remove(client);
+  }
+  return is_live;
+}
+
+inline void break_event(const RingRef& ring, std::uint64_t base) {
+  order_break(ring, {});
+  mark_broken(*ring, base);
+  release_waiters(ring);
+}
+
+}  // namespace evring::shm
