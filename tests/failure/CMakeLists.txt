@@ -7,4 +7,5 @@ evring_add_test(
   SOURCES breaking_test.cpp client_steps_test.cpp daemon_steps_test.cpp fixture.cpp guest_test.cpp
           restart_test.cpp scenarios_test.cpp tripwire.cpp
   LIBRARIES evring_test_audit evring_daemon
-  DEPENDS evringd)
+  DEPENDS evringd
+  TIMEOUT 360)

@@ -50,7 +50,7 @@ STEPS_TEST(OfAPromise) {
   Steps steps(5);
   const Story story = steps.run([&] {
     const Shared<Payload> payload;
-    const std::string fate = fate_of_record(stage, [&](Event& event) {
+    std::string fate = fate_of_record(stage, [&](Event& event) {
       return steps.kill_in(
           [&] {
             Promise promise = event.begin();

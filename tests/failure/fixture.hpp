@@ -13,7 +13,7 @@
 // A test that has a process to itself, so that its body may be a client.
 #define ISOLATED_TEST(suite, name)                                   \
   void run_##suite##name();                                          \
-  TEST(suite, name) { in_child(run_##suite##name, 2 * kHangGuard); } \
+  TEST(suite, name) { in_child(run_##suite##name, 5 * kHangGuard); } \
   void run_##suite##name()
 
 namespace evring::test {

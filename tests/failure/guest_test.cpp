@@ -18,7 +18,7 @@ ISOLATED_TEST(Fork, AChildReopensEventsButInheritsNoPromiseAndNoRole) {
   Event event({.producer = true});
   Promise promise = event.begin();
   in_child([&] {
-    EXPECT_FALSE(event.info().producer);
+    EXPECT_EQ(event.info().flags & EVRING_EVENT_PRODUCER, 0);
     EXPECT_FALSE(promise.fence().query());
     EXPECT_THROW(promise.complete(), InvalidArgument);
     EXPECT_EQ(event.record(kHost).sequence(), 2);
