@@ -1,0 +1,144 @@
+/* daemon/domain/: Pin, Breaker, the reaper and Domain::recover(). Include it after the clients. */
+
+byte overdue; /* the base of an event on ring 0 whose wait ahead has passed its break_after */
+
+#define IS_HELD(r) (doomed[r] || orphan[r])
+#define IS_LOW(r) (ring[r].signals[0] != TOP(r) || ring[r].signals[SLOTS - 1] != TOP(r))
+
+/* Pin::current(). It leaves the base in b, or 0 if a creator is halfway. */
+inline pin(r) {
+#ifdef CREATORS
+  STORE(R.pinned = true);
+  secure(r);
+  LOAD(b = (R.write >= b -> b : 0))
+#else /* The tag never changes. */
+  STORE(R.pinned = true; b = R.base)
+#endif
+}
+
+inline unpin(r) { STORE(R.pinned = IS_HELD(r); b = 0) }
+
+inline doom(r, why) {
+  STORE_IF(b && R.phase != RELEASED, REQUEST_BREAK(r, why); doomed[r] = b)
+}
+
+inline examine(r) {
+  if
+  :: !b || R.phase == RELEASED
+  :: LOAD(b && R.phase != RELEASED && R.cause != 0 -> doomed[r] = b)
+  :: b && R.phase != RELEASED && R.cause == 0 ->
+     if
+     :: R.departure != 0 && R.producers == 0 -> LOAD(orphan[r] = R.write)
+     :: else
+     fi
+  fi
+}
+
+inline release(r) { release_waiters(r); raising[r] = R.retired }
+
+inline join_group(r) { pin(r); doom(r, ABORTED); unpin(r) }
+inline mark_doomed(r) { if :: doomed[r] -> mark_broken(r) :: else fi }
+inline release_doomed(r) { if :: doomed[r] -> release(r) :: else fi }
+inline forget_doomed(r) { STORE_IF(doomed[r], doomed[r] = 0; R.pinned = IS_HELD(r)) }
+
+/* Two rings are one group. */
+#define SPREADS(r) (doomed[r] && ring[r].cause != CLOSED)
+
+inline carry_out() {
+#if RINGS > 1
+  if :: SPREADS(0) || SPREADS(1) -> EACH_RING(join_group) :: else fi;
+  EACH_RING(mark_doomed);
+  EACH_RING(release_doomed);
+  EACH_RING(forget_doomed)
+#else
+  DETAIL(mark_broken(0));
+  release(0);
+  forget_doomed(0)
+#endif
+}
+
+inline recover(r) {
+  if
+  :: LOAD(R.pinned || R.retired || R.cause != 0 || R.departure != 0 -> ok = R.pinned || R.retired);
+     pin(r);
+     if
+     :: atomic { b && ok && R.phase == RELEASED -> ok = false }; release(r)
+     :: atomic { !(b && ok && R.phase == RELEASED) -> ok = false }
+     fi;
+     examine(r);
+     unpin(r)
+  :: else
+  fi
+}
+
+inline owes_on(c, s) {
+  LOAD(ok = ok || (b && CLAIMS(c, s) > b && CLAIMS(c, s) > ring[RING_OF(c)].signals[s]))
+}
+
+inline doom_debts(c) {
+  LOAD(b = ring[RING_OF(c)].base);
+  EACH_SLOT(owes_on, c);
+  if
+  :: atomic { ok -> ok = false; b = 0 };
+     pin(RING_OF(c));
+     atomic { EACH_SLOT(owes_on, c); CHECK(innocent, !ok || owed[c] || ring[RING_OF(c)].stop) };
+     if :: atomic { ok -> ok = false }; doom(RING_OF(c), LOST) :: else fi;
+     unpin(RING_OF(c))
+  :: atomic { !ok -> b = 0 }
+  fi
+}
+
+#define BURIED (burying - 1)
+inline drop_hold(r) {
+  if
+  :: (R.holders & BIT(BURIED)) != 0 ->
+     if :: (R.producers & BIT(BURIED)) != 0 -> withdraw_producer(r, BURIED, LOST) :: else fi;
+     if :: R.cause != 0 || R.departure != 0 -> DETAIL(pin(r); examine(r); unpin(r)) :: else fi;
+#ifdef SLEEPERS
+     if :: R.wakes != 0 -> wake(r, (SLEEPING | WATCHED)) :: else fi;
+#endif
+     STORE(LET_GO(r, BURIED))
+  :: else
+  fi
+}
+
+#define IS_BUSY (doomed[0] || doomed[RINGS - 1] || burying)
+
+/* The parts of Domain::tick() that concern one ring. */
+inline serve(r) {
+  if
+  :: atomic { !IS_BUSY && R.attention -> R.attention = false };
+     DETAIL(pin(r); examine(r); unpin(r))
+  :: atomic { !IS_BUSY && orphan[r] && R.phase != INTACT -> orphan[r] = 0; R.pinned = false }
+  :: atomic { !IS_BUSY && orphan[r] && R.phase == INTACT && !UNFINISHED(r, R.base, orphan[r]) ->
+              b = R.base };
+     STORE(REQUEST_BREAK(r, R.departure); doomed[r] = b; orphan[r] = 0; b = 0)
+  :: !IS_BUSY && raising[r] && IS_LOW(r) -> EACH_SLOT(raise_signal, r)
+  fi
+}
+
+#define NEXT_DEAD(c) \
+  atomic { !IS_BUSY && (c) < CLIENTS && life[(c) % CLIENTS] == DEAD -> burying = (c) + 1 }
+
+active proctype Daemon() {
+  LOCALS(0);
+  goto idle;
+died:
+  EACH_RING(recover);
+idle:
+  do
+  :: doomed[0] || doomed[RINGS - 1] -> carry_out()
+  :: serve(0)
+#if RINGS > 1
+  :: serve(1)
+#endif
+  :: !IS_BUSY && overdue == ring[0].base && ring[0].phase == INTACT ->
+     pin(0); doom(0, ABORTED); unpin(0)
+  :: if :: NEXT_DEAD(0) :: NEXT_DEAD(1) fi; DETAIL(doom_debts(BURIED))
+  :: NEXT_DEAD(2)
+  :: burying && !doomed[0] && !doomed[RINGS - 1] -> /* reclaim() */
+     EACH_RING(drop_hold);
+     STORE(life[BURIED] = VACATED; burying = 0)
+  :: DIE
+  od
+}
