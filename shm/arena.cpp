@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <boost/interprocess/mapped_region.hpp>
+#include <cstring>
 
 #include "base/clock.hpp"
 #include "base/text.hpp"
@@ -189,6 +190,12 @@ void Arena::reserve_notes(std::uint32_t ring) const {
 void Arena::reserve_stamps(std::uint32_t block) const {
   const std::uint64_t bytes = std::uint64_t{geometry_.stamps.stride} * kBlockSize;
   reserve(fd(), geometry_.stamps.offset + block * bytes, bytes);
+}
+
+bool Arena::has_intact_header() const noexcept {
+  Geometry now{};
+  return pread(fd(), &now, sizeof now, 0) == sizeof now &&
+         std::memcmp(&now, &geometry_, sizeof now) == 0;
 }
 
 void Arena::discard() const noexcept {

@@ -98,6 +98,8 @@ class Arena {
   void reserve_notes(std::uint32_t ring) const;
   void reserve_stamps(std::uint32_t block) const;
 
+  [[nodiscard]] bool has_intact_header() const noexcept;
+
   // Gives all pages back, which leaves zeros.
   void discard() const noexcept;
 

@@ -27,10 +27,14 @@ constexpr std::uint64_t full_arena_bytes(const Limits& limits) noexcept {
 }  // namespace
 
 HostedArena& Arenas::primary() {
-  if (!arenas_.empty()) {
-    return arenas_.front();
+  // A newcomer could not use an arena whose header a client has overwritten.
+  for (HostedArena& arena : arenas_) {
+    if (arena.memory->has_intact_header()) {
+      return arena;
+    }
   }
   require_recovered();
+  require_room();
   shm::Arena arena = shm::Arena::create(
       {.events = setting_.limits.events_per_domain, .clients = setting_.limits.clients_per_domain});
   const Usage usage(arena);
@@ -65,13 +69,17 @@ void Arenas::require_recovered() const {
   }
 }
 
+void Arenas::require_room() const {
+  if (arenas_.size() == kMax) {
+    fail(Code::kQuotaExceeded, "the domain has its limit of ", kMax, " arenas");
+  }
+}
+
 HostedArena& Arenas::adopt(shm::Arena arena) {
   // A client can forge an arena, and reading a hole allocates it. So nothing beyond the header is
   // read until the arena is known to be about what the daemon itself could have granted.
   const Limits& limits = setting_.limits;
-  if (arenas_.size() == kMax) {
-    fail(Code::kQuotaExceeded, "the domain has its limit of ", kMax, " arenas");
-  }
+  require_room();
   const Usage usage(arena);
   std::uint64_t bytes = usage.bytes;
   for (const HostedArena& each : arenas_) {

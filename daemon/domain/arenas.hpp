@@ -45,6 +45,7 @@ class Arenas {
   [[nodiscard]] std::size_t size() const noexcept { return arenas_.size(); }
 
  private:
+  void require_room() const;
   HostedArena& insert(shm::Arena arena, const Usage& usage);
 
   const Setting& setting_;

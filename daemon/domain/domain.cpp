@@ -111,8 +111,8 @@ void Domain::sweep(Instant now) {
     }
     // The primary arena stays for late handles, unless a fresh one would bring retired rings back
     // or other domains may need its memory.
-    const bool dispensable =
-        &arena != &*arenas_.begin() || !arena.retired.empty() || setting_.memory.is_scarce();
+    const bool dispensable = &arena != &*arenas_.begin() || !arena.retired.empty() ||
+                             setting_.memory.is_scarce() || !arena.memory->has_intact_header();
     if (!arena.in_use && dispensable && now - arena.last_used >= kArenaLinger) {
       drop(arena);
     }

@@ -19,6 +19,7 @@ using base::Code;
 // A refused caller stays connected just long enough to read why.
 constexpr auto kRefusalTime = std::chrono::seconds(1);
 constexpr std::size_t kMaxRefused = 64;
+constexpr std::int64_t kSpareCalls = 1024;
 
 // A gRPC connection takes two descriptors, so one domain can use half of all at most.
 std::uint32_t connection_limit(const Limits& limits) {
@@ -61,6 +62,7 @@ int arm(int epoll, int operation, int fd, std::uint32_t events) noexcept {
 struct Connections::Peer {
   base::UniqueFd fd;
   Tenant* tenant;
+  bool is_grpc;
   DescriptorSession session;
   // Whether the next readiness means a request, not the end. The domain's thread clears it.
   std::atomic<bool> takes_requests;
@@ -99,8 +101,10 @@ void Connections::admit(Entrance entrance, base::UniqueFd connection) {
     }
     const int fd = connection.get();
     checked(arm(epoll_, EPOLL_CTL_ADD, fd, takes_requests ? +EPOLLIN : 0), "watch a connection");
-    peers_[fd].reset(new Peer{std::move(connection), &tenant, {caller.pid}, takes_requests});
+    peers_[fd].reset(
+        new Peer{std::move(connection), &tenant, !takes_requests, {caller.pid}, takes_requests});
     ++tenant.connections;
+    tenant.grpc_connections += takes_requests ? 0 : 1;
   } catch (const base::Error& error) {
     log_.write(Severity::kWarning, base::concat("refused a connection: ", error.what()));
     if (error.code() == Code::kQuotaExceeded) {
@@ -136,10 +140,30 @@ void Connections::drop_if_drained(int fd) {
   }
   epoll_ctl(epoll_, EPOLL_CTL_DEL, fd, nullptr);
   --peer->second->tenant->connections;
+  peer->second->tenant->grpc_connections -= peer->second->is_grpc ? 1 : 0;
   peers_.erase(peer);
 }
 
+// An open call costs gRPC some 15 KB, and none of its own limits bounds how many there are.
+void Connections::cut_off_if_flooding(const std::string& name, const Tenant& tenant) {
+  const std::int64_t limit =
+      std::int64_t{config_.limits.waits_per_domain} + connections_per_domain_;
+  if (tenant.grpc_connections == 0 || tenant.grpc->open_calls() <= limit + kSpareCalls) {
+    return;
+  }
+  log_.write(Severity::kWarning, base::concat("domain ", name, " has over ", limit,
+                                              " open calls; closing its gRPC connections"));
+  for (const auto& [fd, peer] : peers_) {
+    if (peer->tenant == &tenant && peer->is_grpc) {
+      shutdown(fd, SHUT_RDWR);
+    }
+  }
+}
+
 void Connections::tidy() {
+  for (const auto& [name, tenant] : tenants_) {
+    cut_off_if_flooding(name, tenant);
+  }
   for (const int fd : std::exchange(draining_, {})) {
     drop_if_drained(fd);
   }

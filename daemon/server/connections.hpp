@@ -29,7 +29,7 @@ class Connections {
 
   void admit(Entrance entrance, base::UniqueFd connection);
   void on_ready(int fd);
-  // Call now and then.
+  // Call several times a second.
   void tidy();
 
   [[nodiscard]] bool empty() const noexcept { return peers_.empty(); }
@@ -39,6 +39,7 @@ class Connections {
     DomainPtr domain;
     std::unique_ptr<GrpcServer> grpc;
     std::uint32_t connections = 0;
+    std::uint32_t grpc_connections = 0;
   };
   struct Peer;
   struct Refused {
@@ -51,6 +52,7 @@ class Connections {
   void evict_an_idle_domain();
   void refuse(Entrance entrance, base::UniqueFd connection, const base::Error& error);
   void drop_if_drained(int fd);
+  void cut_off_if_flooding(const std::string& name, const Tenant& tenant);
 
   const Config& config_;
   Registry& registry_;

@@ -1,6 +1,8 @@
 #include "daemon/server/grpc_server.hpp"
 
 #include <google/protobuf/message_lite.h>
+#include <grpc/grpc.h>
+#include <grpc/support/alloc.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/health_check_service_interface.h>
@@ -9,6 +11,7 @@
 #include <grpcpp/server_builder.h>
 #include <grpcpp/server_posix.h>
 
+#include <charconv>
 #include <mutex>
 #include <vector>
 
@@ -72,19 +75,43 @@ class Refusal final : public grpc::CallbackGenericService {
   base::Error error_;
 };
 
-std::unique_ptr<grpc::Server> start(grpc::ServerBuilder& builder, const Limits& limits) {
+std::unique_ptr<grpc::Server> start_server(grpc::ServerBuilder& builder, const Limits& limits) {
   // Each server has its own quota. Only reflection takes threads.
   grpc::ResourceQuota quota;
   builder.SetResourceQuota(quota.Resize(std::size_t{256} << 20).SetMaxThreads(16));
   builder.SetMaxReceiveMessageSize(static_cast<int>(limits.message_bytes));
   builder.SetSyncServerOption(grpc::ServerBuilder::NUM_CQS, 1);
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, 8192);
-  builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
+  builder.AddChannelArgument(GRPC_ARG_MAX_CHANNEL_TRACE_EVENT_MEMORY_PER_NODE, 0);
   std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
   if (!server) {
     base::fail(Code::kUnavailable, "gRPC could not start a server");
   }
   return server;
+}
+
+// Channelz alone knows of every call, and speaks only JSON, with numbers as strings.
+std::string take_json(char* owned) {
+  const std::unique_ptr<char, decltype(&gpr_free)> json(owned, gpr_free);
+  return json ? json.get() : "";
+}
+
+// 0 if the key is missing, which is how channelz says 0.
+std::int64_t number_in(const std::string& json, std::string_view key) {
+  const std::string opening = base::concat("\"", key, "\":\"");
+  const std::size_t at = json.find(opening);
+  std::int64_t number = 0;
+  if (at != std::string::npos) {
+    std::from_chars(&json[at + opening.size()], json.data() + json.size(), number);
+  }
+  return number;
+}
+
+// Ids only rise, and only the main thread makes servers.
+std::int64_t newest_channelz_server() {
+  static std::int64_t newest = 0;
+  newest = number_in(take_json(grpc_channelz_get_servers(newest + 1)), "serverId");
+  return newest;
 }
 
 // gRPC's switches are for the whole process, and apply to the builders made after them.
@@ -111,8 +138,14 @@ grpc::Status to_status(CallContext* context, const base::Error& error) {
 
 struct GrpcServer::Parts {
   std::vector<std::unique_ptr<grpc::Service>> services;
-  std::unique_ptr<Refusal> refusal;
+  std::unique_ptr<grpc::CallbackGenericService> refusal;
   std::unique_ptr<grpc::Server> server;
+  std::int64_t channelz_id = 0;
+
+  void start(grpc::ServerBuilder& builder, const Limits& limits) {
+    server = start_server(builder, limits);
+    channelz_id = newest_channelz_server();
+  }
 };
 
 GrpcServer::GrpcServer(Registry& registry, const DomainPtr& own) : parts_(new Parts) {
@@ -124,7 +157,7 @@ GrpcServer::GrpcServer(Registry& registry, const DomainPtr& own) : parts_(new Pa
   for (const auto& service : parts_->services) {
     builder.RegisterService(service.get());
   }
-  parts_->server = start(builder, registry.limits());
+  parts_->start(builder, registry.limits());
   parts_->server->GetHealthCheckService()->SetServingStatus("evring.v1.EventService", true);
 }
 
@@ -132,10 +165,16 @@ GrpcServer::GrpcServer(const Limits& limits, const base::Error& refusal) : parts
   parts_->refusal = std::make_unique<Refusal>(refusal);
   grpc::ServerBuilder builder = make_builder();
   builder.RegisterCallbackGenericService(parts_->refusal.get());
-  parts_->server = start(builder, limits);
+  parts_->start(builder, limits);
 }
 
 GrpcServer::~GrpcServer() { parts_->server->Shutdown(std::chrono::system_clock::now()); }
+
+std::int64_t GrpcServer::open_calls() const {
+  const std::string json = take_json(grpc_channelz_get_server(parts_->channelz_id));
+  return number_in(json, "callsStarted") - number_in(json, "callsSucceeded") -
+         number_in(json, "callsFailed");
+}
 
 void GrpcServer::serve(base::UniqueFd connection) {
   grpc::AddInsecureChannelFromFd(parts_->server.get(), connection.release());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 
 #include "base/error.hpp"
@@ -22,6 +23,9 @@ class GrpcServer {
   ~GrpcServer();
 
   void serve(base::UniqueFd connection);
+
+  // With those that no service has seen, because their request has only half arrived.
+  [[nodiscard]] std::int64_t open_calls() const;
 
  private:
   struct Parts;

@@ -22,6 +22,16 @@ namespace {
 using namespace std::chrono_literals;
 using base::checked;
 
+constexpr auto kChoresPeriod = 100ms;
+
+// A descriptor can be made to block in close(), and gRPC's threads would close any that came. Linux
+// 6.16 can refuse them; connections inherit that from their listener.
+void refuse_descriptors(int listener) noexcept {
+  constexpr int kPassRights = 83;  // SO_PASSRIGHTS
+  const int off = 0;
+  setsockopt(listener, SOL_SOCKET, kPassRights, &off, sizeof off);
+}
+
 base::UniqueFd take_over_signals() {
   std::signal(SIGPIPE, SIG_IGN);
   sigset_t signals;
@@ -53,12 +63,12 @@ class Server {
   void run() {
     std::uint64_t watchdog_us = 0;
     const bool has_watchdog = sd_watchdog_enabled(0, &watchdog_us) > 0;
-    const base::Nanos period =
-        has_watchdog ? std::min<base::Nanos>(1s, std::chrono::microseconds(watchdog_us / 4)) : 1s;
+    Instant next_pulse;
     for (Instant next_chores; dispatch(base::Deadline(next_chores));) {
       if (const Instant now = base::Clock::now(); now >= next_chores) {
-        next_chores = now + period;
-        if (has_watchdog) {
+        next_chores = now + kChoresPeriod;
+        if (has_watchdog && now >= next_pulse) {
+          next_pulse = now + std::min<base::Nanos>(1s, std::chrono::microseconds(watchdog_us / 4));
           sd_notify(0, "WATCHDOG=1");
         }
         connections_.tidy();
@@ -83,7 +93,12 @@ class Server {
   }
 
   void listen(Entrance entrance, const std::string& path, int type, mode_t mode) {
-    watch(listeners_.try_emplace(entrance, path, type, mode, inherited_).first->second.fd());
+    const int fd =
+        listeners_.try_emplace(entrance, path, type, mode, inherited_).first->second.fd();
+    if (entrance != Entrance::kDescriptors) {
+      refuse_descriptors(fd);
+    }
+    watch(fd);
   }
 
   void adopt_stored_arenas() {
