@@ -1,14 +1,16 @@
 evring_add_test(
   conformance_test
-  SOURCES fixture.cpp host_stream.cpp steps.cpp witness.cpp
-          breaking_test.cpp host_test.cpp ordering_test.cpp ping_pong_test.cpp records_test.cpp
-          waiting_test.cpp
+  SOURCES fixture.cpp host_stream.cpp native.cpp steps.cpp witness.cpp
+          arguments_test.cpp breaking_test.cpp host_test.cpp many_test.cpp notification_test.cpp
+          ordering_test.cpp ping_pong_test.cpp pool_test.cpp properties_test.cpp records_test.cpp
+          status_test.cpp timing_test.cpp waiting_test.cpp
   LIBRARIES evring::evring evring_sim_engine
-  DEPENDS evringd)
+  DEPENDS evringd evring_cli)
 
 if(TARGET evring_cuda_headers)
   target_sources(conformance_test PRIVATE cuda_devices_test.cpp cuda_faults_test.cpp
-                                          cuda_streams_test.cpp)
+                                          cuda_graphs_test.cpp cuda_streams_test.cpp
+                                          cuda_timing_test.cpp)
   target_link_libraries(conformance_test PRIVATE evring_test_cuda)
   add_dependencies(conformance_test evring_sim_cuda)
 endif()

@@ -23,6 +23,8 @@ struct Gate {
 // fill() and check() are the twins of the kernels in cuda_kernels.hpp.
 struct Payload {
   static constexpr std::size_t kWords = 256;
+  // For graphs, whose arguments are frozen: the k-th fill or check with this value uses k.
+  static constexpr std::uint64_t kNext = UINT64_MAX;
 
   std::array<std::uint64_t, kWords> words;
   std::uint64_t matches;
@@ -31,8 +33,10 @@ struct Payload {
   [[nodiscard]] bool holds(std::uint64_t value) const {
     return std::ranges::all_of(words, [value](std::uint64_t word) { return word == value; });
   }
-  void fill(std::uint64_t value) { words.fill(value); }
-  void check(std::uint64_t value) { ++(holds(value) ? matches : mismatches); }
+  void fill(std::uint64_t value) { words.fill(value == kNext ? words.front() + 1 : value); }
+  void check(std::uint64_t value) {
+    ++(holds(value == kNext ? matches + mismatches + 1 : value) ? matches : mismatches);
+  }
 };
 
 // Whole pages, as a GPU registers them.

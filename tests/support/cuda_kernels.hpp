@@ -23,6 +23,7 @@ inline constexpr const char* kKernelsPtx = R"ptx(
 
 .visible .entry fill(.param .u64 payload_param, .param .u64 value_param)
 {
+  .reg .pred %is_next;
   .reg .u32 %thread;
   .reg .u64 %payload, %value, %word;
 
@@ -31,6 +32,9 @@ inline constexpr const char* kKernelsPtx = R"ptx(
   cvta.to.global.u64 %payload, %payload;
   mov.u32 %thread, %tid.x;
   mad.wide.u32 %word, %thread, 8, %payload;
+  setp.eq.s64 %is_next, %value, -1;
+  @%is_next ld.volatile.global.u64 %value, [%word];
+  @%is_next add.u64 %value, %value, 1;
   st.global.u64 [%word], %value;
   ret;
 }
@@ -38,7 +42,7 @@ inline constexpr const char* kKernelsPtx = R"ptx(
 // One thread does the counting, as a GPU has no atomics on host memory.
 .visible .entry check(.param .u64 payload_param, .param .u64 value_param)
 {
-  .reg .pred %differs, %any_differs, %bystander;
+  .reg .pred %is_next, %differs, %any_differs, %bystander;
   .reg .u32 %thread;
   .reg .u64 %payload, %value, %word, %seen, %counter, %count;
 
@@ -47,6 +51,11 @@ inline constexpr const char* kKernelsPtx = R"ptx(
   cvta.to.global.u64 %payload, %payload;
   mov.u32 %thread, %tid.x;
   mad.wide.u32 %word, %thread, 8, %payload;
+  setp.eq.s64 %is_next, %value, -1;
+  @%is_next ld.volatile.global.u64 %value, [%payload+2048];
+  @%is_next ld.volatile.global.u64 %count, [%payload+2056];
+  @%is_next add.u64 %value, %value, %count;
+  @%is_next add.u64 %value, %value, 1;
   ld.volatile.global.u64 %seen, [%word];
   setp.ne.u64 %differs, %seen, %value;
   bar.red.or.pred %any_differs, 0, %differs;
