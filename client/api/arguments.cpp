@@ -8,6 +8,9 @@ using base::Code;
 using base::fail;
 
 const gpu::Device* device_of(evring_device device) {
+  if (const auto kind = std::bit_cast<std::uint32_t>(device.kind); kind > EVRING_BACKEND_HIP) {
+    fail(Code::kInvalidArgument, kind, " is not an evring_backend");
+  }
   if (device.kind == EVRING_BACKEND_NONE || device.kind == EVRING_BACKEND_HOST) {
     return nullptr;
   }
