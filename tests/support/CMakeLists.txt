@@ -5,6 +5,9 @@ target_link_libraries(evring_test_support PUBLIC GTest::gtest Threads::Threads)
 add_library(evring_test_rpc STATIC rpc.cpp)
 target_link_libraries(evring_test_rpc PUBLIC evring_test_support evring_grpc_client evring_proto)
 
+add_library(evring_test_raw_client STATIC raw_client.cpp)
+target_link_libraries(evring_test_raw_client PUBLIC evring_test_rpc evring_shm)
+
 if(TARGET evring_cuda_headers)
   add_library(evring_test_cuda STATIC cuda_context.cpp cuda_driver.cpp)
   target_link_libraries(evring_test_cuda PUBLIC evring_test_support evring::evring

@@ -1,0 +1,34 @@
+// What a process takes from the machine, by /proc.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <iterator>
+#include <string>
+
+#include "tests/support/files.hpp"
+
+namespace evring::test {
+
+// AddressSanitizer holds freed memory back, so under it a resident size says nothing.
+#ifdef __SANITIZE_ADDRESS__
+inline constexpr bool kMemoryIsMeasurable = false;
+#else
+inline constexpr bool kMemoryIsMeasurable = true;
+#endif
+
+inline std::filesystem::path proc_folder(pid_t pid) { return "/proc/" + std::to_string(pid); }
+
+// `key` is one of /proc/PID/status, such as "RssAnon".
+inline std::int64_t memory_kib(pid_t pid, const std::string& key) {
+  const std::string status = read_file(proc_folder(pid) / "status");
+  return std::stoll(status.substr(status.find(key + ":")).substr(key.size() + 1));
+}
+
+inline std::ptrdiff_t descriptor_count(pid_t pid) {
+  return std::distance(std::filesystem::directory_iterator(proc_folder(pid) / "fd"), {});
+}
+
+}  // namespace evring::test
