@@ -1,0 +1,11 @@
+evring_add_test(
+  evring_logic_test
+  SOURCES arenas_test.cpp calls_test.cpp config_test.cpp
+  LIBRARIES evring evring_daemon
+  DEPENDS evringd)
+
+evring_add_test(
+  evring_walls_test
+  SOURCES domains_test.cpp limits_test.cpp misbehaviour_test.cpp
+  LIBRARIES evring evring_test_raw_client
+  DEPENDS evringd)
