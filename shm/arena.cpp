@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <boost/interprocess/mapped_region.hpp>
-#include <cstring>
 
 #include "base/clock.hpp"
 #include "base/text.hpp"
@@ -193,9 +192,8 @@ void Arena::reserve_stamps(std::uint32_t block) const {
 }
 
 bool Arena::has_intact_header() const noexcept {
-  Geometry now{};
-  return pread(fd(), &now, sizeof now, 0) == sizeof now &&
-         std::memcmp(&now, &geometry_, sizeof now) == 0;
+  std::uint64_t magic = 0;
+  return pread(fd(), &magic, sizeof magic, 0) == sizeof magic && magic == kMagic;
 }
 
 void Arena::discard() const noexcept {

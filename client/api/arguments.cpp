@@ -1,4 +1,4 @@
-#include <bit>
+
 
 #include "client/api/boundary.hpp"
 
@@ -8,9 +8,6 @@ using base::Code;
 using base::fail;
 
 const gpu::Device* device_of(evring_device device) {
-  if (const auto kind = std::bit_cast<std::uint32_t>(device.kind); kind > EVRING_BACKEND_HIP) {
-    fail(Code::kInvalidArgument, kind, " is not an evring_backend");
-  }
   if (device.kind == EVRING_BACKEND_NONE || device.kind == EVRING_BACKEND_HOST) {
     return nullptr;
   }
@@ -22,10 +19,9 @@ const gpu::Device* device_of(evring_device device) {
   return &devices[device.ordinal];
 }
 
-evring_wait_policy policy_of(const evring_wait_policy& given) {
-  // A C caller can put any number into an enum, which C++ must not load as one.
-  if (const auto number = std::bit_cast<std::uint32_t>(given); number > EVRING_WAIT_SPIN) {
-    fail(Code::kInvalidArgument, number, " is not an evring_wait_policy");
+evring_wait_policy policy_of(evring_wait_policy given) {
+  if (given > EVRING_WAIT_SPIN) {
+    fail(Code::kInvalidArgument, std::uint32_t{given}, " is not an evring_wait_policy");
   }
   return given;
 }

@@ -48,7 +48,7 @@ inline Fence fence_of(evring_fence fence) { return {&event_of(fence.event), fenc
 
 // Null for the host and for no device.
 const gpu::Device* device_of(evring_device device);
-evring_wait_policy policy_of(const evring_wait_policy& given);
+evring_wait_policy policy_of(evring_wait_policy given);
 std::uint32_t ring_flags_of(std::uint32_t event_flags) noexcept;
 WaitOptions wait_options_of(const evring_wait_options* options);
 

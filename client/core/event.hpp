@@ -104,8 +104,13 @@ class Event {
     return hold != nullptr ? std::optional(Record{hold->ring, base_ + sequence}) : std::nullopt;
   }
 
-  // Whether a wait on this external event has been made through this object before.
-  bool note_wait() noexcept { return has_flag(shm::kExternal) && has_waited_.exchange(true); }
+  // Whether a record of this external event has been waited for through this object.
+  [[nodiscard]] bool has_waited() const noexcept { return has_waited_.load(); }
+  void note_wait(std::uint64_t sequence) noexcept {
+    if (has_flag(shm::kExternal) && sequence != 0) [[unlikely]] {
+      has_waited_.store(true);
+    }
+  }
 
   void declare_producer();
   // Returns once the daemon has broken the event, or after `patience`.

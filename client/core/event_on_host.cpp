@@ -64,9 +64,7 @@ void Event::complete_at(const Hold& hold, std::uint64_t position) const noexcept
 }
 
 void Event::synchronize(std::uint64_t sequence, base::Nanos timeout) {
-  if (sequence != 0) {
-    note_wait();
-  }
+  note_wait(sequence);
   if (query(sequence)) {
     return;
   }

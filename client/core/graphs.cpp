@@ -152,12 +152,15 @@ void capture_records(std::span<const Recording> recordings, gpu::Driver& driver,
   gpu::Graphs& graphs = graphs_of(context);
   const std::uint64_t capture = graphs.capture_id(stream);
   for (const Recording& recording : recordings) {
+    recording.event->bind(context.device());
+    refuse_if(
+        recording.event->require_live().last_capture.load() == capture,
+        "which records this event already; a second record would pair replay k with record 2k");
+  }
+  for (const Recording& recording : recordings) {
     Event& event = *recording.event;
     Hold& hold = event.require_live();
-    event.bind(context.device());
-    refuse_if(
-        hold.last_capture.exchange(capture) == capture,
-        "which records this event already; a second record would pair replay k with record 2k");
+    hold.last_capture.store(capture);
     // A launch leaves no trace until it runs, so a death must break the event in any case.
     event.declare_producer();
     hold.ring->is_replayed.store(1);

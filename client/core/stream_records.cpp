@@ -54,9 +54,6 @@ void lock_all(std::span<Step> steps) {
     ordered.push_back(&step);
   }
   std::ranges::sort(ordered, {}, hold_of);
-  if (std::ranges::adjacent_find(ordered, {}, hold_of) != ordered.end()) {
-    base::fail(base::Code::kInvalidArgument, "the same event is in the batch twice");
-  }
   for (Step* step : ordered) {
     step->lock = std::unique_lock(step->hold->record_mutex);
   }
@@ -113,6 +110,17 @@ void publish_claimed(std::span<const Step> steps) {
   }
 }
 
+void require_distinct(std::span<const Recording> recordings) {
+  Few<const Hold*> holds;
+  for (const Recording& recording : recordings) {
+    holds.push_back(&recording.event->require_live());
+  }
+  std::ranges::sort(holds);
+  if (std::ranges::adjacent_find(holds) != holds.end()) {
+    base::fail(base::Code::kInvalidArgument, "the same event is in the batch twice");
+  }
+}
+
 void record_on_gpu(std::span<Recording> recordings, evring_stream stream) {
   Process& process = Process::current();
   gpu::Driver& driver = process.driver(stream.kind);
@@ -150,6 +158,9 @@ void record_on_gpu(std::span<Recording> recordings, evring_stream stream) {
 }  // namespace
 
 void record(std::span<Recording> recordings, evring_stream stream) {
+  if (recordings.size() > 1) {
+    require_distinct(recordings);
+  }
   if (stream.kind != EVRING_BACKEND_HOST) {
     record_on_gpu(recordings, stream);
     return;

@@ -94,7 +94,7 @@ void wait_on_gpu(std::span<const Fence> fences, gpu::Driver& driver, void* strea
     throw;
   }
   if (!pending.empty() || options.status != nullptr) {
-    enqueue_waits({pending.data(), pending.size()}, driver.context_of(stream), stream, options);
+    enqueue_waits({pending.data(), pending.size()}, *driver.inspect(stream).first, stream, options);
   }
 }
 
@@ -123,20 +123,16 @@ WaitsAhead::Ticket post_wait_ahead(const Fence& fence, base::Nanos break_after) 
 }
 
 void wait(std::span<const Fence> fences, evring_stream stream, const WaitOptions& options) {
-  for (const Fence& fence : fences) {
-    if (fence.sequence != 0) {
-      fence.event->note_wait();
-    }
-  }
   if (stream.kind == EVRING_BACKEND_HOST) {
     wait_on_host(fences, options);
-    return;
-  }
-  gpu::Driver& driver = Process::current().driver(stream.kind);
-  if (driver.is_capturing(stream.pointer)) [[unlikely]] {
+  } else if (gpu::Driver& driver = Process::current().driver(stream.kind);
+             driver.is_capturing(stream.pointer)) [[unlikely]] {
     capture_waits(fences, driver, stream.pointer, options);
   } else {
     wait_on_gpu(fences, driver, stream.pointer, options);
+  }
+  for (const Fence& fence : fences) {
+    fence.event->note_wait(fence.sequence);
   }
 }
 
@@ -145,7 +141,7 @@ std::uint64_t wait_for_latest(Event& event, evring_stream stream) {
                               stream.kind != EVRING_BACKEND_HOST &&
                               Process::current().driver(stream.kind).is_capturing(stream.pointer);
   // After a warm-up, or in a second graph, starting again from record 1 would pass too early.
-  if (starts_replays && event.note_wait()) {
+  if (starts_replays && event.has_waited()) {
     base::fail(base::Code::kUnsupported,
                "this Event has been waited for before, so it is unclear which record the graph's "
                "first replay is for; capture a wait for that record's fence");

@@ -28,7 +28,7 @@ class Driver {
   // Tells the stream from all others that its context has ever had; 0 if that is not possible.
   virtual std::uint64_t id_of(void* stream) = 0;
 
-  // Both of the above, for a back end that can answer faster that way.
+  // Both of the above, for a back end that can answer faster that way. Not during a capture.
   virtual std::pair<Context*, std::uint64_t> inspect(void* stream) {
     return {&context_of(stream), id_of(stream)};
   }

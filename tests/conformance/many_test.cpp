@@ -200,7 +200,7 @@ TEST_P(GpuBatches, HundredsOfRecordsAndWaitsPassBetweenProcessesInOneCallEach) {
   recorder.join();
 }
 
-TEST_P(GpuBatches, AnEventTwiceIsRefusedAndNoneIsFine) {
+TEST_P(Batches, AnEventTwiceIsRefusedAndNoneIsFine) {
   in_child([&] {
     const Stream stream = native(new_stream());
     std::vector<Event> events(2);

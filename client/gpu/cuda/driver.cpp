@@ -43,7 +43,9 @@ class CudaDriver final : public Driver {
     return status != CU_STREAM_CAPTURE_STATUS_NONE;
   }
 
-  Context& context_of(void* stream) override { return *inspect(stream).first; }
+  Context& context_of(void* stream) override {
+    return ask_for_context(static_cast<CUstream>(stream));
+  }
   std::uint64_t id_of(void* stream) override { return inspect(stream).second; }
 
   // Each call into the driver is a noticeable part of a record, so the usual case makes one.

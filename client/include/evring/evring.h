@@ -18,6 +18,13 @@ extern "C" {
 
 #define EVRING_API __attribute__((visibility("default")))
 
+/* A C caller may put any number into an enum. This lets C++ read it. */
+#ifdef __cplusplus
+#define EVRING_ENUM(name) enum name : uint32_t
+#else
+#define EVRING_ENUM(name) enum name
+#endif
+
 /* A timeout that never passes. */
 #define EVRING_FOREVER INT64_MAX
 
@@ -29,27 +36,22 @@ extern "C" {
 
 /* ---- Errors ---------------------------------------------------------------------------------- */
 
-typedef enum evring_status {
-  EVRING_OK = 0,
-  EVRING_TIMEOUT = 1,
-  /* The four ways in which an event breaks. */
-  EVRING_PRODUCER_LOST = 2,   /* A process died with a record unfinished, or as last producer. */
-  EVRING_PRODUCER_CLOSED = 3, /* The last producer closed the event or exited with status 0. */
-  EVRING_ABORTED = 4,         /* An abort, a failed or dropped promise, or a passed break_after. */
-  EVRING_DEVICE_ERROR = 5,    /* A recorder's GPU context faulted or was destroyed. */
+typedef EVRING_ENUM(evring_status){
+    EVRING_OK = 0, EVRING_TIMEOUT = 1,
+    /* The four ways in which an event breaks. */
+    EVRING_PRODUCER_LOST = 2,   /* A process died with a record unfinished, or as last producer. */
+    EVRING_PRODUCER_CLOSED = 3, /* The last producer closed the event or exited with status 0. */
+    EVRING_ABORTED = 4,      /* An abort, a failed or dropped promise, or a passed break_after. */
+    EVRING_DEVICE_ERROR = 5, /* A recorder's GPU context faulted or was destroyed. */
 
-  EVRING_EXPIRED = 6, /* The event is gone, and the answer went with it. */
-  EVRING_INVALID_HANDLE = 7,
-  EVRING_WRONG_DOMAIN = 8, /* The handle is another user's or another daemon's. */
-  EVRING_NOT_FOUND = 9,
-  EVRING_ALREADY_EXISTS = 10,
-  EVRING_NOT_READY = 11,
-  EVRING_RING_FULL = 12, /* A host record or promise while the record 32 before it is pending. */
-  EVRING_INVALID_ARGUMENT = 13,
-  EVRING_UNSUPPORTED = 14,
-  EVRING_PERMISSION_DENIED = 15,
-  EVRING_QUOTA_EXCEEDED = 16,
-  EVRING_UNAVAILABLE = 17 /* No daemon answered in time, or the system refused a resource. */
+    EVRING_EXPIRED = 6, /* The event is gone, and the answer went with it. */
+    EVRING_INVALID_HANDLE = 7,
+    EVRING_WRONG_DOMAIN = 8, /* The handle is another user's or another daemon's. */
+    EVRING_NOT_FOUND = 9, EVRING_ALREADY_EXISTS = 10, EVRING_NOT_READY = 11,
+    EVRING_RING_FULL = 12, /* A host record or promise while the record 32 before it is pending. */
+    EVRING_INVALID_ARGUMENT = 13, EVRING_UNSUPPORTED = 14, EVRING_PERMISSION_DENIED = 15,
+    EVRING_QUOTA_EXCEEDED = 16,
+    EVRING_UNAVAILABLE = 17 /* No daemon answered in time, or the system refused a resource. */
 } evring_status;
 
 /* The process that an event's break is blamed on. */
@@ -76,12 +78,8 @@ EVRING_API const char* evring_status_name(evring_status status);
 
 /* ---- Streams and devices --------------------------------------------------------------------- */
 
-typedef enum evring_backend {
-  EVRING_BACKEND_NONE = 0,
-  EVRING_BACKEND_HOST = 1,
-  EVRING_BACKEND_CUDA = 2,
-  EVRING_BACKEND_HIP = 3
-} evring_backend;
+typedef EVRING_ENUM(evring_backend){EVRING_BACKEND_NONE = 0, EVRING_BACKEND_HOST = 1,
+                                    EVRING_BACKEND_CUDA = 2, EVRING_BACKEND_HIP = 3} evring_backend;
 
 /* Where a record or wait runs. `pointer` is the vendor's stream; the host has none. */
 typedef struct evring_stream {
@@ -129,11 +127,11 @@ typedef struct evring_handle {
   unsigned char bytes[64];
 } evring_handle;
 
-typedef enum evring_wait_policy {
-  EVRING_WAIT_DEFAULT = 0,  /* Adaptive when creating; the creator's choice when opening. */
-  EVRING_WAIT_ADAPTIVE = 1, /* Spin briefly, then sleep. */
-  EVRING_WAIT_BLOCKING = 2, /* Sleep at once. */
-  EVRING_WAIT_SPIN = 3      /* Never sleep. */
+typedef EVRING_ENUM(evring_wait_policy){
+    EVRING_WAIT_DEFAULT = 0,  /* Adaptive when creating; the creator's choice when opening. */
+    EVRING_WAIT_ADAPTIVE = 1, /* Spin briefly, then sleep. */
+    EVRING_WAIT_BLOCKING = 2, /* Sleep at once. */
+    EVRING_WAIT_SPIN = 3      /* Never sleep. */
 } evring_wait_policy;
 
 /* Declare the caller a producer: see evring_event_declare_producer(). */
@@ -300,8 +298,9 @@ EVRING_API evring_status evring_wait_all(const evring_fence* fences, size_t coun
 EVRING_API evring_status evring_wait_any(const evring_fence* fences, size_t count,
                                          int64_t timeout_ns, size_t* index);
 
-/* Records different events in one call to the driver. If some refuse, the rest are still recorded
- * and the first error is returned. `sequences`, which may be null, gets 0 for those that refused.
+/* Records different events in one call to the driver. If some are broken or full, the rest are
+ * still recorded and the first error is returned; after any other error none is.
+ * `sequences`, which may be null, gets 0 for those that refused.
  */
 EVRING_API evring_status evring_stream_record_all(evring_event* const* events, size_t count,
                                                   evring_stream stream, uint64_t* sequences);
