@@ -99,6 +99,21 @@ TEST_P(CudaGraphs, AGraphFeedsAHost) {
   pass_payloads(200, &CudaGraphs::by_graph, &CudaGraphs::by_host);
 }
 
+TEST_P(CudaGraphs, AFaultBeforeALaunchedRecordBreaksTheEvent) {
+  in_child([&] {
+    cuda::Stream stream(primary_context());
+    Event event({.external = true});
+    const cuda::Graph graph(stream, [&] { stream.record(event); });
+    graph.launch();
+    EXPECT_EQ(outcome(event.fence(1)), "completed");
+    stream.hold(board_->gate);
+    stream.fail_assertion();
+    graph.launch();
+    board_->gate.open();
+    EXPECT_EQ(outcome(event.fence(2)), "DeviceError");
+  });
+}
+
 TEST_P(CudaGraphs, AKilledPeerReleasesEveryLaterReplayAndSetsTheStatusWord) {
   constexpr std::uint64_t kMade = 3;
   Child producer([&](Channel& parent) {

@@ -157,6 +157,14 @@ ISOLATED_TEST(Producers, OnlyACloseOrAnExitWithZeroIsClean) {
   expect_end(EVRING_PRODUCER_CLOSED, [](Event& event) { event.close(); });
   expect_end(EVRING_PRODUCER_CLOSED, [](Event&) { exit_normally(0); });
   expect_end(EVRING_PRODUCER_LOST, [](Event&) { exit_normally(1); });
+  expect_end(EVRING_PRODUCER_LOST, [](Event& event) { event.abandon(); });
+  expect_end(EVRING_PRODUCER_LOST, [](Event& event) {
+    const auto unwind = [&] {
+      const Event owner = std::move(event);
+      throw std::runtime_error("the producer fails");
+    };
+    EXPECT_THROW(unwind(), std::runtime_error);
+  });
   expect_end(EVRING_PRODUCER_LOST, [](Event&) { raise(SIGKILL); });
   expect_end(EVRING_PRODUCER_LOST, [](Event&) { exec({"sleep", "1000"}); });
 }
