@@ -92,7 +92,7 @@ Limits read_limits(const toml::node& node) {
   return limits;
 }
 
-// NOLINTBEGIN(concurrency-mt-unsafe): the config is read before any thread starts.
+// Not thread-safe, but the config is read before any thread starts.
 std::int64_t find_user(const std::string& name) {
   const passwd* user = getpwnam(name.c_str());
   return user != nullptr ? std::int64_t{user->pw_uid} : -1;
@@ -102,7 +102,6 @@ std::int64_t find_group(const std::string& name) {
   const group* found = getgrnam(name.c_str());
   return found != nullptr ? std::int64_t{found->gr_gid} : -1;
 }
-// NOLINTEND(concurrency-mt-unsafe)
 
 std::vector<std::uint32_t> read_ids(const toml::table& domain, std::string_view key,
                                     std::int64_t (*find)(const std::string&)) {

@@ -30,7 +30,7 @@ spdlog::logger& logger() {
 }  // namespace
 
 void start_logging(Severity least) {
-  to_journal = std::getenv("JOURNAL_STREAM") != nullptr;  // NOLINT(concurrency-mt-unsafe)
+  to_journal = std::getenv("JOURNAL_STREAM") != nullptr;
   logger().set_pattern(to_journal ? "%v" : "%Y-%m-%d %H:%M:%S.%e %l: %v");
   logger().set_level(kLevels.at(static_cast<std::size_t>(least)));
 }

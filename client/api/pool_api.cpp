@@ -49,14 +49,13 @@ evring_status evring_pooled_record(evring_pooled* pooled, evring_stream stream) 
 }
 
 evring_status evring_pool_record(evring_pool* pool, evring_stream stream, evring_pooled** pooled) {
-  evring_pooled* acquired = nullptr;
-  evring_status status = evring_pool_acquire(pool, stream, pooled != nullptr ? &acquired : nullptr);
-  if (status == EVRING_OK && (status = evring_pooled_record(acquired, stream)) == EVRING_OK) {
-    *pooled = acquired;
-  } else {
-    evring_pooled_release(acquired);
-  }
-  return status;
+  return guarded([&] {
+    evring_pooled*& result = required(pooled, "place for the event");
+    const auto give_back = [](Pooled* unrecorded) { evring_pooled_release(to_c(unrecorded)); };
+    std::unique_ptr<Pooled, decltype(give_back)> own(pool_of(pool).acquire(stream).release());
+    own->pool->record(*own, stream);
+    result = to_c(own.release());
+  });
 }
 
 evring_fence evring_pooled_fence(const evring_pooled* pooled) {

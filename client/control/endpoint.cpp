@@ -24,7 +24,7 @@ using base::Code;
 
 // Taken when the library is loaded, since the path may be relative to a folder that is left later.
 // Never destroyed, since the Keeper runs on through exit().
-const fs::path& kLibraryFolder = *new fs::path([] {
+const fs::path& library_folder = *new fs::path([] {
   Dl_info library{};
   std::error_code ignored;
   return dladdr("an address in this library", &library) != 0
@@ -45,13 +45,13 @@ void require_private(const std::string& folder) {
 std::string find_daemon() {
   // The installed tree, the build tree, and a bundle that keeps them side by side.
   for (const char* relative : {EVRING_BIN_FROM_LIB, "../bin", "."}) {
-    if (const fs::path path = kLibraryFolder / relative / "evringd";
+    if (const fs::path path = library_folder / relative / "evringd";
         access(path.c_str(), X_OK) == 0) {
       return path.lexically_normal();
     }
   }
   throw CannotStart(base::concat(
-      "there is no evringd in ", (kLibraryFolder / EVRING_BIN_FROM_LIB).lexically_normal().string(),
+      "there is no evringd in ", (library_folder / EVRING_BIN_FROM_LIB).lexically_normal().string(),
       "; install it, or set EVRING_SOCKET to a running daemon's socket"));
 }
 

@@ -15,11 +15,13 @@ namespace evring::client::wire {
 template <class Message>
 inline constexpr const ProtobufCMessageDescriptor* kDescriptor = nullptr;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names.
 #define EVRING_WIRE_MESSAGE(Name, name)                                  \
   using Name = Evring__Internal__V1__##Name;                             \
   template <>                                                            \
   inline constexpr const ProtobufCMessageDescriptor* kDescriptor<Name> = \
       &evring__internal__v1__##name##__descriptor
+// NOLINTEND(bugprone-macro-parentheses)
 
 EVRING_WIRE_MESSAGE(AttachRequest, attach_request);
 EVRING_WIRE_MESSAGE(AttachResponse, attach_response);

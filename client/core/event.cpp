@@ -13,7 +13,7 @@ namespace {
 using base::Code;
 
 template <std::size_t kSize>
-void copy_text(char (&buffer)[kSize], const std::string& text) {  // NOLINT(*-avoid-c-arrays)
+void copy_text(char (&buffer)[kSize], const std::string& text) {
   buffer[text.copy(buffer, kSize - 1)] = '\0';
 }
 

@@ -82,7 +82,7 @@ void Keeper::run() noexcept {
       serve_link(pause);
     } catch (const CannotStart&) {
       pause = 1s;
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the daemon is away.
+    } catch (const std::exception&) {  // The daemon is away.
     }
     for (const base::Deadline retry = base::Deadline::after(pause); !retry.passed();) {
       idle(-1, retry.at());

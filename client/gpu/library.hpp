@@ -28,16 +28,16 @@ class Library {
     for (const int only_if_loaded :
          {RTLD_NOLOAD, loading == Loading::kOnlyIfInUse ? RTLD_NOLOAD : 0}) {
       for (const char* name : names) {
-        if (handle_ == nullptr && (handle_ = dlopen(name, RTLD_NOW | only_if_loaded)) != nullptr) {
+        handle_ = dlopen(name, RTLD_NOW | only_if_loaded);
+        if (handle_ != nullptr) {
           name_ = name;
+          return;
         }
       }
     }
-    if (handle_ == nullptr) {
-      const char* why = dlerror();  // NOLINT(concurrency-mt-unsafe): it is per thread in glibc.
-      base::fail(base::Code::kUnsupported, "cannot load ", name_, ": ",
-                 why != nullptr ? why : "it is not in use");
-    }
+    const char* why = dlerror();
+    base::fail(base::Code::kUnsupported, "cannot load ", name_, ": ",
+               why != nullptr ? why : "it is not in use");
   }
 
   [[nodiscard]] Symbol optional(const char* symbol) const noexcept {

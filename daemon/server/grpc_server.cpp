@@ -59,6 +59,7 @@ grpc::StatusCode grpc_code_of(Code code) noexcept {
 
 class Refusal final : public grpc::CallbackGenericService {
  public:
+  // NOLINTNEXTLINE(bugprone-throw-keyword-missing): it is kept to be sent.
   explicit Refusal(base::Error error) : error_(std::move(error)) {}
 
  private:

@@ -162,7 +162,6 @@ class Server {
   }
 
   const ServerOptions& options_;
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): no thread has started.
   const bool has_descriptor_store_ = std::getenv("NOTIFY_SOCKET") != nullptr;
   base::UniqueFd signals_ = take_over_signals();
   std::vector<NamedFd> inherited_ = take_inherited_descriptors();

@@ -115,7 +115,7 @@ class Worker {
       if (*event.info().name != '\0') {
         world_.report(Violation::kFalseFailure, concat("the name of event ", id, " is not found"));
       }
-    } catch (const Unavailable&) {  // NOLINT(bugprone-empty-catch): the daemon is away.
+    } catch (const Unavailable&) {  // The daemon is away.
     }
   }
 

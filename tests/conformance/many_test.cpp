@@ -22,6 +22,7 @@ constexpr std::size_t kBatch = 300;
 
 std::vector<Fence> first_fences(const std::vector<Event>& events) {
   std::vector<Fence> fences;
+  fences.reserve(events.size());
   for (const Event& event : events) {
     fences.push_back(event.fence(1));
   }

@@ -120,6 +120,7 @@ TEST_P(StatusWords, OneWordTellsWhetherAnyOfABatchFailed) {
     std::vector<Event> events(40);
     const auto wait_for_all = [&](std::uint64_t sequence) {
       std::vector<Fence> fences;
+      fences.reserve(events.size());
       for (const Event& event : events) {
         fences.push_back(event.fence(sequence));
       }

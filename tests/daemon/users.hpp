@@ -60,7 +60,7 @@ class SharedDaemon : public Daemon {
     std::filesystem::permissions(dir().path(), std::filesystem::perms{0755});
   }
 
-  v1::Event create(const std::string& name) const {  // NOLINT(modernize-use-nodiscard)
+  v1::Event create(const std::string& name) const {
     return call<v1::Event>(socket(), "CreateEvent", about<v1::CreateEventRequest>(name));
   }
 

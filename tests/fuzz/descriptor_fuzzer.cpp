@@ -43,7 +43,10 @@ void send_raw(int socket, std::string bytes, const std::vector<base::UniqueFd>& 
     message.msg_controllen = CMSG_SPACE(fds.size() * sizeof(int));
     cmsghdr* control = CMSG_FIRSTHDR(&message);
     *control = {CMSG_LEN(fds.size() * sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
-    std::memcpy(CMSG_DATA(control), fds.data(), fds.size() * sizeof(int));
+    for (std::size_t i = 0; i < fds.size(); ++i) {
+      const int fd = fds[i].get();
+      std::memcpy(CMSG_DATA(control) + i * sizeof fd, &fd, sizeof fd);
+    }
   }
   base::checked(sendmsg(socket, &message, 0), "sendmsg");
 }

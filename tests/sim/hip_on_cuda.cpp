@@ -13,8 +13,8 @@
 namespace {
 
 void* cuda_symbol(const char* name) {
-  static void* const kDriver = dlopen("libcuda.so.1", RTLD_NOW);
-  return dlsym(kDriver, name);
+  static void* const driver = dlopen("libcuda.so.1", RTLD_NOW);
+  return dlsym(driver, name);
 }
 
 #define EVRING_TEXT(name) #name

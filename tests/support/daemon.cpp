@@ -28,6 +28,7 @@ Daemon::Daemon(const DaemonOptions& options)
   start();
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a failed waitpid() may well end the test.
 Daemon::~Daemon() {
   if (process_ && !process_->running()) {
     ADD_FAILURE() << "evringd ended by itself, with status " << process_->wait();

@@ -25,7 +25,7 @@ class Daemon {
   explicit Daemon(const DaemonOptions& options = {});
   Daemon(const Daemon&) = delete;
   Daemon& operator=(const Daemon&) = delete;
-  ~Daemon();
+  ~Daemon();  // NOLINT(bugprone-exception-escape)
 
   // Sets $EVRING_SOCKET, so that processes started from now on use this daemon.
   void select() const;

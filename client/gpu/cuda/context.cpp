@@ -84,7 +84,7 @@ CudaKernels& CudaContext::kernels() {
     }
     has_kernels_.store(true);
   }
-  return *kernels_;  // NOLINT(bugprone-unchecked-optional-access): has_kernels_ says so.
+  return *kernels_;
 }
 
 void CudaContext::maintain() {
@@ -120,8 +120,11 @@ bool CudaContext::exists() const noexcept { return ask_about_registration() == C
 std::optional<std::string> CudaContext::find_fault() {
   const RelaxedCapture relaxed(api_);
   CUresult result = ask_about_registration();
+  if (result == CUDA_SUCCESS) {
+    result = api_.push_context(handle_);
+  }
   // A fault is sticky: any stream of the context reports it, even an idle one.
-  if (result == CUDA_SUCCESS && (result = api_.push_context(handle_)) == CUDA_SUCCESS) {
+  if (result == CUDA_SUCCESS) {
     result = probe_ != nullptr ? api_.query_stream(probe_)
                                : api_.create_stream(&probe_, CU_STREAM_NON_BLOCKING);
     CUcontext popped = nullptr;

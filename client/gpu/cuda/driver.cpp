@@ -17,7 +17,10 @@ class CudaDriver final : public Driver {
   explicit CudaDriver(Loading loading) : api_(loading) {
     int count = 0;
     CUresult result = loading == Loading::kInitialise ? api_.init(0) : CUDA_SUCCESS;
-    if (result != CUDA_SUCCESS || (result = api_.device_count(&count)) != CUDA_SUCCESS) {
+    if (result == CUDA_SUCCESS) {
+      result = api_.device_count(&count);
+    }
+    if (result != CUDA_SUCCESS) {
       base::fail(Code::kUnsupported, "CUDA is not usable in this process: ", api_.name_of(result));
     }
     for (int ordinal = 0; ordinal < count; ++ordinal) {

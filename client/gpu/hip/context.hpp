@@ -14,10 +14,10 @@ class HipContext final : public Context {
  public:
   HipContext(const HipApi& api, const Device& device);
 
-  void enqueue(void* stream, std::span<const Operation> operations) override;
+  void enqueue(void* pointer, std::span<const Operation> operations) override;
   void prepare() override {}
   void enqueue_stamp(void* stream, Location stamp, std::uint64_t position) override;
-  void enqueue_check(void* stream, std::span<const Awaited> records,
+  void enqueue_check(void* pointer, std::span<const Awaited> records,
                      std::uint32_t* device_word) override;
   void enqueue_store(void* stream, std::uint32_t* device_word, std::uint32_t value) override;
   std::optional<std::string> find_fault() override;

@@ -105,7 +105,7 @@ class Fence {
       std::exception_ptr error;
       try {
         detail::check(status);
-      } catch (const Error&) {
+      } catch (...) {
         error = std::current_exception();
       }
       (*taken)(error);
@@ -205,7 +205,7 @@ class Event {
   }
 
   // Returns the fence it bound to. A break releases the stream too, and the fence tells.
-  Fence wait(Stream stream) const {  // NOLINT(modernize-use-nodiscard): checking is optional.
+  Fence wait(Stream stream) const {
     std::uint64_t sequence = 0;
     detail::check(evring_event_wait(native(), stream.native(), &sequence));
     return fence(sequence);
