@@ -20,6 +20,10 @@ using CallContext = grpc::CallbackServerContext;
 grpc::Status to_status(CallContext* context, const base::Error& error);
 
 grpc::Status status_of(CallContext* context, const auto& work) {
+  // A flood leaves a queue of calls whose callers have gone, and serving those would delay a stop.
+  if (context->IsCancelled()) {
+    return grpc::Status::CANCELLED;
+  }
   try {
     work();
     return grpc::Status::OK;

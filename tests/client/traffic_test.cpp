@@ -19,7 +19,7 @@ namespace evring::test {
 namespace {
 
 constexpr int kWarmUpCycles = 10'000;
-constexpr int kCycles = 1'000'000;
+
 constexpr int kThreads = 8;
 
 class Traffic : public testing::Test {
@@ -47,7 +47,7 @@ class Traffic : public testing::Test {
     const std::int64_t kib = resident_kib();
 
     daemon_.suspend();
-    driver.send(kCycles);
+    driver.send(kLongRun);
     driver.await();
     daemon_.resume();
 

@@ -12,6 +12,7 @@
 #include "shm/tenancy.hpp"
 #include "tests/failure/fixture.hpp"
 #include "tests/support/board.hpp"
+#include "tests/support/footprint.hpp"
 #include "tests/support/shared.hpp"
 
 namespace evring::test {
@@ -126,7 +127,7 @@ ISOLATED_TEST(Scenario, AMillionRoundsOnOneImportEachPairWithTheirRecord) {
   const Daemon daemon;
   Event sent;
   Event taken;
-  pass_rounds(sent, taken, 1, 1'000'000);
+  pass_rounds(sent, taken, 1, kLongRun);
 }
 
 ISOLATED_TEST(Scenario, CountersPass31And32Bits) {
@@ -169,7 +170,7 @@ ISOLATED_TEST(Scenario, ADroppedEventsHandleTellsTheTruthAfterAMillionMore) {
   const shm::Arena arena = fetch_arena(daemon, of_pending);
   churn(1000);
   const std::int64_t warm = allocated_bytes(arena);
-  churn(1'000'000);
+  churn(kLongRun);
   EXPECT_EQ(allocated_bytes(arena), warm);
   in_child([&] {
     EXPECT_FALSE(Fence::from_ipc_handle(of_pending).query());
@@ -238,12 +239,12 @@ ISOLATED_TEST(Scenario, AThousandCrashesLeakNothingWithDevShmFullAndThenWiped) {
       ASSERT_EQ(verdict_of(event.fence(1)), lost(culprit));
     }
   };
-  crash(500);
+  crash(kLongRun / 2000);
   const std::int64_t bytes = allocated_bytes(arena);
   const std::ptrdiff_t descriptors = count_descriptors(daemon.pid());
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator("/dev/shm"), {}), 1);
   checked(mount("tmpfs", "/dev/shm", "tmpfs", MS_RDONLY, nullptr), "wipe /dev/shm");
-  crash(500);
+  crash(kLongRun / 2000);
 
   settle(daemon);
   EXPECT_EQ(census_of(arena), (Census{.clients = 1, .rings = 1}));

@@ -19,6 +19,9 @@ inline constexpr bool kMemoryIsMeasurable = false;
 inline constexpr bool kMemoryIsMeasurable = true;
 #endif
 
+// For runs that show that nothing grows. Where that cannot be seen, a short one does as well.
+inline constexpr int kLongRun = kMemoryIsMeasurable ? 1'000'000 : 30'000;
+
 inline std::filesystem::path proc_folder(pid_t pid) { return "/proc/" + std::to_string(pid); }
 
 // `key` is one of /proc/PID/status, such as "RssAnon".
