@@ -239,12 +239,12 @@ ISOLATED_TEST(Scenario, AThousandCrashesLeakNothingWithDevShmFullAndThenWiped) {
       ASSERT_EQ(verdict_of(event.fence(1)), lost(culprit));
     }
   };
-  crash(kLongRun / 2000);
+  crash(500);
   const std::int64_t bytes = allocated_bytes(arena);
   const std::ptrdiff_t descriptors = count_descriptors(daemon.pid());
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator("/dev/shm"), {}), 1);
   checked(mount("tmpfs", "/dev/shm", "tmpfs", MS_RDONLY, nullptr), "wipe /dev/shm");
-  crash(kLongRun / 2000);
+  crash(500);
 
   settle(daemon);
   EXPECT_EQ(census_of(arena), (Census{.clients = 1, .rings = 1}));
