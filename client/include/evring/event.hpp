@@ -100,6 +100,7 @@ class Fence {
   template <std::invocable<std::exception_ptr> Callback>
   void on_done(Callback callback) const {
     auto owned = std::make_unique<Callback>(std::move(callback));
+    // NOLINTNEXTLINE(bugprone-exception-escape): one that throws must end the program here.
     const auto call = [](evring_status status, void* argument) noexcept {
       const std::unique_ptr<Callback> taken(static_cast<Callback*>(argument));
       std::exception_ptr error;
