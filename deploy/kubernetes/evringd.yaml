@@ -75,7 +75,7 @@ spec:
       initContainers:
         # The kubelet creates the folder for root, and fsGroup does not apply to a hostPath.
         - name: own-folder
-          image: evring:0.1.0
+          image: evring:0.2.0
           command: [chown, --from=0, "19837:19837", /run/evring]
           securityContext:
             runAsUser: 0
@@ -92,7 +92,7 @@ spec:
             - {name: sockets, mountPath: /run/evring}
       containers:
         - name: evringd
-          image: evring:0.1.0
+          image: evring:0.2.0
           env:
             # So that `evring` sees every domain, in a probe and under `kubectl exec`.
             - {name: EVRING_SOCKET, value: /run/evring-admin/admin.sock}

@@ -17,7 +17,7 @@ spec:
   initContainers:
     # On a new node this pod can be ahead of the daemon, and a program's first call would fail.
     - name: await-daemon
-      image: evring:0.1.0
+      image: evring:0.2.0
       command: [sh, -c, "until evring status; do sleep 1; done"]
       securityContext: &unprivileged
         allowPrivilegeEscalation: false
