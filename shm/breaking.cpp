@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "base/checksum.hpp"
 #include "base/futex.hpp"
 #include "shm/ring.hpp"
+#include "shm/tenancy.hpp"
 
 namespace evring::shm {
 namespace {
@@ -24,8 +26,14 @@ void try_write_notes(const RingRef& ring, std::uint32_t part, const auto& write)
   }
 }
 
+std::uint64_t hash_of_event(const RingRef& ring) noexcept {
+  return base::checksum(
+      std::array<std::uint64_t, 3>{ring.arena().id()[0], ring.index(), base_of(*ring)});
+}
+
 void write_report(const RingRef& ring, const Report& report) noexcept {
-  try_write_notes(ring, kHasReport, [&](Notes& notes) {
+  try_write_notes(ring, kHasReport | kHasOrigin, [&](Notes& notes) {
+    notes.origin.store(report.origin != 0 ? report.origin : hash_of_event(ring));
     store_text(notes.reason.words, report.reason);
     store(notes.culprit, report.culprit);
   });
@@ -37,9 +45,10 @@ Report report_of(const RingRef& ring) {
   const Code cause = as_cause(ring->cause.load());
   const Notes* notes = notes_with(ring, kHasReport);
   if (notes == nullptr) {
-    return {cause, "no reason was left", {}};
+    return {cause, "no reason was left", {}, hash_of_event(ring)};
   }
-  return {cause, load_text(notes->reason.words), load(notes->culprit)};
+  return {cause, load_text(notes->reason.words), load(notes->culprit),
+          notes_with(ring, kHasOrigin) != nullptr ? notes->origin.load() : hash_of_event(ring)};
 }
 
 std::string describe(const Report& report) {
@@ -125,6 +134,20 @@ void raise_signals(Ring& ring) noexcept {
     if (signal.load() != top) {
       signal.store(top);
     }
+  }
+}
+
+void shut_gates(Client& client) noexcept {
+  bool is_any_in_use = false;
+  for (Word64& gate : client.gates) {
+    // A new value each time, or a client that looked before this mark could open the gate again.
+    if (const std::uint64_t value = gate.load(); value != 0) {
+      gate.store(value < kFirstWaitNumber - 2 ? value + 1 : 1);
+      is_any_in_use = true;
+    }
+  }
+  if (is_any_in_use) {
+    base::futex_ring(client.gate_bell);
   }
 }
 

@@ -15,6 +15,8 @@ struct Report {
   base::Code cause = base::Code::kAborted;
   std::string reason;
   ProcessInfo culprit;
+  // The same on every event that one failure has spread to. A new report leaves it 0.
+  std::uint64_t origin = 0;
 };
 
 // "its last producer died; culprit: pid 12 (python, rank 3)"
@@ -66,6 +68,10 @@ Report departure_report(const RingRef& ring);
 // Stops new records and fixes the outcome of every record, so that no later write can count.
 // Retires the ring if a GPU may still write to it: nothing can tell when such a write will land.
 void mark_broken(Ring& ring, std::uint64_t base) noexcept;
+
+// Holds the client's streams behind their waits until it has seen which of those have failed. Call
+// it for each holder of a marked ring before release_waiters().
+void shut_gates(Client& client) noexcept;
 
 // Lets every waiter of a marked ring go, on the host and on GPUs. Should the daemon die halfway,
 // its kPinned stays behind, which keeps the ring and tells the next daemon to do this again.

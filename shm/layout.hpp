@@ -105,6 +105,7 @@ inline constexpr std::uint32_t kHasName = 1;
 inline constexpr std::uint32_t kHasLabels = 2;
 inline constexpr std::uint32_t kHasReport = 4;
 inline constexpr std::uint32_t kHasLeaver = 8;
+inline constexpr std::uint32_t kHasOrigin = 16;
 
 // Ring::flags
 inline constexpr std::uint32_t kWaitPolicyMask = 3;  // An evring_wait_policy.
@@ -140,10 +141,11 @@ struct alignas(64) Ring {
   std::array<Word64, 5> reserved_b;
 
   // Written by every record, so kept away from the lines that waiters poll.
-  Word64 write;     // The last position claimed, by CAS. The daemon adds kStop.
-  Word64 read;      // The last position published: "the latest record". Recorders raise it.
-  Word64 gpu_high;  // The last GPU record before `write`'s own, by a host that claims after it.
-  std::array<Word64, 13> reserved_c;
+  Word64 write;         // The last position claimed, by CAS. The daemon adds kStop.
+  Word64 read;          // The last position published: "the latest record". Recorders raise it.
+  Word64 gpu_high;      // The last GPU record before `write`'s own, by a host that claims after it.
+  Word64 last_promise;  // The last position that was claimed for a promise, by its recorder.
+  std::array<Word64, 12> reserved_c;
 
   // The last position completed on each slot. GPUs write and wait on these directly.
   std::array<Word64, kSlots> signals;
@@ -168,6 +170,8 @@ inline constexpr std::uint32_t kStreamWaiter = 2;
 
 // Waiter::flags
 inline constexpr std::uint32_t kOneOfSeveral = 1;  // Its process can go on without this record.
+// The default deadline, which breaks the event only once nobody is left to make the record.
+inline constexpr std::uint32_t kOnlyIfDeserted = 2;
 
 // A wait, written by its lessee. The entry may outlast it: the wait is in progress only while the
 // ring has this base and the record is pending. One with a deadline holds the ring meanwhile.
@@ -201,7 +205,8 @@ struct Notes {
   Identity culprit;
   Identity leaver;   // Daemon: the last producer to leave, copied before its slot is freed,
   Word64 leaver_of;  // and the Ring::departure that it goes with.
-  std::array<Word64, 12> reserved;
+  Word64 origin;     // With the report: a hash of the event on which the failure began.
+  std::array<Word64, 11> reserved;
 };
 
 // When a slot's record completed, by its recorder just before it writes the signal. Only timed
@@ -231,6 +236,18 @@ struct alignas(64) JournalEntry {
 // FUTEX_OWNER_DIED at death or exec, and the daemon 0 once it has cleaned up.
 inline constexpr std::uint32_t kFirstTicket = 1U << 29;  // Far above any thread id.
 
+// A break raises an event's signals, which would let a waiting stream run on over data that was
+// never written. So a stream waits twice: for the signal, and then for one of its process's gates
+// to be at least the number that the process gave that wait. The daemon shuts the gates of an
+// event's holders before it raises the signals, and each holder decides what may pass.
+//
+//   0                            the client has never made a stream wait
+//   below kFirstWaitNumber - 1   shut by the daemon, with another value each time
+//   n, from there on             the client lets waits pass up to number n
+inline constexpr std::uint32_t kGates = 8;  // As many as CUDA has hardware queues by default.
+inline constexpr std::uint64_t kFirstWaitNumber = std::uint64_t{1} << 32;
+inline constexpr std::uint64_t kGateOpen = std::uint64_t{1} << 62;
+
 struct alignas(64) Client {
   Word32 life;
   Word32 exited_cleanly;  // Client, in exit(0).
@@ -239,8 +256,9 @@ struct alignas(64) Client {
   Identity identity;      // Client, but the pid is the daemon's wherever it can see the client.
   Word64 pid_namespace;   // Client: the inode of the one in which `life` names a thread, or 0.
   Word32 unshown_waits;   // Client: how many of its waits have found no Waiter.
-  Word32 reserved_a;
-  std::array<Word64, 10> reserved_b;
+  Word32 gate_bell;       // Futex. The daemon rings it once it has shut the gates.
+  std::array<Word64, 2> reserved;
+  std::array<Word64, kGates> gates;  // The daemon stores; the client only uses CAS.
 };
 
 // Block::lessee is kNoLessee, kDaemonLessee or a client's index + 1.
@@ -296,6 +314,7 @@ struct Header {
   alignas(64) std::array<Word32, kResources.size()> blocks_used;
   alignas(64) Ledger daemon_ledger;  // For RecordEvent.
   alignas(64) Word32 is_journal_on;  // Daemon. Every record and wait reads it.
+  Word32 has_gatekeeper;             // Daemon: 1 if it shuts gates, which evringd 0.1 did not.
   alignas(64) Word64 journal_next;   // The next ticket. Its entry is this modulo the table's count.
 };
 
@@ -309,8 +328,8 @@ static_assert(sizeof(Ring) == 768 && offsetof(Ring, wake) == 8 && offsetof(Ring,
               offsetof(Ring, creator_pid) == 60 && offsetof(Ring, device_kind) == 64 &&
               offsetof(Ring, is_replayed) == 68 && offsetof(Ring, device) == 72 &&
               offsetof(Ring, write) == 128 && offsetof(Ring, read) == 136 &&
-              offsetof(Ring, gpu_high) == 144 && offsetof(Ring, signals) == 256 &&
-              offsetof(Ring, not_done) == 512);
+              offsetof(Ring, gpu_high) == 144 && offsetof(Ring, last_promise) == 152 &&
+              offsetof(Ring, signals) == 256 && offsetof(Ring, not_done) == 512);
 static_assert(sizeof(Ledger) == 272 && offsetof(Ledger, claims) == 16);
 static_assert(sizeof(Waiter) == 64 && offsetof(Waiter, ring) == 4 && offsetof(Waiter, base) == 8 &&
               offsetof(Waiter, position) == 16 && offsetof(Waiter, since) == 24 &&
@@ -321,7 +340,8 @@ static_assert(sizeof(Identity) == 136 && offsetof(Identity, command) == 8 &&
 static_assert(sizeof(Notes) == 1024 && offsetof(Notes, named_at) == 256 &&
               offsetof(Notes, group) == 264 && offsetof(Notes, label) == 328 &&
               offsetof(Notes, reason) == 392 && offsetof(Notes, culprit) == 648 &&
-              offsetof(Notes, leaver) == 784 && offsetof(Notes, leaver_of) == 920);
+              offsetof(Notes, leaver) == 784 && offsetof(Notes, leaver_of) == 920 &&
+              offsetof(Notes, origin) == 928);
 static_assert(sizeof(Stamps) == 1024 && offsetof(Stamp, time) == 8 &&
               offsetof(Stamp, offset) == 16 && offsetof(Stamp, clock) == 24 &&
               offsetof(Stamp, error_ns) == 28);
@@ -329,7 +349,8 @@ static_assert(sizeof(JournalEntry) == 64 && offsetof(JournalEntry, seal) == 56);
 static_assert(sizeof(Client) == 256 && offsetof(Client, exited_cleanly) == 4 &&
               offsetof(Client, robust_link) == 8 && offsetof(Client, attached_at) == 16 &&
               offsetof(Client, identity) == 24 && offsetof(Client, pid_namespace) == 160 &&
-              offsetof(Client, unshown_waits) == 168);
+              offsetof(Client, unshown_waits) == 168 && offsetof(Client, gate_bell) == 172 &&
+              offsetof(Client, gates) == 192);
 static_assert(sizeof(Block) == 16 && offsetof(Block, attention) == 8);
 static_assert(sizeof(Geometry) == 512 && offsetof(Geometry, layout_version) == 8 &&
               offsetof(Geometry, client_set_bytes) == 12 &&
@@ -342,6 +363,7 @@ static_assert(sizeof(Geometry) == 512 && offsetof(Geometry, layout_version) == 8
 static_assert(sizeof(Header) == 1216 && offsetof(Header, doorbell) == 512 &&
               offsetof(Header, activity) == 576 && offsetof(Header, next_break_at) == 640 &&
               offsetof(Header, blocks_used) == 704 && offsetof(Header, daemon_ledger) == 768 &&
-              offsetof(Header, is_journal_on) == 1088 && offsetof(Header, journal_next) == 1152);
+              offsetof(Header, is_journal_on) == 1088 && offsetof(Header, has_gatekeeper) == 1092 &&
+              offsetof(Header, journal_next) == 1152);
 
 }  // namespace evring::shm

@@ -47,6 +47,7 @@ void Breaker::carry_out() {
   for (const auto& [key, event] : doomed_) {
     shm::mark_broken(*event.ring(), event.base());
   }
+  shut_gates_of_holders();
   for (const auto& [key, event] : doomed_) {
     release(event);
   }
@@ -94,6 +95,21 @@ void Breaker::doom_groups() {
         }
       }
     }
+  }
+}
+
+void Breaker::shut_gates_of_holders() {
+  std::unordered_set<shm::Client*> holders;
+  for (const auto& entry : doomed_) {
+    const HostedArena& arena = entry.second.arena();
+    entry.second.ring().holders().for_each([&](std::uint32_t client) {
+      if (client < arena.roster.end()) {
+        holders.insert(&arena.memory->client(client));
+      }
+    });
+  }
+  for (shm::Client* holder : holders) {
+    shm::shut_gates(*holder);
   }
 }
 

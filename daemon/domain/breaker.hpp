@@ -25,7 +25,8 @@ class Breaker {
   // Looks for a request to break the event, or the departure of its last producer.
   void examine(const Pin& event);
 
-  // Marks the doomed events and their groups, and only then releases any waiter.
+  // Marks the doomed events and their groups, shuts their holders' gates, and only then releases
+  // any waiter.
   void carry_out();
 
   // The last step of carry_out(), which may be repeated.
@@ -45,6 +46,7 @@ class Breaker {
   };
 
   void doom_groups();
+  void shut_gates_of_holders();
   Instant poll_orphans(Instant now);
 
   const Setting& setting_;

@@ -22,7 +22,9 @@ struct HostedArena {
       : memory(std::make_shared<shm::Arena>(std::move(mapped))),
         leases(*memory, usage, setting.memory),
         roster(*memory, setting.now()),
-        last_used(setting.now()) {}
+        last_used(setting.now()) {
+    memory->header().has_gatekeeper.store(1);
+  }
 
   [[nodiscard]] shm::RingRef ring(std::uint32_t index) const noexcept { return {*memory, index}; }
 

@@ -37,6 +37,9 @@ Roster::Admission Roster::admit(base::Instant now, std::uint32_t limit) {
       slot.exited_cleanly.store(0);
       slot.pid_namespace.store(0);
       slot.unshown_waits.store(0);
+      for (shm::Word64& gate : slot.gates) {
+        gate.store(0);
+      }
       slot.attached_at.store(base::to_ns(now));
       slot.life.store(ticket);
       tickets_[client] = {ticket, now + kTicketLifetime};
