@@ -40,6 +40,17 @@ class Helper {
   PyObject* function_ = nullptr;
 };
 
+// Call before making or opening an event. The first call tells evring/_tensors.py that this process
+// uses evring, which importing the package does not yet mean.
+inline void note_use() {
+  static constinit Helper protect_tensors("evring._tensors", "protect");
+  static bool is_noted = false;
+  if (!is_noted) [[unlikely]] {
+    protect_tensors();
+    is_noted = true;
+  }
+}
+
 // Any object, with its type in signatures and stubs. Its user checks it, and so can say more about
 // a wrong one than nanobind could.
 // NOLINTBEGIN(bugprone-macro-parentheses, readability-identifier-naming)

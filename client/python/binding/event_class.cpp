@@ -15,6 +15,7 @@ constinit Helper state_of_event("evring._pickling", "state_of");
 
 evring_event_options opening_options(const DeviceLike& device, const Flag& producer,
                                      const WaitPolicy& policy, bool blocking = false) {
+  note_use();
   evring_event_options options = EVRING_EVENT_OPTIONS_INIT;
   options.flags = is_set(producer) ? EVRING_EVENT_PRODUCER : 0;
   options.wait_policy = policy_of(policy, blocking);

@@ -30,6 +30,7 @@ class Opening {
     if (is_of_known_arena(handle)) [[likely]] {
       return call();
     }
+    note_use();
     const evring_status status = without_gil(call);
     if (status == EVRING_OK) {
       last_opened_ = handle;

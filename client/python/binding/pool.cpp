@@ -13,6 +13,7 @@ class EventPool {
 
   template <auto kTake>
   [[nodiscard]] PooledEvent take(const StreamLike& where) const {
+    note_use();
     PooledEvent::Shared pooled;
     check(Stream::of(where).block([&](evring_stream on) {
       evring_pooled* taken = nullptr;

@@ -1,4 +1,4 @@
-"""Events among the ranks of a `torch.distributed` process group."""
+"""For PyTorch programs: events among the ranks of a process group, and safe shared tensors."""
 
 from __future__ import annotations
 
@@ -12,10 +12,20 @@ from typing import Any, TypeVar
 import torch.distributed as dist
 
 import evring
+from evring import _tensors
 
-__all__ = ["Job", "RankEvents"]
+__all__ = ["Job", "RankEvents", "protect_tensors"]
 
 _T = TypeVar("_T")
+
+
+def protect_tensors() -> None:
+    """Keeps the CUDA tensors that this process sends from hanging their receivers if it dies.
+
+    A process's first event does the same, so only a sender that has none needs this. Receivers
+    need no call. It does nothing if EVRING_PROTECT_TENSORS is 0.
+    """
+    _tensors.protect()
 
 
 class RankEvents(dict[int, evring.Event]):
