@@ -2,27 +2,35 @@
 
 from __future__ import annotations
 
-from collections import deque
-from typing import Any
+import functools
+import logging
+from dataclasses import dataclass
+from typing import Any, NoReturn
 
 import evring
 
 __all__ = ["EventBackend"]
 
-_MOST_KEPT = 4096
+# What the other process's end looks like. A handle is Expired only if its record may have failed.
+_PEER_GONE = (evring.ProducerLost, evring.ProducerClosed, evring.Expired)
+
+
+@dataclass(frozen=True)
+class _ExpiredEvent:
+    """Raises when it is used. LMCache opens handles inside calls where it expects no error."""
+
+    message: str
+
+    def query(self) -> NoReturn:
+        raise evring.Expired(self.message)
+
+    synchronize = query
 
 
 class EventBackend:
-    """LMCache's `EventIPCBackend` on evring's events.
-
-    It keeps the latest exported events open. LMCache may drop one before its handle is opened, and
-    the failure of a later event on the same ring would then expire the handle.
-    """
+    """LMCache's `EventIPCBackend` on evring's events."""
 
     device_type = "cuda"  # PyTorch's name for ROCm's devices too.
-
-    def __init__(self) -> None:
-        self._exported: deque[evring.Event] = deque(maxlen=_MOST_KEPT)
 
     def check_event_support(self, device: object) -> None:
         """Raises `evring.Error`, a `RuntimeError`, if there is no daemon to be had."""
@@ -33,25 +41,42 @@ class EventBackend:
         return evring.Event(label="lmcache")
 
     def export_event(self, event: evring.Event, device: object) -> bytes:
-        self._exported.append(event)
         return event.ipc_handle()
 
-    def import_event(self, handle: bytes, device: object) -> evring.Event:
-        return evring.Event.from_ipc_handle(None, handle)
+    def import_event(self, handle: bytes, device: object) -> evring.Event | _ExpiredEvent:
+        try:
+            return evring.Event.from_ipc_handle(None, handle)
+        except evring.Expired as error:
+            return _ExpiredEvent(str(error))
 
     def record_event(self, event: evring.Event, stream: Any) -> None:
         event.record(stream)
 
-    def wait_event(self, event: evring.Event, stream: object) -> None:
+    def wait_event(self, event: evring.Event | _ExpiredEvent, stream: object) -> None:
         """Blocks the host until the record has completed, and raises if it fails.
 
-        A break releases a waiting stream, and LMCache commits whatever that stream goes on to copy.
-        So the outcome must be known before LMCache enqueues anything.
+        LMCache commits whatever its stream goes on to copy, and checks nothing. So a failed wait on
+        the stream would either cache garbage or, left unchecked, end the server for every engine.
         """
         event.synchronize()
 
-    def query_event(self, event: evring.Event) -> bool:
-        return event.query()
+    def query_event(self, event: evring.Event | _ExpiredEvent) -> bool:
+        """Whether the record has completed. That of a server that has died never does.
 
-    def synchronize_event(self, event: evring.Event, device: object) -> None:
+        The engine polls this where an exception would end it. Its heartbeat notices the same death,
+        fails the pending requests and goes on without the cache. Any other failure does raise: the
+        server still answers the heartbeat then, so its requests would be pending for ever.
+        """
+        try:
+            return event.query()
+        except _PEER_GONE as error:
+            _log_once(f"{type(error).__name__}: {error}")
+            return False
+
+    def synchronize_event(self, event: evring.Event | _ExpiredEvent, device: object) -> None:
         event.synchronize()
+
+
+@functools.lru_cache
+def _log_once(failure: str) -> None:
+    logging.getLogger(__name__).error("an LMCache transfer will never finish: %s", failure)

@@ -37,6 +37,11 @@ def test_server_caches_finished_data_and_nothing_of_a_dead_engine():
     run(PROGRAMS / "lmcache_store.py", CUDA_VISIBLE_DEVICES="")
 
 
+@needs("lmcache")
+def test_engine_goes_on_without_a_server_that_dies():
+    assert "will never finish: ProducerLost" in run(PROGRAMS / "lmcache_engine.py")
+
+
 @pytest.mark.gpu
 def test_wait_on_a_stream_raises_if_the_engine_dies():
     run(PROGRAMS / "lmcache_streams.py")
