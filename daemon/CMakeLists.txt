@@ -8,6 +8,7 @@ add_library(
   domain/clients.cpp
   domain/deadlines.cpp
   domain/debtors.cpp
+  domain/desertion.cpp
   domain/domain.cpp
   domain/events.cpp
   domain/hosted_arena.cpp

@@ -47,8 +47,8 @@ std::optional<WaitEntry> read_wait(const Waiter& waiter) noexcept {
 }
 
 std::string overdue_reason(std::string_view who, std::uint64_t sequence, base::Nanos break_after) {
-  return base::concat(who, " waited ahead for record ", sequence,
-                      " for longer than its break_after of ", base::seconds_text(break_after));
+  return base::concat(who, " waited for record ", sequence, " for longer than its break_after of ",
+                      base::seconds_text(break_after));
 }
 
 bool announce_break_at(Header& header, base::Instant break_at) noexcept {

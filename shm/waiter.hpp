@@ -1,5 +1,4 @@
-// The table of waiters. It shows who waits for what, and gives the daemon the deadlines of waits
-// ahead.
+// The table of waiters. It shows who waits for what, and gives the daemon their deadlines.
 #pragma once
 
 #include <cstdint>
@@ -29,7 +28,7 @@ void clear_wait(Waiter& waiter) noexcept;
 // Nothing if the entry is empty, or is being rewritten: its lessee will then announce it.
 std::optional<WaitEntry> read_wait(const Waiter& waiter) noexcept;
 
-// Why an event broke under a wait ahead of `who`.
+// Why an event broke when a wait of `who` passed a break_after that it had set itself.
 std::string overdue_reason(std::string_view who, std::uint64_t sequence, base::Nanos break_after);
 
 // Lowers Header::next_break_at, and says whether it did.

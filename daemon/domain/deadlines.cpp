@@ -1,25 +1,38 @@
 #include "daemon/domain/deadlines.hpp"
 
+#include "base/text.hpp"
+#include "daemon/domain/desertion.hpp"
+#include "daemon/domain/waiting.hpp"
 #include "shm/ring.hpp"
 #include "shm/waiter.hpp"
 
 namespace evring::daemon {
 namespace {
 
-void doom_if_pending(HostedArena& arena, std::uint32_t block, const shm::WaitEntry& wait,
-                     Breaker& breaker) {
-  const std::uint32_t client =
-      arena.memory->block(shm::Resource::kWaiters, block).lessee.load() - 1;
-  const auto event = Pin::exactly(arena, wait.ring, wait.base);
-  if (!event || !arena.roster.is_alive(client) ||
-      shm::outcome_of(*event->ring(), wait.position) != shm::Outcome::kPending) {
-    return;
+// Nobody tells the daemon when a holder closes an event, so an overdue default has to look.
+constexpr auto kDesertionPoll = std::chrono::seconds(1);
+
+std::string reason_for_break(const shm::WaitEntry& wait) {
+  const std::string_view who = wait.kind == shm::kHostWaiter ? "the host" : "a stream";
+  const std::uint64_t sequence = wait.position - wait.base;
+  const base::Nanos limit =
+      wait.break_at - std::clamp(wait.since, Instant(), std::max(wait.break_at, Instant()));
+  if ((wait.flags & shm::kOnlyIfDeserted) == 0) {
+    return shm::overdue_reason(who, sequence, limit);
   }
-  const Instant since = std::clamp(wait.since, Instant(), std::max(wait.break_at, Instant()));
-  breaker.doom(*event,
-               {base::Code::kAborted,
-                shm::overdue_reason("a stream", wait.position - wait.base, wait.break_at - since),
-                shm::load(arena.memory->client(client).identity)});
+  return base::concat(who, " waited ahead for record ", sequence, " for over ",
+                      base::seconds_text(limit),
+                      ", and nobody is left to make it: the event has no producer, and every "
+                      "process that has it open is waiting for it");
+}
+
+void doom_if_pending(HostedArena& arena, std::uint32_t client, const shm::WaitEntry& wait,
+                     Breaker& breaker) {
+  const auto event = Pin::exactly(arena, wait.ring, wait.base);
+  if (event && shm::outcome_of(*event->ring(), wait.position) == shm::Outcome::kPending) {
+    breaker.doom(*event, {base::Code::kAborted, reason_for_break(wait),
+                          shm::load(arena.memory->client(client).identity)});
+  }
 }
 
 }  // namespace
@@ -31,15 +44,16 @@ Instant enforce_deadlines(HostedArena& arena, Instant now, Breaker& breaker) {
   }
   header.next_break_at.store(0);
   Instant next = base::kNever;
-  const std::uint32_t count = arena.leases.blocks(shm::Resource::kWaiters) * shm::kBlockSize;
-  for (std::uint32_t index = 0; index < count; ++index) {
-    const auto wait = shm::read_wait(arena.memory->waiter(index));
-    if (wait && wait->break_at > now) {
-      next = std::min(next, wait->break_at);
-    } else if (wait) {
-      doom_if_pending(arena, index / shm::kBlockSize, *wait, breaker);
+  Desertion desertion(arena);
+  for_each_wait(arena, [&](std::uint32_t client, std::uint32_t, const shm::WaitEntry& wait) {
+    if (wait.break_at > now) {
+      next = std::min(next, wait.break_at);
+    } else if ((wait.flags & shm::kOnlyIfDeserted) == 0 || desertion.is_deserted(wait)) {
+      doom_if_pending(arena, client, wait, breaker);
+    } else {
+      next = std::min(next, now + kDesertionPoll);
     }
-  }
+  });
   shm::announce_break_at(header, next);
   return next;
 }

@@ -5,7 +5,8 @@
 
 namespace evring::daemon {
 
-// Dooms the events whose waits ahead have passed their break_after, and returns when to call again.
+// Dooms the events whose waits have passed their break_after, and returns when to call again. A
+// default deadline spares its event for as long as somebody could still make the record.
 // It reads the table of waiters only when the earliest deadline has come.
 Instant enforce_deadlines(HostedArena& arena, Instant now, Breaker& breaker);
 

@@ -1,11 +1,11 @@
 #include "daemon/domain/waiting.hpp"
 
+#include "daemon/domain/desertion.hpp"
 #include "shm/ring.hpp"
 #include "shm/tenancy.hpp"
 #include "shm/waiter.hpp"
 
 namespace evring::daemon {
-namespace {
 
 // Nobody clears a stream's entry when the stream moves on, so the ring has the last word.
 bool is_in_progress(const HostedArena& arena, const shm::WaitEntry& entry) noexcept {
@@ -18,24 +18,21 @@ bool is_in_progress(const HostedArena& arena, const shm::WaitEntry& entry) noexc
          ring.phase.load() == shm::kIntact && shm::base_of(ring) == entry.base;
 }
 
-}  // namespace
-
 void collect_waits(HostedArena& arena, Instant now, std::vector<WaitInProgress>& waits) {
-  arena.for_each_leased(shm::Resource::kWaiters, [&](std::uint32_t client, std::uint32_t index) {
-    const auto entry = shm::read_wait(arena.memory->waiter(index));
-    if (entry && is_in_progress(arena, *entry)) {
-      waits.push_back(
-          {.place = {arena.memory->id(), index},
-           .kind = entry->kind == shm::kHostWaiter ? WaitKind::kHost : WaitKind::kStream,
-           .since = std::clamp(entry->since, Instant(), now),
-           .break_at = std::max(entry->break_at, now),
-           .is_one_of_several = (entry->flags & shm::kOneOfSeveral) != 0,
-           .arena = &arena,
-           .ring = entry->ring,
-           .base = entry->base,
-           .position = entry->position,
-           .client = client});
-    }
+  Desertion desertion(arena);
+  for_each_wait(arena, [&](std::uint32_t client, std::uint32_t index, const shm::WaitEntry& entry) {
+    const bool is_spared =
+        (entry.flags & shm::kOnlyIfDeserted) != 0 && !desertion.is_deserted(entry);
+    waits.push_back({.place = {arena.memory->id(), index},
+                     .kind = entry.kind == shm::kHostWaiter ? WaitKind::kHost : WaitKind::kStream,
+                     .since = std::clamp(entry.since, Instant(), now),
+                     .break_at = is_spared ? base::kNever : std::max(entry.break_at, now),
+                     .is_one_of_several = (entry.flags & shm::kOneOfSeveral) != 0,
+                     .arena = &arena,
+                     .ring = entry.ring,
+                     .base = entry.base,
+                     .position = entry.position,
+                     .client = client});
   });
 }
 

@@ -7,6 +7,8 @@
 #include "daemon/domain/hosted_arena.hpp"
 #include "daemon/domain/page.hpp"
 #include "shm/notes.hpp"
+#include "shm/ring.hpp"
+#include "shm/waiter.hpp"
 
 namespace evring::daemon {
 
@@ -16,8 +18,8 @@ enum class WaitKind : std::uint8_t { kHost, kStream, kCall, kName };
 struct WaitInProgress {
   Cursor place;
   WaitKind kind = WaitKind::kHost;
-  Instant since;  // Never in the future.
-  Instant break_at = base::kNever;
+  Instant since;                    // Never in the future.
+  Instant break_at = base::kNever;  // When it will break the event, if nothing changes.
   bool is_one_of_several = false;
 
   // All but kName: the record.
@@ -36,7 +38,20 @@ struct WaitInProgress {
   }
 };
 
-// Appends those of the arena's live clients. It reads each leased entry once.
+// If so, the entry's ring is in bounds.
+bool is_in_progress(const HostedArena& arena, const shm::WaitEntry& entry) noexcept;
+
+// Calls `visit(client, index, entry)` for each wait in progress of a live client.
+void for_each_wait(const HostedArena& arena, const auto& visit) {
+  arena.for_each_leased(shm::Resource::kWaiters, [&](std::uint32_t client, std::uint32_t index) {
+    const auto entry = shm::read_wait(arena.memory->waiter(index));
+    if (entry && is_in_progress(arena, *entry)) {
+      visit(client, index, *entry);
+    }
+  });
+}
+
+// Appends those of the arena's live clients.
 void collect_waits(HostedArena& arena, Instant now, std::vector<WaitInProgress>& waits);
 
 }  // namespace evring::daemon

@@ -1,7 +1,11 @@
 // A domain's care of its clients, rings and arenas.
-#include <sys/stat.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+#include <csignal>
 
 #include "tests/daemon/logic.hpp"
+#include "tests/support/process.hpp"
 
 namespace evring::daemon {
 namespace {
@@ -10,18 +14,13 @@ using shm::Recorder;
 using shm::Resource;
 
 using Deadlines = Logic;
+using Gates = Logic;
 using Clients = Logic;
 using Retirement = Logic;
 using Orphans = Logic;
 using Leasing = Logic;
 using Adoption = Logic;
 using IdleArenas = Logic;
-
-blkcnt_t blocks_allocated(const shm::Arena& arena) {
-  struct stat file {};
-  base::checked(fstat(arena.fd(), &file), "fstat");
-  return file.st_blocks;
-}
 
 TEST_F(Deadlines, EachWaitAheadBreaksItsEventOnTimeUnlessItsRecordCame) {
   FakeClient waiter(*domain_);
@@ -68,6 +67,62 @@ TEST_F(Deadlines, OneThatPassedWithNoDaemonTakesEffectAtAdoption) {
   domain_->adopt(descriptor_of(waiter.arena()));
   advance(0s);
   EXPECT_TRUE(event.is_broken());
+}
+
+TEST_F(Deadlines, AnExplicitOneCoversTheHostAndARecordThatHasBeenMade) {
+  FakeClient producer(*domain_);
+  FakeClient waiter(*domain_);
+  const FakeEvent event = producer.create();
+  producer.produce(event);
+  producer.record(event, Recorder::kHost);
+  waiter.wait_ahead(event, 1, now_, 2s, 0, shm::kHostWaiter);
+  sleep_through(2s);
+  EXPECT_REFUSED(events().query(event.handle(), 1), EVRING_ABORTED,
+                 "the host waited for record 1 for longer than its break_after of 2 s");
+}
+
+TEST_F(Gates, ABreakShutsThoseOfTheEventsHoldersAlone) {
+  FakeClient waiter(*domain_);
+  const FakeClient bystander(*domain_);
+  const FakeClient host_only(*domain_);
+  const FakeEvent event = waiter.create();
+  host_only.hold(event);
+  for (std::uint32_t gate = 0; gate < shm::kGates; ++gate) {
+    waiter.slot().gates[gate] = bystander.slot().gates[gate] = shm::kGateOpen;
+  }
+  events().abort(event.handle(), {});
+  for (std::uint32_t gate = 0; gate < shm::kGates; ++gate) {
+    EXPECT_NE(waiter.slot().gates[gate], 0);
+    EXPECT_LT(waiter.slot().gates[gate], shm::kFirstWaitNumber - 1);
+    EXPECT_EQ(bystander.slot().gates[gate], shm::kGateOpen);
+    EXPECT_EQ(host_only.slot().gates[gate], 0);
+  }
+  EXPECT_NE(waiter.slot().gate_bell, 0);
+  EXPECT_EQ(bystander.slot().gate_bell, 0);
+}
+
+// The daemon dies at its first store to a client's slot, which must find the break still unseen.
+TEST_F(Gates, AreShutBeforeAnySignalIsRaised) {
+  FakeClient waiter(*domain_);
+  const FakeEvent event = waiter.create();
+  waiter.slot().gates[0] = shm::kGateOpen;
+  const shm::Arena& daemons = *domain_->arenas().primary().memory;
+  test::Process dying([&] {
+    prctl(PR_SET_DUMPABLE, 0);
+    std::signal(SIGSEGV, SIG_DFL);
+    mprotect(&daemons.header(), daemons.fixed_bytes(), PROT_READ);
+    events().abort(event.handle(), {});
+    return 0;
+  });
+  ASSERT_NE(dying.wait(), 0);
+  EXPECT_EQ(event.ring->phase, shm::kMarked);
+  EXPECT_LT(event.signal(1), event.base + 1);
+
+  restart();
+  domain_->adopt(descriptor_of(waiter.arena()));
+  advance(0s);
+  EXPECT_LT(waiter.slot().gates[0], shm::kFirstWaitNumber - 1);
+  EXPECT_GE(event.signal(1), event.base + 1);
 }
 
 TEST_F(Clients, AnUnusedTicketExpiresAndAUsedOneNever) {

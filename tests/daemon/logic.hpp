@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <gtest/gtest.h>
 #include <linux/futex.h>
+#include <sys/stat.h>
 
 #include <deque>
 #include <memory>
@@ -20,6 +21,12 @@ using namespace std::chrono_literals;
 
 inline base::UniqueFd descriptor_of(const shm::Arena& arena) {
   return base::UniqueFd(base::checked(fcntl(arena.fd(), F_DUPFD_CLOEXEC, 0), "duplicate"));
+}
+
+inline blkcnt_t blocks_allocated(const shm::Arena& arena) {
+  struct stat file {};
+  base::checked(fstat(arena.fd(), &file), "fstat");
+  return file.st_blocks;
 }
 
 struct FakeEvent {
@@ -40,6 +47,7 @@ class FakeClient {
   explicit FakeClient(Domain& domain) : FakeClient(domain, domain.attach(std::nullopt, {})) {}
 
   [[nodiscard]] const shm::Arena& arena() const { return arena_; }
+  [[nodiscard]] std::uint32_t index() const { return client_; }
   [[nodiscard]] std::int32_t pid() const { return static_cast<std::int32_t>(1000 + client_); }
 
   std::vector<std::uint32_t> lease(shm::Resource resource, std::uint32_t blocks) {
@@ -73,10 +81,11 @@ class FakeClient {
     shm::publish(*event.ring, shm::claim(*event.ring, event.base, ledger, recorder).position);
   }
 
-  void wait_ahead(const FakeEvent& event, std::uint64_t sequence, Instant now, base::Nanos limit) {
-    shm::post_wait(arena_, arena_.waiter(next(shm::Resource::kWaiters)),
-                   {shm::kStreamWaiter, event.ring.index(), event.base, event.base + sequence, now,
-                    now + limit});
+  void wait_ahead(const FakeEvent& event, std::uint64_t sequence, Instant now, base::Nanos limit,
+                  std::uint32_t flags = 0, std::uint32_t kind = shm::kStreamWaiter) {
+    shm::post_wait(
+        arena_, arena_.waiter(next(shm::Resource::kWaiters)),
+        {kind, event.ring.index(), event.base, event.base + sequence, now, now + limit, flags});
   }
 
   [[nodiscard]] shm::Client& slot() const { return arena_.client(client_); }
