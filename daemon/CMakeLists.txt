@@ -14,6 +14,7 @@ add_library(
   domain/hosted_arena.cpp
   domain/inspector.cpp
   domain/leases.cpp
+  domain/loss_log.cpp
   domain/name_index.cpp
   domain/names.cpp
   domain/reaper.cpp

@@ -31,6 +31,10 @@ constexpr std::uint64_t end_of(const Table& table) noexcept {
   return table.offset + std::uint64_t{table.stride} * table.count;
 }
 
+constexpr std::uint64_t end_of(const Geometry& geometry) noexcept {
+  return end_of(geometry.losses.count != 0 ? geometry.losses : geometry.stamps);
+}
+
 Geometry plan(Capacity capacity) {
   Geometry geometry{};
   geometry.magic = kMagic;
@@ -63,9 +67,10 @@ Geometry plan(Capacity capacity) {
   for (std::size_t i = 0; i < kResources.size(); ++i) {
     geometry.entries[i] = place(strides[i], counts[i], kPageBytes);
   }
-  geometry.journal = place(sizeof(JournalEntry), spare, kPageBytes);
+  geometry.journal = place(sizeof(SealedEntry), spare, kPageBytes);
   geometry.notes = place(sizeof(Notes), rings, kPageBytes);
   geometry.stamps = place(sizeof(Stamps), rings, kPageBytes);
+  geometry.losses = place(sizeof(SealedEntry), capacity.losses, kPageBytes);
   return geometry;
 }
 
@@ -102,15 +107,20 @@ void check_tables(const Geometry& geometry, std::uint64_t file_bytes) {
         kPageBytes / kBlockSize);
   check(geometry.entries[1], sizeof(Ledger), alignof(Ledger));
   check(geometry.entries[2], sizeof(Waiter), alignof(Waiter));
-  check(geometry.journal, sizeof(JournalEntry), alignof(JournalEntry));
+  check(geometry.journal, sizeof(SealedEntry), alignof(SealedEntry));
   require(
       geometry.journal.count != 0 &&
-          end - geometry.journal.offset <= sizeof(JournalEntry) * kBlockSize * kMaxCapacity.clients,
+          end - geometry.journal.offset <= sizeof(SealedEntry) * kBlockSize * kMaxCapacity.clients,
       "its counts disagree");
   check(geometry.notes, sizeof(Notes), alignof(Notes));
   check(geometry.stamps, sizeof(Stamps), kPageBytes / kBlockSize);
   require(rings.offset % kPageBytes == 0 && geometry.stamps.offset % kPageBytes == 0,
           "a table is misplaced");
+  if (geometry.losses.count != 0) {
+    check(geometry.losses, sizeof(SealedEntry), alignof(SealedEntry));
+    require(end - geometry.losses.offset <= sizeof(SealedEntry) * kMaxCapacity.losses,
+            "its counts disagree");
+  }
   require(end <= file_bytes, "it is shorter than its tables");
 }
 
@@ -151,7 +161,7 @@ Arena Arena::create(Capacity capacity) {
   const Geometry geometry = plan(capacity);
   base::UniqueFd fd(
       checked(memfd_create("evring-arena", MFD_CLOEXEC | MFD_ALLOW_SEALING), "create an arena"));
-  checked(ftruncate(fd.get(), static_cast<off_t>(end_of(geometry.stamps))), "size the arena");
+  checked(ftruncate(fd.get(), static_cast<off_t>(end_of(geometry))), "size the arena");
   reserve(fd.get(), 0, end_of(geometry.blocks.back()));
   checked(pwrite(fd.get(), &geometry, sizeof geometry, 0), "write the arena's header");
   checked(fcntl(fd.get(), F_ADD_SEALS, kSeals), "seal the arena");
@@ -161,7 +171,7 @@ Arena Arena::create(Capacity capacity) {
 Arena::Arena(base::UniqueFd fd)
     : fd_(std::move(fd)),
       geometry_(read_geometry(fd_.get())),
-      mapping_(fd_.get(), 0, end_of(geometry_.stamps)) {}
+      mapping_(fd_.get(), 0, end_of(geometry_)) {}
 
 void Arena::reserve_block(Resource resource, std::uint32_t block) const {
   const std::uint64_t bytes = std::uint64_t{table(resource).stride} * kBlockSize;
@@ -188,6 +198,12 @@ void Arena::reserve_stamps(std::uint32_t block) const {
 
 void Arena::reserve_journal() const {
   reserve(fd(), geometry_.journal.offset, end_of(geometry_.journal) - geometry_.journal.offset);
+}
+
+void Arena::reserve_losses(std::uint32_t first, std::uint32_t count) const {
+  const Table& losses = geometry_.losses;
+  reserve(fd(), losses.offset + std::uint64_t{first} * losses.stride,
+          std::uint64_t{count} * losses.stride);
 }
 
 bool Arena::has_intact_header() const noexcept {

@@ -12,12 +12,17 @@
 
 namespace evring::shm {
 
+// The log of losses gets its pages this many entries at a time.
+inline constexpr std::uint32_t kLossBlockSize = 1024;
+
 struct Capacity {
   std::uint32_t events;
   std::uint32_t clients;
+  // The last 65,536 are promised. The rest is for tickets that dying daemons have wasted.
+  std::uint32_t losses = 65'536 + kLossBlockSize;
 };
 
-inline constexpr Capacity kMaxCapacity{.events = 1U << 26, .clients = 1U << 15};
+inline constexpr Capacity kMaxCapacity{.events = 1U << 26, .clients = 1U << 15, .losses = 1U << 18};
 
 // A mapped arena. Indices must be below the counts in geometry(), a private, checked copy.
 class Arena {
@@ -61,9 +66,14 @@ class Arena {
   [[nodiscard]] Waiter& waiter(std::uint32_t index) const noexcept {
     return at<Waiter>(table(Resource::kWaiters), index);
   }
-  [[nodiscard]] JournalEntry& journal_entry(std::uint64_t ticket) const noexcept {
-    return at<JournalEntry>(geometry_.journal,
-                            static_cast<std::uint32_t>(ticket % geometry_.journal.count));
+  [[nodiscard]] SealedEntry& journal_entry(std::uint64_t ticket) const noexcept {
+    return at<SealedEntry>(geometry_.journal,
+                           static_cast<std::uint32_t>(ticket % geometry_.journal.count));
+  }
+  // Only if the arena has that log.
+  [[nodiscard]] SealedEntry& loss_entry(std::uint64_t ticket) const noexcept {
+    return at<SealedEntry>(geometry_.losses,
+                           static_cast<std::uint32_t>(ticket % geometry_.losses.count));
   }
   [[nodiscard]] Notes& notes(std::uint32_t ring) const noexcept {
     return at<Notes>(geometry_.notes, ring);
@@ -82,6 +92,7 @@ class Arena {
   void reserve_notes(std::uint32_t ring) const;
   void reserve_stamps(std::uint32_t block) const;
   void reserve_journal() const;
+  void reserve_losses(std::uint32_t first, std::uint32_t count) const;
 
   // If a huge page would start in this reserved block of rings, asks for it. False on a refusal.
   [[nodiscard]] bool start_huge_page(std::uint32_t block) const noexcept;

@@ -12,11 +12,6 @@ namespace {
 
 using base::Code;
 
-Code as_cause(std::uint32_t untrusted) noexcept {
-  const auto code = static_cast<Code>(untrusted % (1U << kLeaverShift));
-  return code >= Code::kProducerLost && code <= Code::kDeviceError ? code : Code::kAborted;
-}
-
 // An event must be able to break when there is no memory left to say why.
 void try_write_notes(const RingRef& ring, std::uint32_t part, const auto& write) noexcept {
   try {
@@ -40,6 +35,11 @@ void write_report(const RingRef& ring, const Report& report) noexcept {
 }
 
 }  // namespace
+
+Code as_cause(std::uint32_t untrusted) noexcept {
+  const auto code = static_cast<Code>(untrusted % (1U << kLeaverShift));
+  return code >= Code::kProducerLost && code <= Code::kDeviceError ? code : Code::kAborted;
+}
 
 Report report_of(const RingRef& ring) {
   const Code cause = as_cause(ring->cause.load());
@@ -119,9 +119,6 @@ void mark_broken(Ring& ring, std::uint64_t base) noexcept {
   ring.phase.compare_exchange_strong(intact, kMarked);
   for (std::uint32_t slot = 0; slot < kSlots; ++slot) {
     settle(ring, slot);
-  }
-  if (count_unfinished(ring, base, last) != 0) {
-    raise_to(ring.lost_base, base);
   }
   if (count_unfinished(ring, base, std::min(last, last_on_gpu(ring))) != 0) {
     ring.daemon_holds.fetch_or(kRetired);

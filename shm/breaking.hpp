@@ -22,6 +22,9 @@ struct Report {
 // "its last producer died; culprit: pid 12 (python, rank 3)"
 std::string describe(const Report& report);
 
+// The cause in a word of the arena, or kAborted if it holds none.
+base::Code as_cause(std::uint32_t untrusted) noexcept;
+
 // Why an event broke, or is about to.
 Report report_of(const RingRef& ring);
 
@@ -67,6 +70,7 @@ Report departure_report(const RingRef& ring);
 
 // Stops new records and fixes the outcome of every record, so that no later write can count.
 // Retires the ring if a GPU may still write to it: nothing can tell when such a write will land.
+// note_loss() comes next (losses.hpp).
 void mark_broken(Ring& ring, std::uint64_t base) noexcept;
 
 // Holds the client's streams behind their waits until it has seen which of those have failed. Call

@@ -1,41 +1,15 @@
 #include "shm/journal.hpp"
 
 #include <algorithm>
-#include <bit>
-#include <optional>
 #include <utility>
 
-#include "base/checksum.hpp"
+#include "shm/sealed.hpp"
 
 namespace evring::shm {
-namespace {
-
-using JournalWords = std::array<std::uint64_t, 7>;
-
-std::uint64_t seal_of(std::uint64_t ticket, const JournalWords& words) noexcept {
-  return base::checksum(words) ^ ticket;
-}
-
-std::optional<Journaled> read_entry(const Arena& arena, std::uint64_t ticket) noexcept {
-  const JournalEntry& shared = arena.journal_entry(ticket);
-  const std::uint64_t seal = shared.seal.load(std::memory_order_acquire);
-  JournalWords words{};
-  std::ranges::transform(shared.words, words.begin(),
-                         [](const Word64& word) { return word.load(std::memory_order_relaxed); });
-  return seal == seal_of(ticket, words) ? std::optional(std::bit_cast<Journaled>(words))
-                                        : std::nullopt;
-}
-
-}  // namespace
 
 void write_journal(const Arena& arena, const Journaled& entry) noexcept {
-  const auto words = std::bit_cast<JournalWords>(entry);
   const std::uint64_t ticket = arena.header().journal_next.fetch_add(1);
-  JournalEntry& shared = arena.journal_entry(ticket);
-  for (std::size_t i = 0; i < words.size(); ++i) {
-    shared.words[i].store(words[i], std::memory_order_relaxed);
-  }
-  shared.seal.store(seal_of(ticket, words), std::memory_order_release);
+  write_sealed(arena.journal_entry(ticket), ticket, entry);
 }
 
 void switch_journal_off(const Arena& arena) noexcept {
@@ -57,7 +31,7 @@ std::uint64_t JournalReader::read(std::vector<Journaled>& entries, std::uint32_t
   const std::uint64_t kept = std::min<std::uint64_t>(unread, arena_.geometry().journal.count);
   std::uint64_t lost = unread - kept;
   for (next_ = drawn - kept; next_ != drawn && limit != 0; ++next_, --limit) {
-    if (const std::optional<Journaled> entry = read_entry(arena_, next_)) {
+    if (const auto entry = read_sealed<Journaled>(arena_.journal_entry(next_), next_)) {
       entries.push_back(*entry);
     } else if (next_ < overdue) {
       ++lost;

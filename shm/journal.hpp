@@ -22,7 +22,7 @@ enum class JournalStep : std::uint32_t {
   kHostWaitEnded = 7,
 };
 
-// The words of a JournalEntry. Nothing in it is to be trusted, not even that `step` is known.
+// The words of an entry. Nothing in it is to be trusted, not even that `step` is known.
 struct Journaled {
   std::int64_t time = 0;  // CLOCK_MONOTONIC, just before the step could show to another process.
   std::uint64_t base = 0;

@@ -1,6 +1,6 @@
 // The specification of an arena: a domain's shared memory, one sparse, sealed memfd.
 //
-//   Header | clients | 3 block tables | rings | ledgers | waiters | journal | notes | stamps
+//   Header | clients | 3 of blocks | rings | ledgers | waiters | journal | notes | stamps | losses
 //
 // The header gives each table's offset, stride and count, so a struct can grow at its end. A
 // change that old code may ignore takes an optional feature bit or a reserved field; one that it
@@ -128,8 +128,8 @@ struct alignas(64) Ring {
   Word32 daemon_holds;  // Daemon.
   Word32 notes;         // Whoever wrote a note sets its bit afterwards.
   Word64 group;         // Creator: a hash of the group's name; 0 for none.
-  Word64 lost_base;  // The latest base whose event had a record fail. By the daemon, or by a waiter
-                     // ahead, if its record was never made.
+  Word64 lost_base;  // Daemon: the latest base whose event had a record fail. libevring 0.1 raises
+                     // it too, for a failed wait ahead.
   Word64 floor;      // Creator: how far the last broken event was raised.
   Word32 flags;      // Creator.
   Word32 creator_pid;  // Creator.
@@ -138,7 +138,8 @@ struct alignas(64) Ring {
   Word32 device_kind;
   Word32 is_replayed;  // Set by whoever captures a record in a graph.
   std::array<Word64, 2> device;
-  std::array<Word64, 5> reserved_b;
+  Word64 last_loss;  // Daemon: 1 + the ticket of this ring's latest entry in the log of losses.
+  std::array<Word64, 4> reserved_b;
 
   // Written by every record, so kept away from the lines that waiters poll.
   Word64 write;         // The last position claimed, by CAS. The daemon adds kStop.
@@ -220,11 +221,13 @@ struct Stamp {
 };
 using Stamps = std::array<Stamp, kSlots>;
 
-// ---- The journal --------------------------------------------------------------------------------
+// ---- Logs ---------------------------------------------------------------------------------------
 
-// One step of a record or wait, written by whoever drew its ticket from Header::journal_next.
-// journal.hpp gives the words their meaning.
-struct alignas(64) JournalEntry {
+// An entry of a circular log, at its ticket modulo the table's count. There are two logs:
+//
+//   journal   a step of a record or wait, by whoever drew the ticket. See journal.hpp.
+//   losses    an event that had a record fail, by the daemon. See losses.hpp.
+struct alignas(64) SealedEntry {
   std::array<Word64, 7> words;
   Word64 seal;  // A hash of the ticket and the words, so that a stale or torn entry shows.
 };
@@ -301,7 +304,8 @@ struct Geometry {
   Table notes;
   Table stamps;
   Table journal;
-  std::array<Table, 17> reserved_tables;
+  Table losses;  // Optional: all zeros in an arena made by evringd 0.1.
+  std::array<Table, 16> reserved_tables;
 };
 
 struct Header {
@@ -315,7 +319,8 @@ struct Header {
   alignas(64) Ledger daemon_ledger;  // For RecordEvent.
   alignas(64) Word32 is_journal_on;  // Daemon. Every record and wait reads it.
   Word32 has_gatekeeper;             // Daemon: 1 if it shuts gates, which evringd 0.1 did not.
-  alignas(64) Word64 journal_next;   // The next ticket. Its entry is this modulo the table's count.
+  alignas(64) Word64 journal_next;   // The journal's next ticket.
+  Word64 losses_next;                // Daemon: the next ticket of the log of losses.
 };
 
 // ---- Version 1, pinned --------------------------------------------------------------------------
@@ -327,9 +332,10 @@ static_assert(sizeof(Ring) == 768 && offsetof(Ring, wake) == 8 && offsetof(Ring,
               offsetof(Ring, floor) == 48 && offsetof(Ring, flags) == 56 &&
               offsetof(Ring, creator_pid) == 60 && offsetof(Ring, device_kind) == 64 &&
               offsetof(Ring, is_replayed) == 68 && offsetof(Ring, device) == 72 &&
-              offsetof(Ring, write) == 128 && offsetof(Ring, read) == 136 &&
-              offsetof(Ring, gpu_high) == 144 && offsetof(Ring, last_promise) == 152 &&
-              offsetof(Ring, signals) == 256 && offsetof(Ring, not_done) == 512);
+              offsetof(Ring, last_loss) == 88 && offsetof(Ring, write) == 128 &&
+              offsetof(Ring, read) == 136 && offsetof(Ring, gpu_high) == 144 &&
+              offsetof(Ring, last_promise) == 152 && offsetof(Ring, signals) == 256 &&
+              offsetof(Ring, not_done) == 512);
 static_assert(sizeof(Ledger) == 272 && offsetof(Ledger, claims) == 16);
 static_assert(sizeof(Waiter) == 64 && offsetof(Waiter, ring) == 4 && offsetof(Waiter, base) == 8 &&
               offsetof(Waiter, position) == 16 && offsetof(Waiter, since) == 24 &&
@@ -345,7 +351,7 @@ static_assert(sizeof(Notes) == 1024 && offsetof(Notes, named_at) == 256 &&
 static_assert(sizeof(Stamps) == 1024 && offsetof(Stamp, time) == 8 &&
               offsetof(Stamp, offset) == 16 && offsetof(Stamp, clock) == 24 &&
               offsetof(Stamp, error_ns) == 28);
-static_assert(sizeof(JournalEntry) == 64 && offsetof(JournalEntry, seal) == 56);
+static_assert(sizeof(SealedEntry) == 64 && offsetof(SealedEntry, seal) == 56);
 static_assert(sizeof(Client) == 256 && offsetof(Client, exited_cleanly) == 4 &&
               offsetof(Client, robust_link) == 8 && offsetof(Client, attached_at) == 16 &&
               offsetof(Client, identity) == 24 && offsetof(Client, pid_namespace) == 160 &&
@@ -359,11 +365,12 @@ static_assert(sizeof(Geometry) == 512 && offsetof(Geometry, layout_version) == 8
               offsetof(Geometry, creator_version) == 48 && offsetof(Geometry, created_at) == 64 &&
               offsetof(Geometry, clients) == 80 && offsetof(Geometry, blocks) == 96 &&
               offsetof(Geometry, entries) == 144 && offsetof(Geometry, notes) == 192 &&
-              offsetof(Geometry, stamps) == 208 && offsetof(Geometry, journal) == 224);
+              offsetof(Geometry, stamps) == 208 && offsetof(Geometry, journal) == 224 &&
+              offsetof(Geometry, losses) == 240);
 static_assert(sizeof(Header) == 1216 && offsetof(Header, doorbell) == 512 &&
               offsetof(Header, activity) == 576 && offsetof(Header, next_break_at) == 640 &&
               offsetof(Header, blocks_used) == 704 && offsetof(Header, daemon_ledger) == 768 &&
               offsetof(Header, is_journal_on) == 1088 && offsetof(Header, has_gatekeeper) == 1092 &&
-              offsetof(Header, journal_next) == 1152);
+              offsetof(Header, journal_next) == 1152 && offsetof(Header, losses_next) == 1160);
 
 }  // namespace evring::shm

@@ -44,16 +44,6 @@ void reset(Ring& ring, std::uint64_t base, bool was_broken, const NewEvent& even
 
 }  // namespace
 
-void require_finished(const Ring& ring, std::uint64_t handle_base) {
-  if (handle_base > base_of(ring)) {
-    base::fail(base::Code::kInvalidHandle, "the handle names an event that has never existed");
-  }
-  if (handle_base <= ring.lost_base.load()) {
-    base::fail(base::Code::kExpired,
-               "the event is gone, and whether its records completed is no longer known");
-  }
-}
-
 bool is_occupied(const RingRef& ring) noexcept {
   return ring->daemon_holds.load() != 0 || !ring.holders().empty() ||
          has_work_left(*ring, base_of(*ring));

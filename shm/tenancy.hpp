@@ -26,10 +26,6 @@ inline bool has_event(const Ring& ring, std::uint64_t base) noexcept {
   return base != 0 && position_in(ring.write.load()) >= base;
 }
 
-// Call when a handle's base is not the ring's. Returns if the handle's event is known to have
-// completed all its records, and throws kExpired or kInvalidHandle otherwise.
-void require_finished(const Ring& ring, std::uint64_t handle_base);
-
 // Whether the ring has a holder, a pending record or a break to come. Only a hint without a hold.
 bool is_occupied(const RingRef& ring) noexcept;
 

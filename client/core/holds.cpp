@@ -2,6 +2,7 @@
 
 #include "client/core/attachment.hpp"
 #include "shm/breaking.hpp"
+#include "shm/losses.hpp"
 
 namespace evring::client {
 
@@ -93,7 +94,7 @@ Holds::Opened Holds::open(const shm::Handle& handle) {
   if (hold.references == 0) {
     hold.ring.holders().remove(seat_.client);
   }
-  shm::require_finished(*hold.ring, handle.base);
+  shm::require_finished(hold.ring, handle.base);
   return {&hold, false};
 }
 

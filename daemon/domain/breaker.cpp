@@ -46,6 +46,7 @@ void Breaker::carry_out() {
   doom_groups();
   for (const auto& [key, event] : doomed_) {
     shm::mark_broken(*event.ring(), event.base());
+    event.arena().losses.note_if_lost(event.ring(), event.base());
   }
   shut_gates_of_holders();
   for (const auto& [key, event] : doomed_) {

@@ -110,10 +110,11 @@ void Domain::sweep(Instant now) {
       arena.last_used = now;
       arena.in_use = is_in_use(arena);
     }
-    // The primary arena stays for late handles, unless a fresh one would bring retired rings back
-    // or other domains may need its memory.
+    // The primary arena stays for late handles, unless a fresh one would bring back retired rings
+    // or the log of losses, or other domains may need its memory.
     const bool dispensable = &arena != &*arenas_.begin() || !arena.retired.empty() ||
-                             setting_.memory.is_scarce() || !arena.memory->has_intact_header();
+                             arena.losses.is_missed() || setting_.memory.is_scarce() ||
+                             !arena.memory->has_intact_header();
     if (!arena.in_use && dispensable && now - arena.last_used >= kArenaLinger) {
       arenas_.drop(arena);
     }
@@ -182,6 +183,7 @@ void Domain::recover(HostedArena& arena) {
   shm::switch_journal_off(*arena.memory);
   for (std::uint32_t index = 0; index < arena.leases.rings(); ++index) {
     const shm::RingRef ring = arena.ring(index);
+    arena.losses.recover(*ring);
     const std::uint32_t holds = ring->daemon_holds.load();
     if (holds == 0 && ring->cause.load() == 0 && ring->departure.load() == 0 &&
         (ring->notes.load() & shm::kHasName) == 0) {

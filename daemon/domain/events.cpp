@@ -16,14 +16,20 @@ using base::fail;
 // A page ends after this many rings, full or not, so that it takes milliseconds in any arena.
 constexpr std::uint32_t kRingsPerPage = 32'768;
 
-// The record that a request means: the one given, else the handle's, else the latest.
+// The record that a request names: the one given, else the handle's, else 0.
+std::uint64_t sequence_named(const Selector& selector, std::uint64_t given) noexcept {
+  const auto* handle = std::get_if<shm::Handle>(&selector);
+  return given != 0 || handle == nullptr ? given : handle->sequence;
+}
+
+// The record that a request means: the one that it names, else the latest.
 std::uint64_t sequence_meant(const Selector& selector, const std::optional<Pin>& event,
                              std::uint64_t given) {
   if (given >= shm::kMaxPosition) {
     fail(Code::kInvalidArgument, "sequence ", given, " is beyond any that an event can reach");
   }
   const auto* handle = std::get_if<shm::Handle>(&selector);
-  const std::uint64_t sequence = given != 0 || handle == nullptr ? given : handle->sequence;
+  const std::uint64_t sequence = sequence_named(selector, given);
   if (event) {
     return sequence != 0 ? sequence : event->sequence();
   }
@@ -166,7 +172,7 @@ std::uint64_t Events::record(const Selector& selector, std::uint64_t expected, b
 }
 
 RecordState Events::query(const Selector& selector, std::uint64_t sequence) {
-  const std::optional<Pin> event = find(selector);
+  const std::optional<Pin> event = find(selector, sequence_named(selector, sequence));
   sequence = sequence_meant(selector, event, sequence);
   return {sequence, has_completed(event, sequence)};
 }
@@ -185,7 +191,7 @@ void Events::bind_name(const std::string& name, const shm::Handle& handle) {
 
 void Events::wait(CallId call, const Selector& selector, std::uint64_t sequence,
                   base::Nanos timeout, Answer answer, const shm::ProcessInfo& caller) {
-  const std::optional<Pin> event = find(selector);
+  const std::optional<Pin> event = find(selector, sequence_named(selector, sequence));
   sequence = sequence_meant(selector, event, sequence);
   if (!event || has_completed(event, sequence)) {
     answer.succeed({.sequence = sequence});
@@ -217,7 +223,7 @@ void Events::watch(CallId call, const std::optional<Selector>& selector,
   }
 }
 
-std::optional<Pin> Events::find(const Selector& selector) {
+std::optional<Pin> Events::find(const Selector& selector, std::uint64_t sequence) {
   if (const auto* name = std::get_if<std::string>(&selector)) {
     names_.validate(*name);
     std::optional<Pin> event = names_.find(*name);
@@ -232,7 +238,7 @@ std::optional<Pin> Events::find(const Selector& selector) {
   shm::require_leased(handle, arena.leases.rings());
   std::optional<Pin> event = Pin::exactly(arena, handle.ring, handle.base);
   if (!event) {
-    shm::require_finished(*arena.ring(handle.ring), handle.base);
+    arena.losses.require_finished(arena.ring(handle.ring), handle.base, sequence);
   }
   return event;
 }

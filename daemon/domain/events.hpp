@@ -62,8 +62,9 @@ class Events {
   [[nodiscard]] std::size_t open_calls() const noexcept { return waits_.size() + watches_.size(); }
 
  private:
-  // Nothing if the event is finished.
-  std::optional<Pin> find(const Selector& selector);
+  // Nothing if the event is gone, having completed its records up to `sequence`, or all if that is
+  // 0.
+  std::optional<Pin> find(const Selector& selector, std::uint64_t sequence = 0);
   Pin require_live(const Selector& selector);
   Pin new_event(std::uint64_t group);
   void require_room_to_wait() const;

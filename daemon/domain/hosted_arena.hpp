@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "daemon/domain/leases.hpp"
+#include "daemon/domain/loss_log.hpp"
 #include "daemon/domain/name_index.hpp"
 #include "daemon/domain/roster.hpp"
 #include "daemon/domain/setting.hpp"
@@ -21,6 +22,7 @@ struct HostedArena {
   HostedArena(shm::Arena mapped, const Usage& usage, const Setting& setting)
       : memory(std::make_shared<shm::Arena>(std::move(mapped))),
         leases(*memory, usage, setting.memory),
+        losses(*memory, usage, leases),
         roster(*memory, setting.now()),
         last_used(setting.now()) {
     memory->header().has_gatekeeper.store(1);
@@ -43,6 +45,7 @@ struct HostedArena {
   // Shared with the threads that sleep on its words.
   std::shared_ptr<const shm::Arena> memory;
   Leases leases;
+  LossLog losses;
   Roster roster;
   NameIndex names;
   std::unordered_map<std::uint32_t, std::uint32_t> pins;  // How many Pins each ring has.

@@ -16,6 +16,13 @@ constexpr auto kSlowHugePage = std::chrono::milliseconds(50);
              "the daemon's arenas have reached their memory limit (limits.memory_mib)");
 }
 
+// How many entries of the log of losses have pages once so many tickets have been drawn.
+std::uint32_t loss_entries_for(const shm::Arena& arena, std::uint64_t tickets) noexcept {
+  const std::uint64_t all = arena.geometry().losses.count;
+  return static_cast<std::uint32_t>(
+      std::min(shm::round_up(std::min(tickets, all), shm::kLossBlockSize), all));
+}
+
 }  // namespace
 
 struct Leases::Request {
@@ -26,7 +33,10 @@ struct Leases::Request {
   bool out_of_memory = false;
 };
 
-Usage::Usage(const shm::Arena& arena) noexcept : bytes(arena.fixed_bytes()) {
+Usage::Usage(const shm::Arena& arena) noexcept
+    : losses(arena.header().losses_next.load()),
+      loss_entries(loss_entries_for(arena, losses)),
+      bytes(arena.fixed_bytes() + std::uint64_t{loss_entries} * arena.geometry().losses.stride) {
   for (const Resource resource : shm::kResources) {
     std::uint32_t& count = blocks[static_cast<std::size_t>(resource)];
     count = std::min(arena.blocks_used(resource).load(), arena.block_count(resource));
@@ -35,7 +45,11 @@ Usage::Usage(const shm::Arena& arena) noexcept : bytes(arena.fixed_bytes()) {
 }
 
 Leases::Leases(const shm::Arena& arena, const Usage& usage, MemoryBudget& memory)
-    : arena_(arena), memory_(memory), charged_(usage.bytes), used_(usage.blocks) {
+    : arena_(arena),
+      memory_(memory),
+      charged_(usage.bytes),
+      used_(usage.blocks),
+      loss_entries_(usage.loss_entries) {
   if (!memory.try_take(charged_)) {
     fail_out_of_memory();
   }
@@ -82,24 +96,40 @@ void Leases::reuse(Request& request, const auto& is_suitable) {
   }
 }
 
+bool Leases::try_charge(std::uint64_t bytes, const auto& reserve) noexcept {
+  if (!memory_.try_take(bytes)) {
+    return false;
+  }
+  try {
+    reserve();
+  } catch (const std::exception&) {
+    memory_.give_back(bytes);
+    return false;
+  }
+  charged_ += bytes;
+  return true;
+}
+
+bool Leases::add_losses() noexcept {
+  const std::uint32_t count = loss_entries_for(arena_, loss_entries_ + 1) - loss_entries_;
+  if (!try_charge(std::uint64_t{count} * arena_.geometry().losses.stride,
+                  [&] { arena_.reserve_losses(loss_entries_, count); })) {
+    return false;
+  }
+  loss_entries_ += count;
+  return true;
+}
+
 void Leases::add(Request& request, std::uint32_t may_add) {
   std::uint32_t& used = used_[static_cast<std::size_t>(request.resource)];
   const std::uint64_t bytes = arena_.block_bytes(request.resource);
   for (; may_add > 0 && request.granted.size() < request.wanted &&
          used < arena_.block_count(request.resource);
        --may_add) {
-    if (!memory_.try_take(bytes)) {
+    if (!try_charge(bytes, [&] { arena_.reserve_block(request.resource, used); })) {
       request.out_of_memory = true;
       return;
     }
-    try {
-      arena_.reserve_block(request.resource, used);
-    } catch (const base::Error&) {
-      memory_.give_back(bytes);
-      request.out_of_memory = true;
-      return;
-    }
-    charged_ += bytes;
     if (request.resource == Resource::kRings) {
       ask_for_huge_page(used);
     }

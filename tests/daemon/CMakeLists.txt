@@ -1,7 +1,7 @@
 evring_add_test(
   evring_logic_test
   SOURCES arenas_test.cpp calls_test.cpp config_test.cpp default_deadlines_test.cpp
-          huge_pages_test.cpp inspector_test.cpp
+          huge_pages_test.cpp inspector_test.cpp losses_test.cpp
   LIBRARIES evring evring_daemon
   DEPENDS evringd)
 

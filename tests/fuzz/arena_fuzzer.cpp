@@ -16,6 +16,7 @@ enum Step : std::uint8_t {
   kGet,
   kRecord,
   kQuery,
+  kQueryFirst,
   kWait,
   kWatch,
   kAbort,
@@ -61,6 +62,9 @@ class Session {
         break;
       case kQuery:
         events.query(handle_of(argument), 0);
+        break;
+      case kQueryFirst:
+        events.query(shm::Handle{.arena = id_, .ring = argument, .base = 1}, 0);
         break;
       case kWait: {
         Call& call = rig_.new_call();
@@ -132,7 +136,7 @@ bool run(Input input) {
   while (!input.empty()) {
     const auto step = input.take<Step>();
     if (step >= kWrite) {
-      session.write({input.take<std::uint16_t>(), input.take<std::uint64_t>()});
+      session.write({input.take<std::uint32_t>() % kFileWords, input.take<std::uint64_t>()});
     } else if (const auto argument = input.take<std::uint8_t>(); step == kTick) {
       session.tick(argument);
     } else {
@@ -149,7 +153,8 @@ std::vector<std::string> seeds() {
   }
   const auto step = [](Step which, std::uint8_t argument = 0) { return put(which, argument); };
   const std::string adopted = arena + step(kAdopt);
-  return {adopted + step(kTick) + step(kList, 9) + step(kTick, 200) + step(kGet, kOwed),
+  return {adopted + step(kTick) + step(kList, 9) + step(kTick, 200) + step(kGet, kOwed) +
+              step(kQueryFirst, kReused),
           adopted + step(kWait, kNamed) + step(kWatch, 255) + step(kRecord, kNamed) +
               step(kTick, 9) + step(kQuery, kNamed) + step(kName, kAwaited) +
               step(kAbort, kAwaited) + step(kDelete, kNamed),

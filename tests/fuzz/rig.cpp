@@ -6,6 +6,7 @@
 
 #include <span>
 
+#include "shm/losses.hpp"
 #include "shm/tenancy.hpp"
 #include "shm/waiter.hpp"
 
@@ -15,7 +16,7 @@ namespace {
 using base::checked;
 using namespace std::chrono_literals;
 
-constexpr shm::Capacity kCapacity{.events = shm::kBlockSize, .clients = 4};
+constexpr shm::Capacity kCapacity{.events = shm::kBlockSize, .clients = 4, .losses = 4};
 constexpr std::uint32_t kDeadClient = 1;
 
 std::span<std::uint64_t> words_of(const shm::Mapping& mapping) {
@@ -53,12 +54,22 @@ void populate(const shm::Arena& arena) {
 
   const base::Instant now(1h);
   shm::post_wait(arena, arena.waiter(0), {shm::kStreamWaiter, kAwaited, 1, 2, now, now + 1s});
+  shm::post_wait(arena, arena.waiter(1),
+                 {shm::kHostWaiter, kAwaited, 1, 3, now, now + 1s, shm::kOnlyIfDeserted});
 
   ring(kOrphan).holders().add(kDeadClient);
   ring(kOrphan).producers().add(kDeadClient);
 
   shm::request_break(ring(kAborted), {base::Code::kAborted, "why", {}});
   shm::call_daemon(ring(kAborted));
+
+  shm::try_create(ring(kReused), shm::kNoClient, {});
+  const std::uint64_t lost = shm::try_create(ring(kReused), shm::kNoClient, {}).value();
+  shm::claim(*ring(kReused), lost, arena.ledger(1), shm::Recorder::kHost);
+  shm::mark_broken(*ring(kReused), lost);
+  shm::note_loss(ring(kReused), lost, arena.header().losses_next++);
+  shm::release_waiters(ring(kReused));
+  shm::try_create(ring(kReused), shm::kNoClient, {});
 }
 
 }  // namespace
@@ -144,7 +155,7 @@ const Image& sample_arena() {
     const shm::Mapping mapping(arena.fd(), 0, arena.mapped_bytes());
     for (std::size_t index = 0; index < words_of(mapping).size(); ++index) {
       if (const std::uint64_t value = words_of(mapping)[index]; value != 0) {
-        found.push_back({static_cast<std::uint16_t>(index), value});
+        found.push_back({static_cast<std::uint32_t>(index), value});
       }
     }
     return found;

@@ -64,12 +64,13 @@ class Rig final : daemon::ArenaStore {
 
 // The words of a file that are not zero.
 struct Word {
-  std::uint16_t index;
+  std::uint32_t index;
   std::uint64_t value;
 };
 using Image = std::vector<Word>;
 
-inline constexpr std::size_t kFileBytes = sizeof(std::uint64_t) << 16;
+inline constexpr std::uint32_t kFileWords = 9 << 13;
+inline constexpr std::size_t kFileBytes = sizeof(std::uint64_t) * kFileWords;
 
 // A sealed memfd of kFileBytes.
 base::UniqueFd file_of(const Image& image);
@@ -77,6 +78,8 @@ base::UniqueFd file_of(const Image& image);
 // An arena as a daemon that died might leave it. Each of these rings has its first event.
 inline constexpr shm::ArenaId kSampleId = {1, 2};
 enum SampleRing : std::uint8_t { kNamed, kOwed, kGroupMate, kAwaited, kOrphan, kAborted };
+// This one has its third, after one that completed and one that failed.
+inline constexpr std::uint8_t kReused = kAborted + 1;
 inline constexpr std::uint32_t kLiveClient = 0;
 const Image& sample_arena();
 

@@ -49,7 +49,7 @@ TEST(Layout, VersionOneHasThisGeometry) {
   for (const Table& table :
        {geometry.clients, geometry.blocks[0], geometry.blocks[1], geometry.blocks[2],
         geometry.entries[0], geometry.entries[1], geometry.entries[2], geometry.journal,
-        geometry.notes, geometry.stamps}) {
+        geometry.notes, geometry.stamps, geometry.losses}) {
     rows.emplace_back(table.offset, table.stride, table.count);
   }
   EXPECT_EQ(rows, (std::vector<Row>{{1216, 256, 1024},
@@ -61,7 +61,8 @@ TEST(Layout, VersionOneHasThisGeometry) {
                                     {429'522'944, 64, 458'752},
                                     {458'883'072, 64, 65'536},
                                     {463'077'376, 1024, 262'144},
-                                    {731'512'832, 1024, 262'144}}));
+                                    {731'512'832, 1024, 262'144},
+                                    {999'948'288, 64, 66'560}}));
   EXPECT_EQ(geometry.client_set_bytes, 128U);
   EXPECT_EQ(geometry.required_features, 0U);
   EXPECT_STREQ(reinterpret_cast<const char*>(&geometry.magic), "EVRINGA");
@@ -85,10 +86,11 @@ TEST(Layout, VersionOneWritesABrokenRingAsTheseWords) {
       {0, 1},                        // tag
       {8, 0x0000'0002'0000'0004},    // phase, wake
       {16, 0x0000'0303'8000'0004},   // departure, cause
-      {24, 0x0000'0004'0000'0004},   // notes, daemon_holds
+      {24, 0x0000'0014'0000'0004},   // notes, daemon_holds
       {32, 0xAF63'DC4C'8601'EC8D},   // group
       {40, 1},                       // lost_base
       {56, 0x0000'0007'0000'0004},   // creator_pid, flags
+      {88, 1},                       // last_loss
       {128, 0xC000'0000'0000'0004},  // write
       {136, 4},                      // read
       {144, 2},                      // gpu_high
@@ -182,7 +184,9 @@ TEST(Arena, RefusesHeadersThatCouldLeadAnAccessAstray) {
       {"sets not of words", [](G& g) { g.client_set_bytes = 60; }},
       {"rings without blocks", [](G& g) { g.blocks[0].count = 0; }},
       {"rings without notes", [](G& g) { --g.notes.count; }},
-      {"rings without stamps", [](G& g) { --g.stamps.count; }}};
+      {"rings without stamps", [](G& g) { --g.stamps.count; }},
+      {"losses over the stamps", [](G& g) { g.losses.offset = g.stamps.offset; }},
+      {"too many losses", [](G& g) { g.losses.stride = 1024; }}};
   for (const auto& [name, spoil] : faults) {
     Geometry geometry = good.geometry();
     spoil(geometry);
@@ -195,6 +199,7 @@ TEST(Arena, AcceptsOptionalFeaturesAndLongerEntries) {
   Geometry geometry = good.geometry();
   geometry.optional_features = ~std::uint64_t{0};
   geometry.stamps.stride *= 2;
+  geometry.losses = {};
   const Arena newer(forge(geometry, 1 << 30));
   EXPECT_EQ(&newer.stamps(1), &newer.stamps(0) + 2);
 }

@@ -90,15 +90,19 @@ class History {
       expected_.holders.insert(client);
       return;
     }
-    const bool has_expired = expected_.has_expired(index);
-    ++tally_[has_expired ? "expired" : "finished"];
-    ASSERT_EQ(code_of([&] { require_finished(*ring_, base); }),
+    const std::uint64_t sequence = below(2) * below(expected_.events[index].records.size() + 1);
+    const bool has_expired = expected_.has_expired(index, sequence);
+    ++tally_[has_expired                       ? "expired"
+             : expected_.has_loss_since(index) ? "finished before a loss"
+                                               : "finished"];
+    ASSERT_EQ(code_of([&] { require_finished(ring_, base, sequence); }),
               has_expired ? Code::kExpired : Code::kOk);
-    ASSERT_EQ(code_of([&] { require_finished(*ring_, current().base + 1); }), Code::kInvalidHandle);
+    ASSERT_EQ(code_of([&] { require_finished(ring_, current().base + 1); }), Code::kInvalidHandle);
   }
 
   void close(std::uint32_t client) {
     if (current().stage == Stage::kReported && below(4) == 0) {
+      // As libevring 0.1 does after a failed wait ahead.
       raise_to(ring_->lost_base, current().base);
       current().failed_a_wait_ahead = true;
     }
@@ -166,7 +170,7 @@ class History {
       order_break(ring_, departure_report(ring_));
       event.stage = Stage::kDoomed;
     } else if (event.stage == Stage::kDoomed || (event.stage == Stage::kBroken && below(3) == 0)) {
-      mark_broken(*ring_, event.base);
+      mark_event(ring_, event.base);
       event.stage = Stage::kBroken;
     } else if (event.is_broken()) {
       release_waiters(ring_);
@@ -198,7 +202,7 @@ class History {
     if (passes) {
       const bool is_forgotten = std::any_of(&event, &std::as_const(current()),
                                             [](const auto& each) { return each.is_broken(); });
-      const bool is_in_doubt = is_forgotten && expected_.has_expired(index);
+      const bool is_in_doubt = is_forgotten && expected_.has_loss_since(index);
       ASSERT_EQ(has_failed_unheld(*ring_, event.base, position), !is_completed || is_in_doubt);
       tally_["kernel behind a reuse"] += is_forgotten && !is_completed ? 1 : 0;
     }
@@ -226,9 +230,9 @@ TEST(Ring, BehavesAsTheReferenceInRandomHistories) {
       ASSERT_FALSE(HasFailure()) << "seed " << seed << ", step " << step;
     }
   }
-  for (const char* rare :
-       {"reuse", "reuse after a break", "expired", "finished", "late write",
-        "kernel behind a reuse", "claim result 1", "claim result 2", "claim result 3"}) {
+  for (const char* rare : {"reuse", "reuse after a break", "expired", "finished",
+                           "finished before a loss", "late write", "kernel behind a reuse",
+                           "claim result 1", "claim result 2", "claim result 3"}) {
     EXPECT_GE(tally[rare], 20) << rare;
   }
 }

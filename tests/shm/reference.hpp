@@ -43,6 +43,8 @@ struct Event {
   }
   [[nodiscard]] std::uint64_t unfinished() const { return unfinished(records.size()); }
 
+  [[nodiscard]] bool lost_a_record() const { return is_broken() && unfinished() != 0; }
+
   [[nodiscard]] bool must_wait(std::uint64_t sequence) const {
     return sequence > kSlots && !records[sequence - kSlots - 1].is_written;
   }
@@ -86,12 +88,21 @@ struct Ring {
     return holders.empty() && is_over;
   }
 
-  // A ring remembers only its latest loss, so that hides how earlier events ended.
-  [[nodiscard]] bool has_expired(std::size_t event) const {
-    return std::any_of(
-        events.begin() + static_cast<std::ptrdiff_t>(event), events.end(), [](const Event& each) {
-          return each.failed_a_wait_ahead || (each.is_broken() && each.unfinished() != 0);
-        });
+  // The first event from this one on that had a record or a wait ahead fail, if any.
+  [[nodiscard]] const Event* next_loss(std::size_t event) const {
+    const auto loss = std::find_if(
+        events.begin() + static_cast<std::ptrdiff_t>(event), events.end(),
+        [](const Event& each) { return each.failed_a_wait_ahead || each.lost_a_record(); });
+    return loss != events.end() ? &*loss : nullptr;
+  }
+  [[nodiscard]] bool has_loss_since(std::size_t event) const { return next_loss(event) != nullptr; }
+
+  // For the records up to `sequence`, or all if that is 0. A failed wait ahead is in no log, and
+  // hides how the events since the last loss ended.
+  [[nodiscard]] bool has_expired(std::size_t event, std::uint64_t sequence) const {
+    const Event* loss = next_loss(event);
+    return (loss != nullptr && !loss->lost_a_record()) ||
+           events[event].unfinished(sequence != 0 ? sequence : events[event].records.size()) != 0;
   }
 };
 

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "shm/arena.hpp"
 #include "shm/breaking.hpp"
+#include "shm/losses.hpp"
 #include "shm/tenancy.hpp"
 
 namespace evring::shm {
@@ -42,9 +43,16 @@ inline bool open_event(const RingRef& ring, std::uint32_t client, std::uint64_t 
   return is_live;
 }
 
+inline void mark_event(const RingRef& ring, std::uint64_t base) {
+  mark_broken(*ring, base);
+  if (is_unnoted_loss(*ring, base)) {
+    note_loss(ring, base, ring.arena().header().losses_next++);
+  }
+}
+
 inline void break_event(const RingRef& ring, std::uint64_t base) {
   order_break(ring, {});
-  mark_broken(*ring, base);
+  mark_event(ring, base);
   release_waiters(ring);
 }
 

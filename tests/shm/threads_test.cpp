@@ -157,7 +157,7 @@ TEST_F(Threads, AnOpenerKeepsItsEventOrLearnsThatItIsFinished) {
           std::this_thread::yield();
         }
       } else if (base != 0) {
-        EXPECT_EQ(code_of([&] { require_finished(*ring(0), base); }), base::Code::kOk);
+        EXPECT_EQ(code_of([&] { require_finished(ring(0), base); }), base::Code::kOk);
       }
     }
   });
