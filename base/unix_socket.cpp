@@ -1,6 +1,7 @@
 #include "base/unix_socket.hpp"
 
 #include <poll.h>
+#include <unistd.h>
 
 #include <array>
 #include <cstring>
@@ -25,6 +26,13 @@ UniqueFd take_descriptor(msghdr& message) noexcept {
     }
   }
   return kept;
+}
+
+std::optional<ucred> claimed_peer_of(int socket) noexcept {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  return ::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? std::optional(peer)
+                                                                          : std::nullopt;
 }
 
 }  // namespace
@@ -58,16 +66,31 @@ Connection connect_to(const std::string& path, int type) {
     if (error == ENOENT || error == ECONNREFUSED) {
       throw NoListener(path, error);
     }
+    if (error == EACCES && !can_identify_peers()) {
+      fail(Code::kPermissionDenied, "connect to ", path, ": ", errno_text(error), "; ",
+           kPeersUnknown, ", so a daemon serves only the user who runs it");
+    }
     fail_system(error, "connect to " + path);
   }
   return Connection(std::move(fd));
 }
 
+// A socket that was never connected has no peer, so a truthful kernel names none or fails.
+bool can_identify_peers() {
+  const UniqueFd alone(checked(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "open a socket"));
+  const std::optional<ucred> peer = claimed_peer_of(alone.get());
+  return !peer || peer->pid != getpid();
+}
+
 ucred peer_of(int socket) {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  checked(::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size), "identify the peer");
-  return peer;
+  std::optional<ucred> peer = claimed_peer_of(socket);
+  if (!peer) {
+    fail_system(errno, "identify the peer");
+  }
+  if (peer->pid == getpid() && !can_identify_peers()) {
+    peer->pid = 0;
+  }
+  return *peer;
 }
 
 bool wait_for(int fd, short events, Deadline deadline) {

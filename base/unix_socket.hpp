@@ -44,6 +44,14 @@ class NoListener : public Error {
 // The connection does not block. `type` is SOCK_STREAM or SOCK_SEQPACKET.
 Connection connect_to(const std::string& path, int type);
 
+// False where the kernel answers a question about a socket's peer with the asker's own credentials,
+// as gVisor did before November 2025. Only the modes of files can then keep users apart.
+bool can_identify_peers();
+inline constexpr std::string_view kPeersUnknown =
+    "this kernel does not say who is at the other end of a socket (SO_PEERCRED), as in gVisor "
+    "before November 2025";
+
+// The pid is 0 if it is not known. The rest means nothing unless can_identify_peers().
 ucred peer_of(int socket);
 
 // Whether one of the poll(2) events, or a hang-up, came before the deadline.

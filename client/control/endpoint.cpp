@@ -42,6 +42,13 @@ void require_private(const std::string& folder) {
   }
 }
 
+void make_private(const std::string& folder) {
+  if (mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) {
+    throw CannotStart(base::concat("create ", folder, ": ", base::errno_text(errno)));
+  }
+  require_private(folder);
+}
+
 std::string find_daemon() {
   // The installed tree, the build tree, and a bundle that keeps them side by side.
   for (const char* relative : {EVRING_BIN_FROM_LIB, "../bin", "."}) {
@@ -121,6 +128,10 @@ base::Connection Endpoint::connect(const std::string& path, int type, base::Dead
   if (!is_embedded()) {
     return base::connect_to(path, type);
   }
+  // The check below would then pass for anybody's daemon, so the folder has to vouch for it.
+  if (!base::can_identify_peers()) {
+    make_private(embedded_folder_);
+  }
   const auto connect_to_own = [&] {
     base::Connection connection = base::connect_to(path, type);
     if (const uid_t owner = base::peer_of(connection.fd()).uid; owner != geteuid()) {
@@ -137,10 +148,7 @@ base::Connection Endpoint::connect(const std::string& path, int type, base::Dead
 }
 
 void Endpoint::start_embedded_daemon(base::Deadline deadline) {
-  if (mkdir(embedded_folder_.c_str(), 0700) != 0 && errno != EEXIST) {
-    throw CannotStart(base::concat("create ", embedded_folder_, ": ", base::errno_text(errno)));
-  }
-  require_private(embedded_folder_);
+  make_private(embedded_folder_);
 
   // This lock only saves starting many: daemons keep each other out by themselves. So a stopped
   // holder is not waited for long. It is a record lock, which a forked child does not inherit.

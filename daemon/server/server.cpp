@@ -3,6 +3,7 @@
 #include <sys/epoll.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
 #include <algorithm>
@@ -12,6 +13,7 @@
 #include <thread>
 
 #include "base/socket_files.hpp"
+#include "base/unix_socket.hpp"
 #include "daemon/metrics/endpoint.hpp"
 #include "daemon/server/connections.hpp"
 #include "daemon/server/heap.hpp"
@@ -34,6 +36,17 @@ void refuse_descriptors(int listener) noexcept {
   setsockopt(listener, SOL_SOCKET, kPassRights, &off, sizeof off);
 }
 
+// An inherited socket has the mode that its maker gave it. It is too late to change that, since
+// other users may already be waiting to be accepted.
+void require_closed_to_others(const std::string& socket) {
+  struct stat file {};
+  checked(stat(socket.c_str(), &file), "examine " + socket);
+  if ((file.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+    base::fail(base::Code::kPermissionDenied, "other users can connect to ", socket,
+               " and would share one domain: ", base::kPeersUnknown, "; give the socket mode 0600");
+  }
+}
+
 base::UniqueFd take_over_signals() {
   std::signal(SIGPIPE, SIG_IGN);
   sigset_t signals;
@@ -53,9 +66,14 @@ class Server {
                   options.idle_exit.has_value()),
         connections_(options.config, registry_, tally_.get(), epoll_.get()) {
     watch(signals_.get());
+    if (is_for_one_user_) {
+      log(Severity::kWarning,
+          base::concat("serving user ", geteuid(), " alone: ", base::kPeersUnknown));
+    }
+    const mode_t mode = is_for_one_user_ ? 0600 : 0666;
     listen(Entrance::kDescriptors, base::descriptor_socket_of(options.socket), SOCK_SEQPACKET,
-           0666);
-    listen(Entrance::kGrpc, options.socket, SOCK_STREAM, 0666);
+           mode);
+    listen(Entrance::kGrpc, options.socket, SOCK_STREAM, mode);
     if (!options.admin_socket.empty()) {
       listen(Entrance::kAdmin, options.admin_socket, SOCK_STREAM, 0600);
     }
@@ -102,6 +120,9 @@ class Server {
   void listen(Entrance entrance, const std::string& path, int type, mode_t mode) {
     const int fd =
         listeners_.try_emplace(entrance, path, type, mode, inherited_).first->second.fd();
+    if (is_for_one_user_ && entrance != Entrance::kAdmin) {
+      require_closed_to_others(path);
+    }
     if (entrance != Entrance::kDescriptors) {
       refuse_descriptors(fd);
     }
@@ -184,6 +205,7 @@ class Server {
 
   const ServerOptions& options_;
   const bool has_descriptor_store_ = std::getenv("NOTIFY_SOCKET") != nullptr;
+  const bool is_for_one_user_ = !base::can_identify_peers();
   base::UniqueFd signals_ = take_over_signals();
   std::vector<NamedFd> inherited_ = take_inherited_descriptors();
   const bool has_inherited_ = !inherited_.empty();
