@@ -3,11 +3,11 @@
 
 #include <evring/evring.h>
 
-#include <algorithm>
 #include <cstddef>
 #include <cstring>
 #include <span>
 
+#include "client/api/sized_structs.hpp"
 #include "client/core/event.hpp"
 #include "client/core/streams.hpp"
 
@@ -67,27 +67,6 @@ inline shm::Handle handle_of(const void* bytes, std::size_t size) {
 inline void store(evring_handle* out, const shm::Handle& handle) {
   const shm::HandleBytes bytes = shm::encode(handle);
   std::memcpy(&required(out, "handle"), bytes.data(), bytes.size());
-}
-
-// Reads a size-prefixed struct of any age. A newer caller's must use nothing that we lack.
-template <class Options>
-Options read_options(const Options* given, Options defaults, std::uint32_t known_flags) {
-  if (given == nullptr) {
-    return defaults;
-  }
-  // No field has been added yet, so today's size is also the least.
-  if (given->size < sizeof(Options) || given->size > 4096) {
-    base::fail(base::Code::kInvalidArgument, "the options' size is ", given->size,
-               "; start from their EVRING_*_OPTIONS_INIT");
-  }
-  const auto newer =
-      std::span(reinterpret_cast<const char*>(given), given->size).subspan(sizeof(Options));
-  if ((given->flags & ~known_flags) != 0 ||
-      std::ranges::any_of(newer, [](char c) { return c != 0; })) {
-    base::fail(base::Code::kUnsupported,
-               "the options use a flag or field that libevring " EVRING_VERSION_TEXT " lacks");
-  }
-  return *given;
 }
 
 }  // namespace evring::client

@@ -162,13 +162,9 @@ evring_status evring_event_set_label(evring_event* event, const char* label) {
 
 evring_status evring_event_get_info(evring_event* event, evring_event_info* info) {
   return guarded([&] {
-    if (required(info, "info").size < sizeof *info) {
-      fail(Code::kInvalidArgument, "set info->size to sizeof(evring_event_info)");
-    }
     evring_event_info known{};
-    known.size = sizeof known;
     event_of(event).describe(known);
-    *info = known;
+    write_info(known, required(info, "info"));
   });
 }
 

@@ -236,7 +236,8 @@ TEST_F(BadArguments, SizesAndNumbersOutOfRangeAreRefused) {
       evring_event* made = nullptr;
       check(evring_event_create(&options, &made));
     };
-    for (const std::uint32_t size : {0U, std::uint32_t{sizeof(evring_event_options)} - 1, ~0U}) {
+    for (const std::uint32_t size :
+         {0U, std::uint32_t{offsetof(evring_event_options, label)}, ~0U}) {
       EXPECT_REFUSED(create_with(0, size), EVRING_INVALID_ARGUMENT, "size");
     }
     EXPECT_REFUSED(create_with(offsetof(evring_event_options, wait_policy), 99),
