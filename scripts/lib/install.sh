@@ -30,7 +30,7 @@ kubernetes_schema_wheel=kubernetes-validate==1.37.0
 grpcurl_package='grpcurl>=1.9.2'
 torch_cpu_package='pytorch-cpu>=2.11'
 iceoryx_wheel=iceoryx2==0.10.0 # A peer in the benchmark.
-python_test_wheels=("$iceoryx_wheel" pytest pytest-xdist grpcio numpy)
+python_test_wheels=("$iceoryx_wheel" pytest pytest-xdist grpcio numpy cloudpickle)
 lmcache_wheel=lmcache==0.5.7.post1
 # Of LMCache's 40 dependencies, those that its server's transfer module imports.
 lmcache_needs=(blake3 cachetools cryptography msgspec numba opentelemetry-api pyyaml pyzmq

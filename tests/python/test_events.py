@@ -110,20 +110,12 @@ def test_a_group_breaks_together():
         second.fence(1).synchronize()
 
 
-def test_a_producer_that_is_dropped_has_closed():
+def test_a_producer_that_is_dropped_is_lost():
     event = evring.Event(producer=True)
     next_record = event.fence(1)
     del event
-    with pytest.raises(evring.ProducerClosed):
-        next_record.synchronize()
-
-
-def test_a_producer_that_is_dropped_while_an_exception_unwinds_is_lost():
-    event = evring.Event(name="ready")
-    with pytest.raises(ZeroDivisionError):
-        print(evring.Event.open("ready", producer=True), 1 / 0)
     with pytest.raises(evring.ProducerLost):
-        event.fence(1).synchronize()
+        next_record.synchronize()
 
 
 @pytest.mark.parametrize(
@@ -132,7 +124,7 @@ def test_a_producer_that_is_dropped_while_an_exception_unwinds_is_lost():
         (KeyError(), evring.ProducerLost),
         (SystemExit(1), evring.ProducerLost),
         (SystemExit(0), evring.ProducerClosed),
-        (GeneratorExit(), evring.ProducerClosed),
+        (GeneratorExit(), evring.ProducerLost),
         (KeyboardInterrupt(), evring.ProducerLost),
     ],
 )

@@ -79,6 +79,22 @@ def test_events_go_into_data_loader_workers_and_fences_come_back():
         assert (loaded.fence().sequence, loaded.is_broken) == (8, False), method
 
 
+def test_a_data_loader_s_worker_that_fails_is_lost_though_it_exits_with_0():
+    data = pytest.importorskip("torch.utils.data")
+    loaded = evring.Event(name="loaded")
+
+    class Shards(data.IterableDataset):
+        def __iter__(self):
+            ready = evring.Event.open("loaded", producer=True)
+            yield ready.record().sequence
+            raise OSError("bad shard")
+
+    with pytest.raises(OSError, match="bad shard"):
+        list(data.DataLoader(Shards(), None, num_workers=1, multiprocessing_context="fork"))
+    with pytest.raises(evring.ProducerLost):
+        loaded.fence(2).synchronize(PATIENCE)
+
+
 def test_pytorch_on_the_cpu_means_the_host():
     torch = pytest.importorskip("torch")
     event = evring.Event(interprocess=1, device=torch.device("cpu"))

@@ -5,7 +5,8 @@ import os
 import pickle
 import signal
 import sys
-from concurrent.futures import ProcessPoolExecutor
+import threading
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import evring
 import pytest
@@ -100,8 +101,10 @@ def produce_and(ending, handle):
     event.record()
     if ending == "raise":
         raise Crash
-    if ending == "exit 3":
-        sys.exit(3)
+    if ending.startswith("exit"):
+        sys.exit(int(ending[-1]))
+    if ending == "drop":
+        del event
     if ending == "kill":
         os.kill(os.getpid(), signal.SIGKILL)
     if ending == "keep":
@@ -113,6 +116,8 @@ def test_a_child_s_ending_tells_closed_from_lost(method):
     for ending, exit_code, cause in [
         ("return", 0, evring.ProducerClosed),
         ("keep", 0, evring.ProducerClosed),
+        ("exit 0", 0, evring.ProducerClosed),
+        ("drop", 0, evring.ProducerLost),
         ("raise", 1, evring.ProducerLost),
         ("exit 3", 3, evring.ProducerLost),
         ("kill", -signal.SIGKILL, evring.ProducerLost),
@@ -167,12 +172,59 @@ def fail_as_producer(handle):
         raise Crash
 
 
-def test_with_reports_a_failure_that_a_pool_catches():
+def test_with_reports_a_failure_whose_exception_is_stored():
     event = evring.Event()
-    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
-        pool.submit(fail_as_producer, event.ipc_handle())
+    with ThreadPoolExecutor(1) as pool:
+        stored = pool.submit(fail_as_producer, event.ipc_handle())
         with pytest.raises(evring.ProducerLost):
             event.fence(1).synchronize(PATIENCE)
+    assert isinstance(stored.exception(), Crash)
+
+
+def in_a_pool(*task):
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        pool.apply_async(task[0], task[1:])
+        pool.close()
+        pool.join()
+
+
+def in_a_process_pool(*task):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        pool.submit(*task)
+
+
+def in_a_thread_pool(*task):
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(*task)
+
+
+def in_a_thread(*task):
+    threading.excepthook = lambda _: None  # pytest's would store the exception.
+    threading.Thread(target=task[0], args=task[1:]).start()
+
+
+@pytest.mark.parametrize("run", [in_a_pool, in_a_process_pool, in_a_thread_pool, in_a_thread])
+def test_a_failure_that_a_worker_catches_is_not_the_end_of_the_stream(run):
+    event = evring.Event()
+    run(produce_and, "raise", event.ipc_handle())
+    with pytest.raises(evring.ProducerLost):
+        event.fence(2).synchronize(PATIENCE)
+    assert event.fence(1).query()
+
+
+class Subclassed(multiprocessing.get_context("fork").Process):
+    def run(self):
+        event = evring.Event.from_ipc_handle(None, self.handle, producer=True)
+        event.record()
+
+
+def test_the_variables_of_a_subclass_s_run_are_held_to_the_exit():
+    event, child = evring.Event(), Subclassed()
+    child.handle = event.ipc_handle()
+    child.start()
+    with pytest.raises(evring.ProducerClosed):
+        event.fence(2).synchronize(PATIENCE)
+    finish(child)
 
 
 def use_from_elsewhere(environment, pickled):

@@ -29,7 +29,9 @@ produce()
 @pytest.mark.parametrize(
     ("ending", "exit_code", "cause"),
     [
-        ("pass", 0, evring.ProducerClosed),
+        ("pass", 0, evring.ProducerLost),
+        ("event.close()", 0, evring.ProducerClosed),
+        ("cycle = [event]; cycle.append(cycle)", 0, evring.ProducerLost),
         ("sys.kept = event", 0, evring.ProducerClosed),
         ("sys.exit(0)", 0, evring.ProducerClosed),
         ("sys.exit(2)", 2, evring.ProducerLost),
@@ -50,6 +52,7 @@ def test_a_program_s_ending_tells_closed_from_lost(ending, exit_code, cause):
     [
         ("event.declare_producer()", "1 / 0", 1, "ProducerLost"),
         ("event.declare_producer()", "pass", 0, "ProducerClosed"),
+        ("event.declare_producer()", "raise SystemExit(3)", 3, "ProducerLost"),
         ("event.begin()", "1 / 0", 1, "Aborted"),
     ],
 )
@@ -62,6 +65,37 @@ def test_an_ending_parent_releases_the_children_that_it_joins(duty, ending, exit
         {ending}
     """
     assert f"evring.{cause}" in run_python(source, exit_code=exit_code).stderr
+
+
+STORED_FAILURE = """
+import concurrent.futures as futures, multiprocessing, sys, evring
+def open_producer(index):
+    return evring.Event.from_ipc_handle(None, sys.argv[index], producer=True)
+def fail():
+    event = open_producer(1)
+    1 / 0
+def target():
+    held = open_producer(2)
+    stored = futures.ThreadPoolExecutor(1).submit(fail)
+    try:
+        stored.result()
+    except ZeroDivisionError:
+        return held, stored
+"""
+
+
+@pytest.mark.parametrize(
+    "start",
+    ["kept = target()", "multiprocessing.get_context('fork').Process(target=target).start()"],
+)
+def test_a_producer_that_only_a_stored_exception_holds_at_a_clean_exit_is_lost(start):
+    failed, held = evring.Event(), evring.Event()
+    handles = [evring.handle_to_text(each.ipc_handle()) for each in (failed, held)]
+    assert run_python(STORED_FAILURE + start, *handles).stderr == ""
+    with pytest.raises(evring.ProducerLost):
+        failed.fence(1).synchronize(PATIENCE)
+    with pytest.raises(evring.ProducerClosed):
+        held.fence(1).synchronize(PATIENCE)
 
 
 def test_a_child_that_first_imports_evring_exits_cleanly():
@@ -187,6 +221,21 @@ A_CHILD = "fork.Process(target=wait, args=[event.fence(1)]).start()"
 def test_a_failed_process_releases_the_waiters_that_it_joins(waiter, start, exit_code):
     source = JOINER.format(body=f"{waiter}; 1 / 0", start=start)
     assert run_python(source, exit_code=exit_code).stdout == "ProducerLost 1\n"
+
+
+@pytest.mark.parametrize(
+    ("ending", "start", "exit_code", "cause"),
+    [
+        ("pass", IN_A_PROCESS, 0, "ProducerClosed"),
+        ("raise SystemExit(0)", IN_A_PROCESS, 0, "ProducerClosed"),
+        ("raise SystemExit(3)", IN_A_PROCESS, 0, "ProducerLost"),
+        ("raise SystemExit(3)", "main()", 3, "ProducerLost"),
+    ],
+)
+def test_a_producer_that_the_exit_drops_releases_the_threads(ending, start, exit_code, cause):
+    body = f"{A_THREAD}; local = event; del event; {ending}"
+    source = JOINER.format(body=body, start=start)
+    assert run_python(source, exit_code=exit_code).stdout == f"{cause} 1\n"
 
 
 def test_a_finished_process_lets_its_threads_record_and_then_releases_its_children():

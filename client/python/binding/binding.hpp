@@ -76,6 +76,7 @@ void bind_event(nb::module_& module);
 void bind_batches(nb::module_& module);
 void bind_pool(nb::module_& module);
 void bind_poller(nb::module_& module);
+void bind_duties(nb::module_& module);
 void bind_process(nb::module_& module);
 
 }  // namespace evring::python

@@ -18,13 +18,14 @@ Event::~Event() {
     return;
   }
   if (is_producer_ && is_dropped_by_exit()) {
-    return;  // The exit status will say whether the producer closed or was lost.
+    orphan_duty(event_);  // The exit status will say whether the producer closed or was lost.
+    return;
   }
   handover_.keep_for_receiver(event_);
   if (is_producer_) {
     remove_duty(event_);
   }
-  (PyErr_Occurred() != nullptr ? evring_event_abandon : evring_event_close)(event_);
+  evring_event_abandon(event_);
 }
 
 evring_event* Event::get_as_is() const {
@@ -123,6 +124,7 @@ void Event::note_producer() {
     (is_failing ? evring_event_abandon : evring_event_close)(event);
   });
   is_producer_ = true;
+  hold_target_frame();
 }
 
 void Event::close(bool is_failing) noexcept {

@@ -1,6 +1,7 @@
 // evring.Event as Python sees it.
 #include "client/python/binding/errors.hpp"
 #include "client/python/binding/event.hpp"
+#include "client/python/binding/pickling.hpp"
 #include "client/python/binding/promise.hpp"
 
 namespace evring::python {
@@ -133,9 +134,7 @@ double time_between(const Event& self, const Waitable& end) {
 }
 
 Reduction reduce_event(nb::pointer_and_handle<Event> self) {
-  return nb::make_tuple(self.h.type().attr("_unpickle"),
-                        nb::make_tuple(bytes_of(self.p->handle_for_pickle())),
-                        state_of_event(self.h));
+  return reduction_of(self.h.type(), bytes_of(self.p->handle_for_pickle()), state_of_event(self.h));
 }
 
 // For a property that evring_event_get_info() answers.
@@ -191,6 +190,7 @@ wait_policy: how host waits pass the time. `blocking` is short for 'blocking'.)"
           },
           nb::arg().none(), nb::arg().none(), nb::arg().none())
       .def("__reduce__", reduce_event);
+  forbid_deep_copies(type);
 }
 
 void bind_records(nb::class_<Event>& type) {
@@ -273,7 +273,7 @@ void bind_event(nb::module_& module) {
                          R"(An event that processes and GPUs share, in place of torch.cuda.Event.
 
 Any holder may record on it, wait for it and query it. It pickles, and can be awaited. A `with`
-block closes it, or abandons it on an exception. Hold a producer so: a drop is a clean close.
+block closes it, or abandons it on an exception. A producer that is merely dropped counts as lost.
 
 Wherever `stream` is None it is PyTorch's current stream, else CuPy's, once they use a GPU; and
 the host in a process that uses none.)");

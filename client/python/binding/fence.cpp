@@ -2,6 +2,7 @@
 
 #include "client/python/binding/errors.hpp"
 #include "client/python/binding/event.hpp"
+#include "client/python/binding/pickling.hpp"
 #include "client/python/binding/pooled_event.hpp"
 
 namespace evring::python {
@@ -202,10 +203,7 @@ Callbacks run one at a time, on a thread that they share.)")
           "other"_a.none())
       .def("__hash__", [](const Fence& self) { return nb::hash(identity_of(self)); })
       .def("__reduce__",
-           [](const Fence& self) -> Reduction {
-             return nb::make_tuple(nb::type<Fence>().attr("_unpickle"),
-                                   nb::make_tuple(export_fence(self)));
-           })
+           [](const Fence& self) { return reduction_of(fence_type, export_fence(self)); })
       .def("__repr__", [](const Fence& self) {
         return nb::str(describe_fence(Fence(self), title_of(self.native.event)));
       });

@@ -30,6 +30,7 @@ NB_MODULE(_native, module) {
   bind_batches(module);
   bind_pool(module);
   bind_poller(module);
+  bind_duties(module);
   bind_process(module);
   module.def("show_getter", show_getter, "type"_a, "getter"_a,
              "Replace the __get__ that inspecting a type finds.");

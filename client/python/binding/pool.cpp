@@ -2,6 +2,7 @@
 
 #include "client/python/binding/errors.hpp"
 #include "client/python/binding/event.hpp"
+#include "client/python/binding/pickling.hpp"
 #include "client/python/binding/pooled_event.hpp"
 
 namespace evring::python {
@@ -49,10 +50,13 @@ void create_pool(EventPool* self, const Flag& enable_timing, const Flag& blockin
 }  // namespace
 
 void bind_pool(nb::module_& module) {
-  nb::class_<PooledEvent>(module, "PooledEvent", nb::is_final(),
-                          R"(An event for one record, which goes back to its pool when dropped.
+  nb::class_<PooledEvent> pooled(
+      module, "PooledEvent", nb::is_final(),
+      R"(An event for one record, which goes back to its pool when dropped.
 
-It unpickles as an Event.)")
+It unpickles as an Event.)");
+  forbid_deep_copies(pooled);
+  pooled
       .def("record", &PooledEvent::record, "stream"_a = nb::none(),
            "Make its one record, which cannot fail for lack of events, and return the fence.")
       .def("wait", &PooledEvent::wait, "stream"_a = nb::none(),
@@ -77,9 +81,8 @@ It unpickles as an Event.)")
           "__exit__", [](PooledEvent& self, nb::handle, nb::handle, nb::handle) { self.close(); },
           nb::arg().none(), nb::arg().none(), nb::arg().none())
       .def("__reduce__",
-           [](const PooledEvent& self) -> Reduction {
-             return nb::make_tuple(nb::type<Event>().attr("_unpickle"),
-                                   nb::make_tuple(self.handle_for_pickle()));
+           [](const PooledEvent& self) {
+             return reduction_of(nb::type<Event>(), self.handle_for_pickle());
            })
       .def("__repr__", [](const PooledEvent& self) {
         return self.is_closed() ? nb::str("<evring.PooledEvent closed>")

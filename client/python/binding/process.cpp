@@ -50,6 +50,7 @@ void start_forked_child() {
   Stream::after_fork();
   Handover::after_fork_in_child();
   Opening::after_fork();
+  forget_inherited_duties();
 }
 
 void install_hooks() {
@@ -96,8 +97,6 @@ Loading them on first use blocks while any stream of the GPU waits.)");
       "handle_from_text", [](const HandleLike& text) { return bytes_of(handle_of(text)); },
       "text"_a, "Return the bytes of a handle's text.");
 
-  module.def("end_duties", end_duties, "is_failing"_a,
-             "End this process's producer roles and drop its promises.");
   module.def(
       "prepare_exit",
       [](int status) {

@@ -30,9 +30,13 @@ class Broken(Error):
     reason: what an abort or a failed promise gave as one.
     """
 
-    fence: Fence | None = None
-    culprit: Culprit = Culprit(0, "", "")
-    reason: str = ""
+    def __init__(self, *args: object) -> None:
+        super().__init__(*args)
+        # Not defaults of the class: Ray raises an instance of a subclass that asks the original
+        # error only for the attributes that it cannot find.
+        self.fence: Fence | None = None
+        self.culprit: Culprit = Culprit(0, "", "")
+        self.reason: str = ""
 
     def __reduce__(self) -> tuple[Any, ...]:
         # An error must arrive even where its fence cannot be opened, or a process pool hangs.
@@ -140,7 +144,7 @@ def is_failure(error: BaseException | None) -> bool:
     """Whether code that is left by this exception has failed."""
     if isinstance(error, SystemExit):
         return error.code not in (None, 0)
-    return error is not None and not isinstance(error, GeneratorExit)
+    return error is not None
 
 
 def reason_for(error: BaseException) -> str:

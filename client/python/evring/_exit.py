@@ -1,21 +1,39 @@
-"""The ends of a Python process that the library's own exit handler would miss or come late for."""
+"""The ends of a Python process that the library's own exit handler would miss or come late for.
+
+That handler sees the exit status, and so tells a producer that closed from one that was lost. But
+Python first joins its threads and children, which may be waiting for this process's records, and a
+forked Process runs no exit handler at all.
+"""
 
 import atexit
+import enum
 import multiprocessing
 import multiprocessing.util
+import opcode
 import os
 import sys
 import threading
+from types import FrameType
 from typing import Any, NoReturn
 
-from evring import _callbacks, _errors, _native
+from evring import _callbacks, _errors, _native, _stored_exceptions
 
-_earlier_exceptions: tuple[BaseException | None, ...] = (None, None)
+
+class _Ending(enum.Enum):
+    """What is known of the exit status before the process exits."""
+
+    SUCCESS = enum.auto()
+    FAILURE = enum.auto()
+    UNKNOWN = enum.auto()  # Python does not reveal the status of a program's sys.exit().
+
+
+_ending: _Ending | None = None
+_program_frame: FrameType | None = None
 
 
 def install_hooks() -> None:
-    _note_earlier_exceptions()
-    os.register_at_fork(after_in_child=_note_earlier_exceptions)
+    _begin_process()
+    os.register_at_fork(after_in_child=_begin_process)
     atexit.register(_callbacks.finish)
     _intercept_thread_joins()
     _add_finalizer(None)
@@ -23,42 +41,75 @@ def install_hooks() -> None:
     multiprocessing.util.register_after_fork(_native, _add_finalizer)
 
 
-def _add_finalizer(_: object) -> None:
-    # 0 is the last priority to run before multiprocessing joins the process's children.
-    multiprocessing.util.Finalize(None, _wind_down, exitpriority=0)
+def _begin_process() -> None:
+    global _ending, _program_frame
+    _ending = None
+    frame = sys._current_frames().get(threading.main_thread().ident or 0)
+    while frame and frame.f_back:
+        frame = frame.f_back
+    # An application that embeds Python has no arguments, and goes on after its outermost frame.
+    is_main = frame and frame.f_code.co_name in ("<module>", "_run_module_as_main")
+    _program_frame = frame if is_main and sys.orig_argv else None
 
 
-def _wind_down() -> None:
-    _release_waiters_on_failure(_has_raised())
+def _begin_exit() -> None:
+    """Runs before threads are joined and before children are, in whichever order that comes."""
+    global _ending, _program_frame
+    if _ending is None:
+        _ending = _ending_of_process() or _ending_of_program()
+        _program_frame = None
+        _release_dropped_producers()
+        _native.release_target_frame()
+    if _has_threads() or _has_children():
+        # Unless the process has failed, its threads may still record on what is held.
+        _native.end_duties(_ending != _Ending.SUCCESS, only_orphans=_ending != _Ending.FAILURE)
+
+
+def _before_joining_children() -> None:
+    _begin_exit()
     if _has_children():
-        _join_threads()  # They may still record. A Process would join them after its children.
-        _native.end_duties(False)
+        if _has_threads():  # They may still record. A Process would join them after its children.
+            threading._shutdown()  # type: ignore[attr-defined]
+        _native.end_duties(_ending != _Ending.SUCCESS)
     if multiprocessing.parent_process() is not None:
         _intercept_exit()
 
 
-def _release_waiters_on_failure(has_failed: bool) -> None:
-    """Threads and children that wait for this process's records would never end, nor would it."""
-    if has_failed and (_has_threads() or _has_children()):
-        _native.end_duties(True)
+def _release_dropped_producers() -> None:
+    """One that only garbage or a stored exception holds must not profit from a status of 0."""
+    if _ending != _Ending.FAILURE and _native.has_duties():
+        _stored_exceptions.release_frames(spared=_native.target_frame())
 
 
-def _exceptions() -> tuple[BaseException | None, ...]:
-    """The one that is being handled, and the last uncaught one."""
-    return sys.exc_info()[1], getattr(sys, "last_value", None)
+def _ending_of_process() -> _Ending | None:
+    """None unless this is called by a multiprocessing.Process whose target has ended."""
+    frame: FrameType | None = sys._getframe()
+    while frame and not _is_bootstrap(frame):
+        frame = frame.f_back
+    if frame is None:
+        return None
+    # The variable is unset while the target's exception is still on its way.
+    status, error = frame.f_locals.get("exitcode"), sys.exc_info()[1]
+    if status is None and error is None:
+        return _Ending.UNKNOWN
+    has_failed = _errors.is_failure(error) if status is None else status != 0
+    return _Ending.FAILURE if has_failed else _Ending.SUCCESS
 
 
-def _note_earlier_exceptions() -> None:
-    """A child that is forked in an `except` block, or from a notebook, has not failed."""
-    global _earlier_exceptions
-    _earlier_exceptions = _exceptions()
+def _is_bootstrap(frame: FrameType) -> bool:
+    module = frame.f_globals.get("__name__")
+    return frame.f_code.co_name == "_bootstrap" and module == "multiprocessing.process"
 
 
-def _has_raised() -> bool:
-    return any(
-        error is not earlier and _errors.is_failure(error)
-        for error, earlier in zip(_exceptions(), _earlier_exceptions, strict=True)
-    )
+def _ending_of_program() -> _Ending:
+    """A program whose outermost frame has run to its end exits with 0."""
+    if _program_frame is None or hasattr(sys, "ps1"):  # A prompt has a frame for each statement.
+        return _Ending.UNKNOWN
+    last_instruction = _program_frame.f_code.co_code[_program_frame.f_lasti]
+    if opcode.opname[last_instruction].startswith("RETURN_"):
+        return _Ending.SUCCESS
+    uncaught = getattr(sys, "last_traceback", None)
+    return _Ending.FAILURE if uncaught and uncaught.tb_frame is _program_frame else _Ending.UNKNOWN
 
 
 def _has_children() -> bool:
@@ -70,9 +121,9 @@ def _has_threads() -> bool:
     return any(each is not main and not each.daemon for each in threading.enumerate())
 
 
-def _join_threads() -> None:
-    if _has_threads():
-        threading._shutdown()  # type: ignore[attr-defined]
+def _add_finalizer(_: object) -> None:
+    # 0 is the last priority to run before multiprocessing joins the process's children.
+    multiprocessing.util.Finalize(None, _before_joining_children, exitpriority=0)
 
 
 def _intercept_thread_joins() -> None:
@@ -83,12 +134,12 @@ def _intercept_thread_joins() -> None:
 
     def release_and_join() -> None:
         try:
-            # From 3.13 on, a Process has turned its exception into this variable by now.
-            caller = sys._getframe().f_back
-            status = caller.f_locals.get("exitcode") if caller else None
-            _release_waiters_on_failure(bool(status) or _has_raised())
+            _begin_exit()
+            had_threads = _has_threads()
         finally:
             real_shutdown()
+        if had_threads:  # One of them may have failed since.
+            _release_dropped_producers()
 
     module._shutdown = release_and_join
 
@@ -101,9 +152,9 @@ def _intercept_exit() -> None:
     def prepare_and_exit(status: int) -> NoReturn:
         try:
             _callbacks.finish()
-            _native.prepare_exit(status)
             # For the callbacks: the Process has flushed already.
             multiprocessing.util._flush_std_streams()  # type: ignore[attr-defined]
+            _native.prepare_exit(status)
         finally:
             real_exit(status)
 

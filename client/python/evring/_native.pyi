@@ -117,7 +117,7 @@ class Event:
     An event that processes and GPUs share, in place of torch.cuda.Event.
 
     Any holder may record on it, wait for it and query it. It pickles, and can be awaited. A `with`
-    block closes it, or abandons it on an exception. Hold a producer so: a drop is a clean close.
+    block closes it, or abandons it on an exception. A producer that is merely dropped counts as lost.
 
     Wherever `stream` is None it is PyTorch's current stream, else CuPy's, once they use a GPU; and
     the host in a process that uses none.
@@ -161,6 +161,8 @@ class Event:
     def __exit__(self, arg0: object | None, arg1: object | None, arg2: object | None, /) -> None: ...
 
     def __reduce__(self) -> tuple[Any, ...]: ...
+
+    def __deepcopy__(self, memo: object) -> NoReturn: ...
 
     def record(self, stream: evring._types.StreamLike | None = None, sequence: int | None = None) -> Fence:
         """
@@ -308,6 +310,8 @@ class PooledEvent:
     It unpickles as an Event.
     """
 
+    def __deepcopy__(self, memo: object) -> NoReturn: ...
+
     def record(self, stream: evring._types.StreamLike | None = None) -> Fence:
         """
         Make its one record, which cannot fail for lack of events, and return the fence.
@@ -391,6 +395,26 @@ class Poller:
     def take(self) -> list[int]:
         """Return the tags of the fences that are done. Never blocks."""
 
+def has_duties() -> bool:
+    """Return whether this process has a producer role or an open promise."""
+
+def end_duties(is_failing: bool, only_orphans: bool = False) -> None:
+    """
+    End this process's producer roles and drop its promises.
+
+    The orphans are the roles whose events the exit has dropped already.
+    """
+
+def target_frame() -> object:
+    """
+    Return the frame of this Process's target, if it is held for a producer's sake.
+    """
+
+def release_target_frame() -> None:
+    """
+    Free that frame's variables. Producers that go with them become orphans.
+    """
+
 def version() -> str:
     """Return the version of libevring."""
 
@@ -434,9 +458,6 @@ def handle_to_text(handle: evring._types.HandleLike) -> str:
 
 def handle_from_text(text: evring._types.HandleLike) -> bytes:
     """Return the bytes of a handle's text."""
-
-def end_duties(is_failing: bool) -> None:
-    """End this process's producer roles and drop its promises."""
 
 def prepare_exit(status: int) -> None:
     """Do what exit() would, for a process that is about to call _exit()."""

@@ -1,9 +1,27 @@
 """What the compiled half needs to pickle as classes and functions written in Python do."""
 
 import copyreg
-from typing import Any
+import operator
+from typing import Any, NoReturn
 
 from evring import _native
+
+
+def reduction(kind: type, handle: bytes, state: object = None) -> tuple[Any, ...]:
+    """A pickle that calls `kind._unpickle(handle)`.
+
+    It names nothing but the class and the standard library, so any pickler can write it. Given the
+    bound method itself, cloudpickle would try to pickle the compiled function behind it.
+    """
+    return operator.methodcaller("_unpickle", handle), (kind,), state
+
+
+def refuse_deep_copy() -> NoReturn:
+    raise TypeError(
+        "an evring event cannot be deep-copied, because a record on the copy would release the "
+        "original's waiters; give the copy a new evring.Event(), or share this one by passing "
+        "{id(event): event} as deepcopy's memo"
+    )
 
 
 def state_of(event: Any) -> object:
