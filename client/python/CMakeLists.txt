@@ -30,7 +30,8 @@ nanobind_add_module(
   binding/pooled_event.cpp
   binding/process.cpp
   binding/promise.cpp
-  binding/streams.cpp)
+  binding/streams.cpp
+  binding/wait.cpp)
 target_include_directories(evring_python PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(evring_python PRIVATE evring ${CMAKE_DL_LIBS})
 # A RUNPATH would hide a conda Python's own libstdc++, and PyTorch could not be imported after evring.

@@ -4,7 +4,7 @@ import ctypes
 import os
 import sys
 import threading
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 
 import evring
 import pytest
@@ -37,6 +37,18 @@ class Cuda:
         return stream.value
 
 
+def use_gpu():
+    cuda = Cuda()
+    cuda.use(0)
+    return cuda, evring.Stream("cuda", cuda.new_stream())
+
+
+def install_module(name, **members):
+    module = sys.modules[name] = ModuleType(name)
+    vars(module).update(members)
+    return module
+
+
 def install_torch(offers="C"):
     """Its current stream is `torch.local.stream`, through "public", "private" or "C" calls."""
 
@@ -61,9 +73,11 @@ def install_torch(offers="C"):
         _cuda_getCurrentRawStream=lambda device: local.stream.cuda_stream,
     )
     pid = os.getpid()
-    torch = sys.modules["torch"] = SimpleNamespace(
+    torch = install_module(
+        "torch",
         local=local,
         Stream=GenericStream,
+        Tensor=(),
         cpu=SimpleNamespace(Stream=()),
         version=SimpleNamespace(hip=None),
         device=lambda kind, index: f"torch.device({kind}:{index})",
@@ -73,6 +87,7 @@ def install_torch(offers="C"):
             is_initialized=lambda: os.getpid() == pid,
             current_device=private._cuda_getDevice,
             current_stream=lambda device: local.stream,
+            is_current_stream_capturing=lambda: False,
         ),
     )
 
@@ -89,15 +104,31 @@ def install_torch(offers="C"):
 
 
 def install_cupy(pointer):
-    """With that current stream."""
+    """With that current stream. It has allocated `cupy.allocated` bytes and compiled no kernel."""
 
     class Stream:
         ptr, device_id = pointer, -1
 
-    runtime = SimpleNamespace(is_hip=False, getDevice=lambda: 0)
-    cupy = sys.modules["cupy"] = SimpleNamespace(
+        def is_capturing(self):
+            return False
+
+    cupy = install_module(
+        "cupy",
+        allocated=0,
+        get_default_memory_pool=lambda: SimpleNamespace(total_bytes=lambda: cupy.allocated),
         cuda=SimpleNamespace(
-            Stream=Stream, ExternalStream=Stream, get_current_stream=Stream, runtime=runtime
-        )
+            Stream=Stream,
+            ExternalStream=Stream,
+            get_current_stream=Stream,
+            runtime=SimpleNamespace(is_hip=False, getDevice=lambda: 0),
+            compiler=SimpleNamespace(_empty_file_preprocess_cache={}),
+        ),
     )
     return cupy
+
+
+def install_jax(*platforms):
+    """With those back ends started."""
+    install_module("jax")
+    backends = {name: SimpleNamespace(platform=name) for name in platforms}
+    install_module("jax._src.xla_bridge", _backends=backends)

@@ -18,6 +18,7 @@ MISTAKES = {
     "huge fence": (lambda e: e.fence(2**63 - 1).query(), InvalidArgument, "beyond"),
     "bare pointer": (lambda e: e.record(0), TypeError, r"evring\.Stream\('cuda', pointer\)"),
     "text as stream": (lambda e: e.wait("cuda"), TypeError, "not str"),
+    "text as array": (lambda e: e.record(after=["loss"]), TypeError, "`after`.*not str"),
     "stream kind": (lambda e: evring.Stream("gpu", 1), InvalidArgument, "'gpu'"),
     "name as flag": (lambda e: Event("ready"), TypeError, "True or False"),
     "null in name": (lambda e: Event(name="a\0b"), InvalidArgument, "null"),

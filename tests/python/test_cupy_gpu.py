@@ -66,6 +66,70 @@ def test_streams_of_two_processes_answer_each_other():
         pong.fence(rounds).synchronize(PATIENCE)
 
 
+SPIN = """extern "C" __global__ void spin(long long cycles) {
+  for (long long start = clock64(); clock64() - start < cycles;) {}
+}"""
+CYCLES = 300_000_000  # About 0.2 s.
+
+
+def use_both_libraries():
+    torch, cupy = pytest.importorskip("torch"), use_gpu()
+    torch.zeros(1, device="cuda").item()
+    return torch, cupy
+
+
+def test_beside_pytorch_a_record_comes_after_a_kernel_on_cupy_s_stream():
+    _, cupy = use_both_libraries()
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        cupy.RawKernel(SPIN, "spin")((1,), (1,), (cupy.int64(CYCLES),))
+        evring.Event().record().synchronize(PATIENCE)
+        assert stream.done
+
+
+def test_a_record_and_a_wait_cover_the_current_streams_of_both_libraries():
+    torch, cupy = use_both_libraries()
+    side, default = torch.cuda.Stream(), torch.cuda.default_stream()
+    own, null = cupy.cuda.Stream(non_blocking=True), cupy.cuda.Stream.null
+    for of_torch, of_cupy in ((default, null), (default, own), (side, null), (side, own)):
+        with torch.cuda.stream(of_torch), of_cupy:
+            for stream in (of_torch, of_cupy):
+                with gated(stream):
+                    fence = evring.Event().record()
+                    assert stays_pending(fence)
+                fence.synchronize(PATIENCE)
+            with evring.Event().begin() as promise:
+                promise.fence.wait()
+                behind = [evring.Event().record(stream) for stream in (of_torch, of_cupy)]
+                assert all(map(stays_pending, behind))
+            evring.wait_all(behind, PATIENCE)
+
+
+def test_cupy_that_is_only_imported_does_not_tie_a_side_stream_to_the_default_one():
+    torch = pytest.importorskip("torch")
+    pytest.importorskip("cupy")
+    torch.zeros(1, device="cuda").item()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        evring.Event().record().synchronize(PATIENCE)
+        with gated(torch.cuda.default_stream()):
+            evring.Event().record().synchronize(5)
+
+
+def test_a_record_on_a_named_stream_follows_arrays_through_dlpack():
+    torch, cupy = use_both_libraries()
+    of_torch, of_cupy, named = (
+        torch.cuda.Stream(),
+        cupy.cuda.Stream(non_blocking=True),
+        torch.cuda.Stream(),
+    )
+    arrays = {"weights": [torch.ones(1, device="cuda", requires_grad=True)], "batch": cupy.ones(1)}
+    with torch.cuda.stream(of_torch), of_cupy:
+        for stream in (of_torch, of_cupy):
+            with gated(stream):
+                fence = evring.Event().record(named, after=arrays)
+                assert stays_pending(fence)
+            fence.synchronize(PATIENCE)
+
+
 def test_cupy_that_is_only_imported_means_the_host():
     pytest.importorskip("cupy")
     run_python("""

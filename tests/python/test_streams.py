@@ -9,13 +9,7 @@ import evring
 import pytest
 from evring.lmcache import EventBackend
 from harness import PATIENCE, finish, gated, start, stays_pending
-from simulator import Cuda, install_cupy, install_torch
-
-
-def use_gpu():
-    cuda = Cuda()
-    cuda.use(0)
-    return cuda, evring.Stream("cuda", cuda.new_stream())
+from simulator import Cuda, install_cupy, install_torch, use_gpu
 
 
 def assert_runs_on(stream, spelling):
@@ -55,9 +49,8 @@ def test_the_cuda_stream_protocol():
 
 
 @pytest.mark.parametrize("offers", ["public", "private", "C"])
-def test_pytorch_s_current_stream_comes_before_cupy_s(offers):
-    cuda, stream = use_gpu()
-    install_cupy(cuda.new_stream())
+def test_none_is_pytorch_s_current_stream(offers):
+    _, stream = use_gpu()
     torch = install_torch(offers)
     assert_runs_on(evring.Stream("cuda", 0), None)
     torch.local.stream = torch.cuda.Stream(stream.pointer)
@@ -74,13 +67,19 @@ def test_pytorch_is_asked_for_the_stream_of_its_current_device(devices):
     assert_runs_on(evring.Stream("cuda", torch.local.stream.cuda_stream), None)
 
 
+def test_the_thread_s_context_is_not_taken_for_pytorch_s_current_device():
+    cuda, _ = Cuda(), install_torch()
+    cuda.use(1)  # As torch.empty(1, device="cuda:1") leaves it, with device 0 still current.
+    assert_runs_on(evring.Stream("cuda", 0, device=0), None)
+    assert cuda.current_device() == 1
+
+
 def test_a_stream_that_pytorch_has_set_counts_before_it_is_initialised():
-    cuda, stream = use_gpu()
+    _, stream = use_gpu()
     torch = install_torch()
     torch.cuda.is_initialized = lambda: False
     with pytest.raises(evring.InvalidArgument, match=r"torch\.cuda\.init"):
         evring.Event().record()
-    install_cupy(cuda.new_stream())
     torch.local.stream = torch.cuda.Stream(stream.pointer)
     assert_runs_on(stream, None)
 

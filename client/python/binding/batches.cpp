@@ -6,6 +6,7 @@
 
 #include "client/python/binding/errors.hpp"
 #include "client/python/binding/event.hpp"
+#include "client/python/binding/wait.hpp"
 
 namespace evring::python {
 namespace {
@@ -54,12 +55,10 @@ std::size_t wait_for_any(const Items& items, Seconds timeout) {
 std::vector<Fence> wait_on_stream(const Items& items, const StreamLike& where, Seconds timeout,
                                   const Flag& ahead, Seconds break_after,
                                   const StatusWord& status_word) {
-  const Stream stream = Stream::of(where);
-  const evring_wait_options options =
-      wait_options_of(stream, timeout, ahead, break_after, status_word);
+  const Wait how(where, timeout, ahead, break_after, status_word);
   Batch batch(items);
-  const evring_status status = stream.block([&](evring_stream on) {
-    return evring_stream_wait_all(batch.natives.data(), batch.natives.size(), on, &options);
+  const evring_status status = how.run([&](evring_stream on, const evring_wait_options* options) {
+    return evring_stream_wait_all(batch.natives.data(), batch.natives.size(), on, options);
   });
   if (is_break(status)) {  // Raise it with the fence that failed.
     for (const Fence& fence : batch.fences) {
@@ -71,9 +70,9 @@ std::vector<Fence> wait_on_stream(const Items& items, const StreamLike& where, S
 }
 
 std::vector<Fence> record_together(const nb::typed<nb::iterable, Event>& given,
-                                   const StreamLike& where) {
-  const Stream stream = Stream::of(where);
-  const nb::tuple objects = tuple_of(given);
+                                   const StreamLike& where, const Arrays& after) {
+  const nb::tuple objects = tuple_of(given);  // First: a generator may enqueue work.
+  const Stream stream = Stream::for_record(where, after);
   std::vector<Fence> fences;
   std::vector<evring_event*> events;
   for (const nb::handle object : objects) {
@@ -105,7 +104,8 @@ void bind_batches(nb::module_& module) {
 A failed one raises at once, wherever it stands among them.)");
   module.def("wait_any", wait_for_any, "items"_a, "timeout"_a = nb::none(),
              "Block until one of them has completed, and return its index. A failed one raises.");
-  module.def("record_all", record_together, "events"_a, "stream"_a = nb::none(),
+  module.def("record_all", record_together, "events"_a, "stream"_a = nb::none(), nb::kw_only(),
+             "after"_a = nb::none(),
              R"(Record on each event in one call to the driver, and return the fences.
 
 If some are broken or full, the rest are still recorded, and the first error is raised.)");

@@ -4,6 +4,7 @@
 
 #include "client/python/binding/duties.hpp"
 #include "client/python/binding/errors.hpp"
+#include "client/python/binding/wait.hpp"
 
 namespace evring::python {
 
@@ -65,9 +66,9 @@ Fence Event::latest() const {
   return fence;
 }
 
-Fence::Object Event::record(const StreamLike& where, Sequence sequence) {
+Fence::Object Event::record(const StreamLike& where, Sequence sequence, const Arrays& after) {
   const std::uint64_t expected = expected_of(sequence);
-  const Stream stream = Stream::of(where);
+  const Stream stream = Stream::for_record(where, after);
   Fence fence(get(), 0);
   check(make_record(stream,
                     [&](evring_stream on) {
@@ -98,15 +99,18 @@ void Event::note_record(std::uint64_t sequence) {
 }
 
 Fence::Object Event::wait(const StreamLike& where) const {
-  const Stream stream = Stream::of(where);
-  if (stream.is_host()) {
+  const Wait how(where);
+  if (how.is_only_for_host()) {
     Fence fence = latest();
     fence.synchronize(std::nullopt);
     return std::move(fence).into_object();
   }
   Fence fence(get(), 0);
-  check(stream.block([&](evring_stream on) {
-    return evring_event_wait(fence.native.event, on, &fence.native.sequence);
+  bool is_bound = false;  // Every stream waits for the record that the first one found.
+  check(how.run([&](evring_stream on, const evring_wait_options* options) {
+    return std::exchange(is_bound, true)
+               ? evring_fence_wait(fence.native, on, options)
+               : evring_event_wait(fence.native.event, on, &fence.native.sequence);
   }),
         fence.native.event);
   return std::move(fence).into_object();

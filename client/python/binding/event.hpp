@@ -25,7 +25,7 @@ class Event : NotATorchEvent {
   [[nodiscard]] nb::str title() const;
   [[nodiscard]] Fence latest() const;
 
-  Fence::Object record(const StreamLike& where, Sequence sequence);
+  Fence::Object record(const StreamLike& where, Sequence sequence, const Arrays& after);
   [[nodiscard]] evring_promise* begin(Sequence sequence);
   // A captured record, which gets sequence 0, makes its recorder a producer.
   void note_record(std::uint64_t sequence);

@@ -195,9 +195,12 @@ wait_policy: how host waits pass the time. `blocking` is short for 'blocking'.)"
 
 void bind_records(nb::class_<Event>& type) {
   type.def("record", &Event::record, "stream"_a = nb::none(), "sequence"_a = nb::none(),
+           nb::kw_only(), "after"_a = nb::none(),
            R"(Make the next record, behind the stream's work, and return its fence.
 
-On evring.HOST it completes at once. If `sequence` is not the one it would get, it is refused.)")
+On evring.HOST it completes at once. If `sequence` is not the one it would get, it is refused.
+`after` is an array, or lists, tuples and dicts of them, whose computation the record must also
+follow. JAX needs that, and its arrays block the host until they are ready.)")
       .def("begin", begin_record, "sequence"_a = nb::none(),
            "Make the next record now, and return the promise that completes it.")
       .def("wait", &Event::wait, "stream"_a = nb::none(),
@@ -275,8 +278,8 @@ void bind_event(nb::module_& module) {
 Any holder may record on it, wait for it and query it. It pickles, and can be awaited. A `with`
 block closes it, or abandons it on an exception. A producer that is merely dropped counts as lost.
 
-Wherever `stream` is None it is PyTorch's current stream, else CuPy's, once they use a GPU; and
-the host in a process that uses none.)");
+A call that names no stream covers all of the caller's work: the current streams of PyTorch and
+CuPy, once they use a GPU, and the host in a process that uses none.)");
   bind_opening(type);
   bind_records(type);
   bind_properties(type);

@@ -4,13 +4,13 @@
 #include "client/python/binding/event.hpp"
 #include "client/python/binding/pickling.hpp"
 #include "client/python/binding/pooled_event.hpp"
+#include "client/python/binding/wait.hpp"
 
 namespace evring::python {
 namespace {
 
 EVRING_ANNOTATED(Callback, "evring._types.Callback");
 
-constinit Helper status_address("evring._status", "address_of");
 constinit Helper await_fence("evring._asyncio", "await_fence");
 constinit Helper call_when_done("evring._callbacks", "call_when_done");
 constinit Helper describe_fence("evring._repr", "of_fence");
@@ -20,8 +20,7 @@ nb::handle fence_type;
 Fence::Object wait_for_fence(nb::pointer_and_handle<Fence> self, const StreamLike& where,
                              Seconds timeout, const Flag& ahead, Seconds break_after,
                              const StatusWord& status) {
-  const Stream stream = Stream::of(where);
-  self.p->wait(stream, wait_options_of(stream, timeout, ahead, break_after, status));
+  self.p->wait(Wait(where, timeout, ahead, break_after, status));
   return nb::borrow(self.h);
 }
 
@@ -124,12 +123,14 @@ void Fence::synchronize(Seconds timeout) const {
   }
 }
 
-void Fence::wait(const Stream& stream, const evring_wait_options& options) const {
+void Fence::wait(const Wait& how) const {
   const evring_fence fence = get();
-  if (stream.is_host() && options.status == nullptr && query()) {
+  if (how.is_only_for_host() && query()) {
     return;
   }
-  check(stream.block([&](evring_stream on) { return evring_fence_wait(fence, on, &options); }),
+  check(how.run([&](evring_stream on, const evring_wait_options* options) {
+    return evring_fence_wait(fence, on, options);
+  }),
         fence.event);
 }
 
@@ -146,19 +147,6 @@ double Fence::elapsed_time(const Waitable& end) const {
 }
 
 Awaiter Fence::awaiter() const { return Awaiter(await_fence(Fence(*this))); }
-
-evring_wait_options wait_options_of(const Stream& stream, Seconds timeout, const Flag& ahead,
-                                    Seconds break_after, const StatusWord& status) {
-  evring_wait_options options = EVRING_WAIT_OPTIONS_INIT;
-  options.flags = is_set(ahead) ? EVRING_WAIT_AHEAD : 0;
-  options.timeout_ns = nanoseconds_of(timeout);
-  options.break_after_ns = nanoseconds_of(break_after, "break_after");
-  if (!status.is_none()) {
-    options.status = reinterpret_cast<std::uint32_t*>(
-        nb::cast<std::uintptr_t>(status_address(status, stream.is_host())));
-  }
-  return options;
-}
 
 void bind_fence(nb::module_& module) {
   nb::class_<Fence> type(

@@ -10,7 +10,8 @@
 
 namespace evring::python {
 
-EVRING_ANNOTATED(StatusWord, "evring._types.StatusWord");
+class Wait;
+
 EVRING_ANNOTATED(Waitable, "Event | Fence | PooledEvent");
 EVRING_ANNOTATED(Awaiter, "collections.abc.Generator[typing.Any, None, None]");
 
@@ -45,17 +46,12 @@ class Fence : NotATorchEvent {
 
   [[nodiscard]] bool query() const;
   void synchronize(Seconds timeout) const;
-  void wait(const Stream& stream, const evring_wait_options& options) const;
+  void wait(const Wait& how) const;
   [[nodiscard]] double elapsed_time(const Waitable& end) const;
   [[nodiscard]] Awaiter awaiter() const;
 
   evring_fence native;
   std::shared_ptr<const Unopened> unopened;  // If so, `native` has no event.
 };
-
-inline constexpr double kDefaultBreakAfter = EVRING_DEFAULT_BREAK_AFTER_NS / 1e9;
-
-evring_wait_options wait_options_of(const Stream& stream, Seconds timeout, const Flag& ahead,
-                                    Seconds break_after, const StatusWord& status);
 
 }  // namespace evring::python

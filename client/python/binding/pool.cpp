@@ -12,17 +12,12 @@ class EventPool {
  public:
   explicit EventPool(evring_pool* owned) noexcept : pool_(owned, evring_pool_destroy) {}
 
-  template <auto kTake>
-  [[nodiscard]] PooledEvent take(const StreamLike& where) const {
-    note_use();
-    PooledEvent::Shared pooled;
-    check(Stream::of(where).block([&](evring_stream on) {
-      evring_pooled* taken = nullptr;
-      const evring_status status = kTake(pool_.get(), on, &taken);
-      pooled.reset(taken, evring_pooled_release);
-      return status;
-    }));
-    return PooledEvent(std::move(pooled));
+  [[nodiscard]] PooledEvent acquire(const StreamLike& where) const {
+    return take(evring_pool_acquire, Stream::for_preparing(where));
+  }
+
+  [[nodiscard]] PooledEvent record(const StreamLike& where, const Arrays& after) const {
+    return take(evring_pool_record, Stream::for_record(where, after));
   }
 
   [[nodiscard]] std::size_t count_free(const DeviceLike& device) const {
@@ -32,6 +27,18 @@ class EventPool {
   }
 
  private:
+  [[nodiscard]] PooledEvent take(decltype(evring_pool_acquire)& call, const Stream& stream) const {
+    note_use();
+    PooledEvent::Shared pooled;
+    check(stream.block([&](evring_stream on) {
+      evring_pooled* taken = nullptr;
+      const evring_status status = call(pool_.get(), on, &taken);
+      pooled.reset(taken, evring_pooled_release);
+      return status;
+    }));
+    return PooledEvent(std::move(pooled));
+  }
+
   std::unique_ptr<evring_pool, void (*)(evring_pool*)> pool_;
 };
 
@@ -57,7 +64,8 @@ void bind_pool(nb::module_& module) {
 It unpickles as an Event.)");
   forbid_deep_copies(pooled);
   pooled
-      .def("record", &PooledEvent::record, "stream"_a = nb::none(),
+      .def("record", &PooledEvent::record, "stream"_a = nb::none(), nb::kw_only(),
+           "after"_a = nb::none(),
            "Make its one record, which cannot fail for lack of events, and return the fence.")
       .def("wait", &PooledEvent::wait, "stream"_a = nb::none(),
            "Make a stream wait for that record, as Fence.wait() does, and return the fence.")
@@ -97,10 +105,10 @@ It unpickles as an Event.)");
       .def_static(
           "instance", [] { return EventPool(evring_pool_instance()); },
           "Return the process-wide pool.")
-      .def("acquire", &EventPool::take<evring_pool_acquire>, "stream"_a = nb::none(),
+      .def("acquire", &EventPool::acquire, "stream"_a = nb::none(),
            "Return a new event with all that a record on the stream needs.")
-      .def("record", &EventPool::take<evring_pool_record>, "stream"_a = nb::none(),
-           "Acquire an event and record it.")
+      .def("record", &EventPool::record, "stream"_a = nb::none(), nb::kw_only(),
+           "after"_a = nb::none(), "Acquire an event and record it.")
       .def("count_free", &EventPool::count_free, "device"_a = nb::none(),
            "Count the free events of one GPU, of 'cpu', or by default of all.")
       .def("__repr__", [](const EventPool& self) {

@@ -2,6 +2,7 @@
 
 #include "client/python/binding/errors.hpp"
 #include "client/python/binding/event.hpp"
+#include "client/python/binding/wait.hpp"
 
 namespace evring::python {
 
@@ -18,8 +19,8 @@ nb::bytes PooledEvent::handle_for_pickle() const {
   return handle_at_close_ ? bytes_of(*handle_at_close_) : ipc_handle();
 }
 
-Fence PooledEvent::record(const StreamLike& where) const {
-  const Stream stream = Stream::of(where);
+Fence PooledEvent::record(const StreamLike& where, const Arrays& after) const {
+  const Stream stream = Stream::for_record(where, after);
   const Shared pooled = get();
   Fence made = fence();
   check(stream.block([&](evring_stream on) { return evring_pooled_record(pooled.get(), on); }),
@@ -28,9 +29,8 @@ Fence PooledEvent::record(const StreamLike& where) const {
 }
 
 Fence PooledEvent::wait(const StreamLike& where) const {
-  const Stream stream = Stream::of(where);
   Fence awaited = fence();
-  awaited.wait(stream, EVRING_WAIT_OPTIONS_INIT);
+  awaited.wait(Wait(where));
   return awaited;
 }
 

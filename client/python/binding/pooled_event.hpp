@@ -20,7 +20,7 @@ class PooledEvent : NotATorchEvent {
   [[nodiscard]] nb::bytes ipc_handle() const;
   [[nodiscard]] nb::bytes handle_for_pickle() const;
 
-  [[nodiscard]] Fence record(const StreamLike& where) const;
+  [[nodiscard]] Fence record(const StreamLike& where, const Arrays& after) const;
   [[nodiscard]] Fence wait(const StreamLike& where) const;
   void close() noexcept;
 

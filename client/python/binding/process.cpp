@@ -82,7 +82,9 @@ A normal exit does so for up to 5 seconds.)");
       "label"_a, "Name this process in other processes' errors and in tools: 'rank 3'.");
   module.def(
       "prepare",
-      [](const StreamLike& stream) { check(Stream::of(stream).block(evring_stream_prepare)); },
+      [](const StreamLike& stream) {
+        check(Stream::for_preparing(stream).block(evring_stream_prepare));
+      },
       "stream"_a = nb::none(),
       R"(Load the kernels of timed records and status words now.
 

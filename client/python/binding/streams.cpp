@@ -10,9 +10,10 @@ namespace evring::python {
 namespace {
 
 constinit Helper find_torch_calls("evring._streams", "torch_calls");
-constinit Helper current_other_stream("evring._streams", "current_other_stream");
 constinit Helper adapt_stream("evring._streams", "adapt");
 constinit Helper find_host("evring._streams", "host");
+constinit Helper stream_for_record("evring._unnamed", "stream_for_record");
+constinit Helper current_stream("evring._unnamed", "current_stream");
 
 // See TorchCalls in evring/_streams.py. The references are never given back.
 struct Torch {
@@ -21,7 +22,7 @@ struct Torch {
   nb::handle current_device;
   nb::handle current_stream;
   std::int32_t (*get_current_stream)(std::int32_t device, void** stream);  // May be null.
-  std::int32_t device_to_ask_about;
+  bool has_one_device;
 };
 
 std::optional<Torch> torch_with_gpu;
@@ -29,7 +30,7 @@ PyTypeObject* own_stream_type = nullptr;
 
 // Interned.
 struct {
-  nb::handle torch, cuda_stream, device_index;
+  nb::handle torch, cupy, jax, cuda_stream, device_index;
 } words;
 
 bool is_imported(nb::handle name) {
@@ -44,10 +45,12 @@ bool is_imported(nb::handle name) {
   const auto [kind, type, device, stream, address, device_count] =
       nb::cast<std::tuple<nb::handle, nb::handle, nb::handle, nb::handle, std::uintptr_t, int>>(
           calls.release());
-  torch_with_gpu = {backend_of(kind), reinterpret_cast<PyTypeObject*>(type.ptr()), device, stream,
+  torch_with_gpu = {backend_of(kind),
+                    reinterpret_cast<PyTypeObject*>(type.ptr()),
+                    device,
+                    stream,
                     reinterpret_cast<decltype(Torch::get_current_stream)>(address),
-                    // Finding the current one takes PyTorch a call to CUDA's runtime.
-                    device_count == 1 ? 0 : Stream::kCurrentDevice};
+                    device_count == 1};
 }
 
 const Torch* find_torch() {
@@ -58,28 +61,30 @@ const Torch* find_torch() {
 }
 
 Stream current_torch_stream(const Torch& torch) {
-  // PyTorch's current device is that of the thread's context, if the thread has one yet.
-  if (void* found = nullptr; torch.get_current_stream != nullptr &&
-                             torch.get_current_stream(torch.device_to_ask_about, &found) == 0)
-      [[likely]] {
-    const auto pointer = reinterpret_cast<std::uintptr_t>(found);
-    if (!Stream::is_default(pointer) || has_current_cuda_context()) {
-      return {torch.kind, pointer};
-    }
+  // Naming the only device saves PyTorch a call to CUDA's runtime.
+  const int asked = torch.has_one_device ? 0 : Stream::kCurrentDevice;
+  void* found = nullptr;
+  const bool is_found =
+      torch.get_current_stream != nullptr && torch.get_current_stream(asked, &found) == 0;
+  const auto pointer = reinterpret_cast<std::uintptr_t>(found);
+  // With several GPUs, the thread's context does not say whose default stream this is: PyTorch
+  // leaves another's current for as long as its own device has no context.
+  if (is_found && (!Stream::is_default(pointer) ||
+                   (torch.has_one_device && has_current_cuda_context()))) [[likely]] {
+    return {torch.kind, pointer};
   }
   const nb::object device = run_python([&] { return torch.current_device(); });
-  const nb::object pointer = run_python([&] { return torch.current_stream(device); });
-  return {torch.kind, nb::cast<std::uintptr_t>(pointer), nb::cast<int>(device)};
+  const auto ask = [&] { return torch.current_stream(device); };
+  return {torch.kind, is_found ? pointer : nb::cast<std::uintptr_t>(run_python(ask)),
+          nb::cast<int>(device)};
 }
 
-Stream default_stream() {
+std::optional<Stream> only_current_stream() {
   if (const Torch* torch = find_torch()) {
-    return current_torch_stream(*torch);
+    const bool is_alone = !is_imported(words.cupy) && !is_imported(words.jax);
+    return is_alone ? std::optional(current_torch_stream(*torch)) : std::nullopt;
   }
-  if (!evring_has_gpu_context()) {
-    return {EVRING_BACKEND_HOST, 0};
-  }
-  return nb::cast<Stream>(current_other_stream());
+  return evring_has_gpu_context() ? std::nullopt : std::optional(Stream(EVRING_BACKEND_HOST, 0));
 }
 
 Stream torch_stream(const Torch& torch, nb::handle stream) {
@@ -119,9 +124,9 @@ nb::str repr_of_stream(const Stream& stream) {
 
 }  // namespace
 
-Stream Stream::of(const StreamLike& given) {
+std::optional<Stream> Stream::find(const StreamLike& given) {
   if (given.is_none()) {
-    return default_stream();
+    return only_current_stream();
   }
   if (Py_IS_TYPE(given.ptr(), own_stream_type) && nb::inst_ready(given)) {
     return *nb::inst_ptr<Stream>(given);
@@ -133,6 +138,19 @@ Stream Stream::of(const StreamLike& given) {
   return nb::cast<Stream>(adapt_stream(given));
 }
 
+Stream Stream::for_record(const StreamLike& given, const Arrays& after) {
+  const std::optional<Stream> found = find(given);
+  if (found && after.is_none()) [[likely]] {
+    return *found;
+  }
+  return nb::cast<Stream>(stream_for_record(given.is_none() ? std::nullopt : found, after));
+}
+
+Stream Stream::for_preparing(const StreamLike& given) {
+  const std::optional<Stream> found = find(given);
+  return found ? *found : nb::cast<Stream>(current_stream());
+}
+
 void Stream::after_fork() noexcept { torch_with_gpu.reset(); }
 
 void Stream::raise_unusable() const {
@@ -141,7 +159,8 @@ void Stream::raise_unusable() const {
 }
 
 void bind_streams(nb::module_& module) {
-  words = {PyUnicode_InternFromString("torch"), PyUnicode_InternFromString("cuda_stream"),
+  words = {PyUnicode_InternFromString("torch"), PyUnicode_InternFromString("cupy"),
+           PyUnicode_InternFromString("jax"), PyUnicode_InternFromString("cuda_stream"),
            PyUnicode_InternFromString("device_index")};
 
   nb::class_<Stream>(module, "Stream", nb::is_final(),
@@ -166,6 +185,8 @@ void bind_streams(nb::module_& module) {
         }
         return nb::make_tuple(find_host.get(), nb::tuple());
       });
+  module.def("has_gpu_context", evring_has_gpu_context,
+             "Return whether a record on the host could complete before this process's GPU work.");
   own_stream_type = reinterpret_cast<PyTypeObject*>(nb::type<Stream>().ptr());
 }
 

@@ -11,13 +11,19 @@
 namespace evring::python {
 
 EVRING_ANNOTATED(StreamLike, "evring._types.StreamLike");
+EVRING_ANNOTATED(Arrays, "evring._types.Arrays");
 
 class Stream {
  public:
   static constexpr int kCurrentDevice = -1;  // For PyTorch too.
 
-  // None is the default stream.
-  static Stream of(const StreamLike& given);
+  // The stream that `given` names. For None it is the current one, if PyTorch or the host alone
+  // has work; else evring/_unnamed.py must be asked.
+  static std::optional<Stream> find(const StreamLike& given);
+  // The stream to record on, which has been put behind all the work that the record must follow.
+  static Stream for_record(const StreamLike& given, const Arrays& after);
+  // The same stream, for a call that enqueues nothing.
+  static Stream for_preparing(const StreamLike& given);
   // PyTorch's GPU is not inherited.
   static void after_fork() noexcept;
 

@@ -31,6 +31,11 @@ class Stream:
 
     def __reduce__(self) -> tuple[Any, ...]: ...
 
+def has_gpu_context() -> bool:
+    """
+    Return whether a record on the host could complete before this process's GPU work.
+    """
+
 class Fence:
     """
     One record of one event, made yet or not. It pickles, and can be awaited.
@@ -119,8 +124,8 @@ class Event:
     Any holder may record on it, wait for it and query it. It pickles, and can be awaited. A `with`
     block closes it, or abandons it on an exception. A producer that is merely dropped counts as lost.
 
-    Wherever `stream` is None it is PyTorch's current stream, else CuPy's, once they use a GPU; and
-    the host in a process that uses none.
+    A call that names no stream covers all of the caller's work: the current streams of PyTorch and
+    CuPy, once they use a GPU, and the host in a process that uses none.
     """
 
     def __init__(self, enable_timing: bool = False, blocking: bool = False, interprocess: bool = True, external: bool = False, *, device: evring._types.DeviceLike | None = None, name: str | None = None, group: str | None = None, producer: bool = False, label: str | None = None, wait_policy: evring._types.WaitPolicy | None = None) -> None:
@@ -164,11 +169,13 @@ class Event:
 
     def __deepcopy__(self, memo: object) -> NoReturn: ...
 
-    def record(self, stream: evring._types.StreamLike | None = None, sequence: int | None = None) -> Fence:
+    def record(self, stream: evring._types.StreamLike | None = None, sequence: int | None = None, *, after: evring._types.Arrays | None = None) -> Fence:
         """
         Make the next record, behind the stream's work, and return its fence.
 
         On evring.HOST it completes at once. If `sequence` is not the one it would get, it is refused.
+        `after` is an array, or lists, tuples and dicts of them, whose computation the record must also
+        follow. JAX needs that, and its arrays block the host until they are ready.
         """
 
     def begin(self, sequence: int | None = None) -> Promise:
@@ -289,7 +296,7 @@ def wait_any(items: Iterable[Event | Fence | PooledEvent], timeout: float | None
     Block until one of them has completed, and return its index. A failed one raises.
     """
 
-def record_all(events: Iterable[Event], stream: evring._types.StreamLike | None = None) -> list[Fence]:
+def record_all(events: Iterable[Event], stream: evring._types.StreamLike | None = None, *, after: evring._types.Arrays | None = None) -> list[Fence]:
     """
     Record on each event in one call to the driver, and return the fences.
 
@@ -312,7 +319,7 @@ class PooledEvent:
 
     def __deepcopy__(self, memo: object) -> NoReturn: ...
 
-    def record(self, stream: evring._types.StreamLike | None = None) -> Fence:
+    def record(self, stream: evring._types.StreamLike | None = None, *, after: evring._types.Arrays | None = None) -> Fence:
         """
         Make its one record, which cannot fail for lack of events, and return the fence.
         """
@@ -373,7 +380,7 @@ class EventPool:
     def acquire(self, stream: evring._types.StreamLike | None = None) -> PooledEvent:
         """Return a new event with all that a record on the stream needs."""
 
-    def record(self, stream: evring._types.StreamLike | None = None) -> PooledEvent:
+    def record(self, stream: evring._types.StreamLike | None = None, *, after: evring._types.Arrays | None = None) -> PooledEvent:
         """Acquire an event and record it."""
 
     def count_free(self, device: evring._types.DeviceLike | None = None) -> int:

@@ -1,12 +1,13 @@
 """Other libraries' streams. A library is only ever looked for among those already imported."""
 
 import ctypes
+import functools
 import sys
 from collections.abc import Callable
 from typing import Any, Final, NamedTuple
 
-from evring._errors import InvalidArgument, Unsupported
-from evring._native import Stream
+from evring._errors import Unsupported
+from evring._native import Stream, has_gpu_context
 from evring._types import Kind
 
 HOST: Final = Stream("host")
@@ -50,9 +51,11 @@ def torch_with_gpu() -> Any:
 
 
 def torch_calls() -> TorchCalls | None:
-    if (torch := torch_with_gpu()) is None:
-        return None
+    return _calls_of(torch) if (torch := torch_with_gpu()) else None
 
+
+@functools.cache
+def _calls_of(torch: Any) -> TorchCalls:
     def public_current_stream(device: int) -> int:
         return int(torch.cuda.current_stream(device).cuda_stream)
 
@@ -77,23 +80,22 @@ def _find_current_stream_in_c(torch: Any) -> int:
     return ctypes.cast(function, ctypes.c_void_p).value or 0
 
 
-def current_other_stream() -> Stream:
-    """For a process that has a GPU context, and no `torch_with_gpu()`."""
+def current_torch_stream() -> Stream | None:
+    """None unless PyTorch has initialised a GPU or set a stream."""
     torch: Any = sys.modules.get("torch")
-    if _has_set_a_stream(torch):
-        return _from_torch(torch, torch.cuda.current_stream(None))
-    if cupy := sys.modules.get("cupy"):
-        return _from_cupy(cupy, cupy.cuda.get_current_stream())
-    raise InvalidArgument(
-        "this process has a GPU context, but neither PyTorch nor CuPy has started on it, so there "
-        "is no current stream; pass a stream or evring.HOST, or call torch.cuda.init()"
-    )
+    if torch_with_gpu() is None:
+        return (
+            from_torch(torch, torch.cuda.current_stream(None)) if _has_set_a_stream(torch) else None
+        )
+    calls = _calls_of(torch)
+    device = calls.current_device()
+    return Stream(calls.kind, calls.current_stream(device), device)
 
 
 def _has_set_a_stream(torch: Any) -> bool:
     """PyTorch can make a stream, and make it current, without counting as initialised."""
     try:
-        return bool(torch._C._cuda_getCurrentRawStream(-1))
+        return has_gpu_context() and bool(torch._C._cuda_getCurrentRawStream(-1))
     except (AttributeError, RuntimeError):  # Absent, for the CPU only, or not for this driver.
         return False
 
@@ -102,9 +104,9 @@ def adapt(stream: Any) -> Stream:
     # These two come first: on ROCm their __cuda_stream__ gives a HIP stream.
     torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
     if torch and isinstance(stream, (torch.Stream, torch.cpu.Stream)):
-        return _from_torch(torch, stream)
+        return from_torch(torch, stream)
     if cupy and isinstance(stream, (cupy.cuda.Stream, getattr(cupy.cuda, "ExternalStream", ()))):
-        return _from_cupy(cupy, stream)
+        return from_cupy(cupy, stream)
     if (protocol := getattr(stream, "__cuda_stream__", None)) is not None:
         version, pointer = protocol() if callable(protocol) else protocol
         if version != 0:
@@ -116,7 +118,7 @@ def adapt(stream: Any) -> Stream:
     )
 
 
-def _from_torch(torch: Any, stream: Any) -> Stream:
+def from_torch(torch: Any, stream: Any) -> Stream:
     if isinstance(stream, torch.cpu.Stream) or stream.device.type == "cpu":
         return HOST
     if stream.device.type != "cuda":
@@ -130,6 +132,6 @@ def _from_torch(torch: Any, stream: Any) -> Stream:
     return Stream(torch_kind(torch), stream.cuda_stream, stream.device_index)
 
 
-def _from_cupy(cupy: Any, stream: Any) -> Stream:
+def from_cupy(cupy: Any, stream: Any) -> Stream:
     device = stream.device_id if stream.device_id >= 0 else cupy.cuda.runtime.getDevice()
     return Stream(cupy_kind(cupy), stream.ptr, device)

@@ -37,5 +37,7 @@ StreamLike: TypeAlias = Stream | CudaStream | FrameworkStream
 DeviceLike: TypeAlias = int | str | IndexedDevice | CupyDevice
 HandleLike: TypeAlias = bytes | bytearray | memoryview | str
 Callback: TypeAlias = Callable[[Error | None], object]
+# An array with block_until_ready() or __dlpack__(), or lists, tuples and dicts of them.
+Arrays: TypeAlias = object
 # A tensor, a CuPy array, a writable buffer, or an address on the stream's device.
 StatusWord: TypeAlias = object
