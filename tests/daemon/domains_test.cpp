@@ -99,7 +99,7 @@ TEST_F(Domains, KnowingAnArenasIdGivesNoWayIntoIt) {
   const shm::ArenaId id = shm::decode(handle.bytes()).arena;
   as(kBob, [&] {
     EXPECT_REFUSED(fetch_arena(daemon.socket(), id), EVRING_WRONG_DOMAIN, "no arena");
-    shm::Geometry twin = shm::Arena::create({.events = 64, .clients = 1}).geometry();
+    shm::Geometry twin = shm::Arena::create({.events = 64, .clients = 1, .losses = 0}).geometry();
     twin.id = id;
     offer_arena(daemon.socket(), forge_arena(twin).get());
     EXPECT_EQ(fetch_arena(daemon.socket(), id).geometry().clients.count, 1);

@@ -156,7 +156,8 @@ TEST_F(Misbehaviour, RingingTheDoorbellWithoutPause) {
 }
 
 TEST_F(Misbehaviour, OfferingWhatIsNoArenaOrTooLarge) {
-  const shm::Geometry good = shm::Arena::create({.events = 64, .clients = 1}).geometry();
+  const shm::Geometry good =
+      shm::Arena::create({.events = 64, .clients = 1, .losses = 0}).geometry();
   const auto refuses = [&](const base::UniqueFd& fd, evring_status status, const char* words) {
     EXPECT_REFUSED(offer_arena(daemon_.socket(), fd.get()), status, words);
   };
