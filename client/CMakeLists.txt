@@ -15,8 +15,10 @@ add_library(
   control/daemon_client.cpp
   control/endpoint.cpp
   core/attachment.cpp
+  core/deadlines.cpp
   core/event.cpp
   core/event_on_host.cpp
+  core/failed_waits.cpp
   core/graphs.cpp
   core/holds.cpp
   core/host_wait.cpp
@@ -30,11 +32,12 @@ add_library(
   core/process.cpp
   core/seat.cpp
   core/shown_waits.cpp
+  core/stream_guard.cpp
   core/stream_records.cpp
   core/stream_waits.cpp
   core/timing.cpp
   core/trace.cpp
-  core/waits_ahead.cpp
+  core/unchecked.cpp
   core/watcher.cpp
   gpu/context.cpp
   gpu/context_probe.cpp

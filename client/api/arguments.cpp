@@ -34,9 +34,15 @@ std::uint32_t ring_flags_of(std::uint32_t event_flags) noexcept {
 
 WaitOptions wait_options_of(const evring_wait_options* options) {
   const evring_wait_options given =
-      read_options(options, EVRING_WAIT_OPTIONS_INIT, EVRING_WAIT_AHEAD);
-  return {duration_of(given.timeout_ns, "timeout"), (given.flags & EVRING_WAIT_AHEAD) != 0,
-          duration_of(given.break_after_ns, "break_after"), given.status};
+      read_options(options, EVRING_WAIT_OPTIONS_INIT, EVRING_WAIT_AHEAD | EVRING_WAIT_CHECKED);
+  WaitOptions result{.timeout = duration_of(given.timeout_ns, "timeout"),
+                     .ahead = (given.flags & EVRING_WAIT_AHEAD) != 0,
+                     .status = given.status,
+                     .is_checked = (given.flags & EVRING_WAIT_CHECKED) != 0};
+  if (given.break_after_ns != EVRING_DEFAULT_BREAK_AFTER_NS) {
+    result.break_after = duration_of(given.break_after_ns, "break_after");
+  }
+  return result;
 }
 
 }  // namespace evring::client

@@ -1,5 +1,6 @@
 #include "client/api/boundary.hpp"
 #include "client/core/timing.hpp"
+#include "shm/breaking.hpp"
 
 using namespace evring;
 using namespace evring::client;
@@ -24,7 +25,8 @@ evring_status evring_event_synchronize(evring_event* event, int64_t timeout_ns) 
 
 evring_status evring_event_wait(evring_event* event, evring_stream stream, uint64_t* sequence) {
   return guarded([&] {
-    const std::uint64_t latest = wait_for_latest(event_of(event), stream);
+    const std::uint64_t latest =
+        wait_for_latest(event_of(event), stream, {.is_fence_held = sequence != nullptr});
     if (sequence != nullptr) {
       *sequence = latest;
     }
@@ -49,6 +51,32 @@ evring_status evring_fence_wait(evring_fence fence, evring_stream stream,
     const Fence one = fence_of(fence);
     wait({&one, 1}, stream, wait_options_of(options));
   });
+}
+
+void evring_fence_drop(evring_fence fence) {
+  if (fence.event != nullptr) {
+    from_c(fence.event)->drop_fence(fence.sequence);
+  }
+}
+
+evring_status evring_fence_peek(evring_fence fence) {
+  evring_status state = EVRING_OK;
+  const evring_status error = guarded([&] {
+    const std::optional<Record> record = event_of(fence.event).locate(fence.sequence);
+    const shm::Outcome outcome = record ? record->outcome() : shm::Outcome::kCompleted;
+    if (outcome == shm::Outcome::kPending) {
+      state = EVRING_NOT_READY;
+    } else if (outcome == shm::Outcome::kFailed) {
+      state = static_cast<evring_status>(shm::report_of(record->ring()).cause);
+    }
+  });
+  return error != EVRING_OK ? error : state;
+}
+
+bool evring_fence_guards_host(evring_fence fence) {
+  bool guards = false;
+  guarded([&] { guards = event_of(fence.event).guards_host(fence.sequence); });
+  return guards;
 }
 
 evring_status evring_fence_elapsed(evring_fence start, evring_fence end, evring_elapsed* elapsed) {

@@ -44,6 +44,9 @@ evring_status remember_current_exception() noexcept {
     throw;
   } catch (const shm::BrokenError& broken) {
     const shm::Report& report = broken.report();
+    if (Process* process = Process::if_any()) {
+      process->guard().note_told(report);
+    }
     remember(broken.code(), broken.what());
     last.error.sequence = broken.sequence();
     last.error.culprit = {report.culprit.pid, keep(last.command, report.culprit.command),

@@ -1,8 +1,10 @@
+#include <set>
 #include <vector>
 
 #include "client/api/boundary.hpp"
 #include "client/core/many.hpp"
 #include "client/core/poller.hpp"
+#include "shm/breaking.hpp"
 
 using namespace evring;
 using namespace evring::client;
@@ -27,12 +29,28 @@ std::vector<Fence> fences_of(const evring_fence* given, std::size_t count) {
   return fences;
 }
 
+// The error names one failure, but the program has checked all of these fences.
+void note_all_told(std::span<const Fence> fences) {
+  std::set<const Hold*> told;
+  for (const auto& [event, sequence] : fences) {
+    if (const auto record = event->locate(sequence);
+        record && record->outcome() == shm::Outcome::kFailed && told.insert(record->hold).second) {
+      Process::current().guard().note_told(shm::report_of(record->ring()));
+    }
+  }
+}
+
 evring_status wait_for_many(decltype(wait_all)& wait, const evring_fence* fences, size_t count,
                             int64_t timeout_ns, size_t* index) noexcept {
   std::size_t unwanted = 0;
   return guarded([&] {
-    wait(fences_of(fences, count), duration_of(timeout_ns, "timeout"),
-         index != nullptr ? *index : unwanted);
+    const std::vector<Fence> all = fences_of(fences, count);
+    try {
+      wait(all, duration_of(timeout_ns, "timeout"), index != nullptr ? *index : unwanted);
+    } catch (const shm::BrokenError&) {
+      note_all_told(all);
+      throw;
+    }
   });
 }
 
@@ -83,7 +101,8 @@ evring_status evring_fence_on_done(evring_fence fence, evring_callback callback,
     const auto call = [=, event = event_of(fence.event).share()] {
       callback(guarded([&] { event->query(fence.sequence); }), argument);
     };
-    when_done(fence_of(fence), {}, [&housekeeper, call](evring_status) { housekeeper.post(call); });
+    when_done(fence_of(fence), {},
+              [&housekeeper, call](const std::optional<shm::Report>&) { housekeeper.post(call); });
   });
 }
 

@@ -33,7 +33,7 @@ void Attachment::equip() {
     if (leases_made_ == 0) {
       ledgers.lease_more();
     } else if (leases_made_ == 1) {
-      waits_ahead.lease_more();
+      deadlines.lease_more();
     } else {
       shown_waits.lease();
     }
@@ -46,14 +46,21 @@ void Attachment::request_break(const Hold& hold, base::Code cause,
   shm::call_daemon(hold.ring);
 }
 
-void Attachment::break_debts_of(const gpu::Context& context, const std::string& reason) {
+void Attachment::for_each_debt_of(const gpu::Context& context,
+                                  const std::function<void(const Record&)>& act) {
   for (const Ledgers::Debt& debt : ledgers.stream_debts()) {
-    if (debt.context == &context && debt.ring->cause.load() == 0) {
-      with_event_of(holds, debt, [&](const Hold& hold) {
-        request_break(hold, base::Code::kDeviceError, reason);
-      });
+    if (debt.context == &context) {
+      with_event_of(holds, debt, [&](const Hold& hold) { act({&hold, debt.position}); });
     }
   }
+}
+
+void Attachment::break_debts_of(const gpu::Context& context, const std::string& reason) {
+  for_each_debt_of(context, [&](const Record& debt) {
+    if (debt.ring()->cause.load() == 0) {
+      request_break(*debt.hold, base::Code::kDeviceError, reason);
+    }
+  });
 }
 
 bool Attachment::flush(base::Deadline deadline) {

@@ -2,15 +2,17 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <utility>
 
 #include "base/clock.hpp"
+#include "client/core/deadlines.hpp"
 #include "client/core/holds.hpp"
 #include "client/core/ledgers.hpp"
+#include "client/core/record.hpp"
 #include "client/core/seat.hpp"
 #include "client/core/shown_waits.hpp"
-#include "client/core/waits_ahead.hpp"
 
 namespace evring::client {
 
@@ -27,6 +29,9 @@ class Attachment {
   // Asks the daemon to break a held event, with this process as the culprit.
   void request_break(const Hold& hold, base::Code cause, const std::string& reason) const;
 
+  // The context's pending records.
+  void for_each_debt_of(const gpu::Context& context, const std::function<void(const Record&)>& act);
+
   // Breaks the events on which a context that will never run again has a pending record.
   void break_debts_of(const gpu::Context& context, const std::string& reason);
 
@@ -36,7 +41,7 @@ class Attachment {
   const Seat seat;
   Ledgers ledgers{seat};
   Holds holds{*this, seat, ledgers};
-  WaitsAhead waits_ahead{seat, holds};
+  Deadlines deadlines{seat, holds};
   ShownWaits shown_waits{seat};
 
  private:

@@ -111,8 +111,7 @@ void Event::adopt(Holds::Opened opened, std::uint64_t base, std::uint32_t flags)
 void Event::apply(const OpenOptions& options) {
   for (const std::uint32_t policy :
        {flags_ & shm::kWaitPolicyMask, std::uint32_t{options.wait_policy}}) {
-    wait_policy_ =
-        policy != EVRING_WAIT_DEFAULT ? static_cast<evring_wait_policy>(policy) : wait_policy_;
+    wait_policy_ = policy != EVRING_WAIT_DEFAULT ? static_cast<std::uint8_t>(policy) : wait_policy_;
   }
   if (options.device != nullptr) {
     bind(*options.device);
@@ -168,9 +167,23 @@ void Event::release() noexcept {
   if (held_in_.load() == Process::generation()) {
     stop_producing(Code::kProducerClosed);  // A role that was taken after the close.
     Hold& hold = *hold_.load();
+    if (fences_held_.load(std::memory_order_relaxed) != 0) {
+      Process::if_any()->guard().drop_fences(*this);
+    }
+    // The name may be wanted again at once.
+    if ((hold.ring->notes.load() & shm::kHasName) != 0) [[unlikely]] {
+      Process::if_any()->guard().let_go_of(hold);
+    }
     hold.attachment->holds.release(hold);
   }
   delete this;
+}
+
+void Event::drop_fence(std::uint64_t sequence) noexcept {
+  if (held_in_.load() == Process::generation() &&
+      Process::if_any()->guard().drop_fence(*this, base_ + sequence)) {
+    fences_held_.fetch_sub(1, std::memory_order_relaxed);
+  }
 }
 
 void Event::close(Code departure) noexcept {
@@ -224,7 +237,7 @@ shm::Handle Event::handle_of(std::uint64_t sequence) {
 void Event::describe(evring_event_info& info) {
   const Hold* hold = live();
   info.sequence = last_made();
-  info.wait_policy = wait_policy_;
+  info.wait_policy = wait_policy();
   info.finished = hold == nullptr;
   info.flags = (producer_in_.load() == Process::generation() ? EVRING_EVENT_PRODUCER : 0) |
                (has_flag(shm::kTimed) ? EVRING_EVENT_TIMED : 0) |

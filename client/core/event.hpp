@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -33,8 +34,10 @@ struct CreateOptions {
 struct WaitOptions {
   base::Nanos timeout = base::Nanos::max();
   bool ahead = false;
-  base::Nanos break_after = base::Nanos(EVRING_DEFAULT_BREAK_AFTER_NS);
+  std::optional<base::Nanos> break_after{};  // Nothing for the default.
   std::uint32_t* status = nullptr;
+  bool is_checked = false;
+  bool is_fence_held = true;
 };
 
 // What an evring_event is: one opening of an event, shared by the fences and promises made from it.
@@ -118,6 +121,19 @@ class Event {
     }
   }
 
+  // Whether the record is a promise that another process has yet to keep.
+  bool guards_host(std::uint64_t sequence);
+
+  // How a stream's wait through this object starts out. Each held fence may be dropped once.
+  Charge charge_for(const WaitOptions& options) noexcept {
+    const bool is_checked = options.is_checked || options.status != nullptr;
+    if (options.is_fence_held) {
+      fences_held_.fetch_add(1, std::memory_order_relaxed);
+    }
+    return {options.is_fence_held ? this : nullptr, is_checked};
+  }
+  void drop_fence(std::uint64_t sequence) noexcept;
+
   void set_label(const std::string& label) { shm::relabel(require_live().ring, label); }
   void declare_producer();
   // Returns once the daemon has broken the event, or after `patience`.
@@ -145,6 +161,10 @@ class Event {
 
   void adopt(Holds::Opened opened, std::uint64_t base, std::uint32_t flags) noexcept;
   void apply(const OpenOptions& options);
+
+  [[nodiscard]] evring_wait_policy wait_policy() const noexcept {
+    return static_cast<evring_wait_policy>(wait_policy_);
+  }
 
   void bind_first(const gpu::Device& device);
   void require_not_replayed();
@@ -194,7 +214,9 @@ class Event {
   std::atomic<const gpu::Device*> device_ = nullptr;
   std::atomic<std::uint32_t> references_ = 1;
   std::uint32_t flags_ = 0;
-  evring_wait_policy wait_policy_ = EVRING_WAIT_ADAPTIVE;
+  // No fewer than the waits that the StreamGuard counts as held through this object.
+  std::atomic<std::uint32_t> fences_held_ = 0;
+  std::uint8_t wait_policy_ = EVRING_WAIT_ADAPTIVE;
   std::atomic<bool> has_waited_ = false;
 };
 

@@ -62,6 +62,9 @@ std::uint64_t Event::claim_on_host(Hold& hold, std::uint64_t expected, JournalSt
     shm::fail_claim(hold.ring, base_, claim, expected);
   }
   journal(step, {&hold, claim.position});
+  if (step == JournalStep::kPromiseBegun) {
+    hold.ring->last_promise.store(claim.position, std::memory_order_relaxed);
+  }
   shm::publish(*hold.ring, claim.position);
   return claim.position;
 }
@@ -86,7 +89,7 @@ void Event::synchronize(std::uint64_t sequence, base::Nanos timeout) {
   }
   const TraceRange range("evring synchronize");
   if (!is_complete(sequence,
-                   await_outcome(*record, wait_policy_, base::Deadline::after(timeout)))) {
+                   await_outcome(*record, wait_policy(), base::Deadline::after(timeout)))) {
     fail_timeout(record->ring(), sequence, sequence <= last_made(), timeout);
   }
 }
@@ -94,9 +97,28 @@ void Event::synchronize(std::uint64_t sequence, base::Nanos timeout) {
 void Event::synchronize_made(std::uint64_t sequence, base::Deadline deadline, base::Nanos timeout) {
   const TraceRange range("evring wait for the record to be made");
   const Record record{&require_live(), base_ + sequence};
-  if (!await_made(record, wait_policy_, deadline)) {
+  if (!await_made(record, wait_policy(), deadline)) {
     fail_timeout(record.ring(), sequence, false, timeout);
   }
+}
+
+bool Event::guards_host(std::uint64_t sequence) {
+  const std::optional<Record> record = locate(sequence);
+  if (!record || sequence > last_made() || record->outcome() != shm::Outcome::kPending) {
+    return false;
+  }
+  // Where promises and stream records are mixed, a record before the last promise may be either.
+  if (record->may_be_on_gpu() && ring_->last_promise.load() < record->position) {
+    return false;
+  }
+  Hold& hold = require_live();
+  const std::scoped_lock lock(hold.record_mutex);
+  for (const Account* own = hold.accounts; own != nullptr; own = own->next) {
+    if (own->ledger->claims[shm::slot_of(record->position)].load() >= record->position) {
+      return false;
+    }
+  }
+  return true;
 }
 
 void Event::require_not_replayed() {

@@ -27,25 +27,32 @@ gpu::Graphs& graphs_of(gpu::Context& context) {
 }
 
 // A replay has no caller to tell of its trouble, so it breaks the event, which tells everybody.
-void or_abort(Event& event, const auto& work) noexcept {
+// Returns whether there was none.
+bool or_abort(Event& event, const auto& work) noexcept try {
   try {
-    try {
-      work();
-    } catch (const std::exception& error) {
-      event.abort(base::concat("a graph's replay failed: ", error.what()), {});
-    }
-  } catch (const std::exception&) {
-    return;  // Out of memory twice over. The waiters' deadlines remain.
+    work();
+    return true;
+  } catch (const std::exception& error) {
+    event.abort(base::concat("a graph's replay failed: ", error.what()), {});
+    return false;
   }
+} catch (const std::exception&) {
+  return false;  // Out of memory twice over.
 }
 
 class ReplayedRecord final : public gpu::Replayed, public Housekeeper::Dependent {
  public:
   // A producer of its own, so that the event outlives its Event for as long as the graph does.
-  explicit ReplayedRecord(Event& event)
-      : event_(Event::import(event.handle(), {.producer = true})) {
+  ReplayedRecord(Event& event, gpu::Context& context)
+      : event_(Event::import(event.handle(), {.producer = true})),
+        hold_(event_->require_live()),
+        context_(context) {
     prepare_record(*event_, evring_host_stream());
+    guard_.add_replayed(context_, hold_);
   }
+  ReplayedRecord(const ReplayedRecord&) = delete;
+  ReplayedRecord& operator=(const ReplayedRecord&) = delete;
+  ~ReplayedRecord() override { guard_.remove_replayed(context_, hold_); }
 
   void run() noexcept override {
     or_abort(*event_, [this] { event_->record_on_host(0); });
@@ -53,14 +60,17 @@ class ReplayedRecord final : public gpu::Replayed, public Housekeeper::Dependent
 
   // A launch leaves nothing pending for the Housekeeper to find, and a fault skips host functions.
   void on_fault(const std::string& fault) override {
-    if (const Hold& hold = event_->require_live(); hold.ring->cause.load() == 0) {
-      hold.attachment->request_break(hold, Code::kDeviceError,
-                                     "a graph was to record it when " + fault);
+    if (hold_.ring->cause.load() == 0) {
+      hold_.attachment->request_break(hold_, Code::kDeviceError,
+                                      "a graph was to record it when " + fault);
     }
   }
 
  private:
+  StreamGuard& guard_ = Process::current().guard();
   Event::Owned event_;
+  const Hold& hold_;
+  gpu::Context& context_;
 };
 
 class ReplayedWait final : public gpu::Replayed, public std::enable_shared_from_this<ReplayedWait> {
@@ -71,10 +81,14 @@ class ReplayedWait final : public gpu::Replayed, public std::enable_shared_from_
   };
 
   ReplayedWait(std::span<const Fence> fences, gpu::Context& context, void* stream,
-               base::Nanos break_after)
-      : context_(context), stream_(stream), break_after_(break_after) {
-    for (const Fence& fence : fences) {
-      firsts_.emplace_back(fence.event->share(), fence.sequence);
+               const WaitOptions& options)
+      : context_(context), stream_(stream), options_(options) {
+    options_.ahead = true;  // No host is there to wait for the record to be made.
+    for (const auto& [event, sequence] : fences) {
+      const Hold& hold = event->require_live();
+      awaited_.push_back({event->share(), sequence,
+                          guard_.capture_wait(context, {&hold, hold.base + sequence},
+                                              event->charge_for(options))});
     }
     cell_ = context.take_cell();
   }
@@ -86,17 +100,21 @@ class ReplayedWait final : public gpu::Replayed, public std::enable_shared_from_
 
   void run() noexcept override {
     const std::uint64_t replay = close_gate();
-    for (const auto& [event, first] : firsts_) {
-      const Fence fence{event.get(), first + replay};
-      shm::Outcome outcome = shm::Outcome::kFailed;
-      or_abort(*event, [&] { outcome = watch(fence); });
-      if (outcome != shm::Outcome::kPending) {
-        count(outcome);
+    for (const Awaited& awaited : awaited_) {
+      // If there is no room for its deadline, the wait ends with the break that says so.
+      if (!or_abort(*awaited.event, [&] { watch(awaited, replay, true); })) {
+        or_abort(*awaited.event, [&] { watch(awaited, replay, false); });
       }
     }
   }
 
  private:
+  struct Awaited {
+    Event::Shared event;
+    std::uint64_t first;
+    StreamGuard::CapturedWait captured;
+  };
+
   // Returns how many replays came before this one.
   std::uint64_t close_gate() noexcept {
     const std::scoped_lock lock(mutex_);
@@ -105,27 +123,36 @@ class ReplayedWait final : public gpu::Replayed, public std::enable_shared_from_
       cell_.as<Gate>().has_failed.store(0);
     }
     // It counts across replays, so that two instances of the graph cannot open it for each other.
-    unfinished_ += firsts_.size();
+    unfinished_ += awaited_.size();
     return replays_++;
   }
 
-  shm::Outcome watch(const Fence& fence) {
-    const std::optional<Record> record = fence.event->locate(fence.sequence);
-    const shm::Outcome outcome = record ? record->outcome() : shm::Outcome::kCompleted;
-    if (record) {
-      journal(JournalStep::kStreamWait, *record, stream_);
+  void watch(const Awaited& awaited, std::uint64_t replay, bool with_deadline) {
+    const Fence fence{awaited.event.get(), awaited.first + replay};
+    const Hold& hold = fence.event->require_live();
+    const Record record{&hold, hold.base + fence.sequence};
+    journal(JournalStep::kStreamWait, record, stream_);
+    if (const shm::Outcome outcome = record.outcome(); outcome != shm::Outcome::kPending) {
+      end(awaited, record, outcome);
+      return;
     }
-    if (record && outcome == shm::Outcome::kPending) {
-      if (fence.sequence > fence.event->last_made()) {
-        post_wait_ahead(fence, break_after_);
-      } else {
-        show_stream_wait(*record);
-      }
-      fence.event->require_live().attachment->seat.keeper.watcher().add(
-          *record, {.is_for_host = false},
-          [self = shared_from_this()](shm::Outcome ended) { self->count(ended); });
+    if (!with_deadline || !post_deadline(fence, options_, shm::kStreamWaiter, base::Clock::now())) {
+      show_stream_wait(record);
     }
-    return outcome;
+    hold.attachment->seat.keeper.watcher().add(
+        record, {.is_for_host = false},
+        [self = shared_from_this(), &awaited, record](shm::Outcome outcome) {
+          self->end(awaited, record, outcome);
+        });
+  }
+
+  void end(const Awaited& awaited, const Record& record, shm::Outcome outcome) {
+    if (outcome == shm::Outcome::kCompleted) {
+      count(outcome);
+    } else {
+      guard_.note_failed_replay(awaited.captured, record,
+                                [self = shared_from_this(), outcome] { self->count(outcome); });
+    }
   }
 
   void count(shm::Outcome outcome) noexcept {
@@ -138,11 +165,12 @@ class ReplayedWait final : public gpu::Replayed, public std::enable_shared_from_
     }
   }
 
+  StreamGuard& guard_ = Process::current().guard();
   gpu::Context& context_;
   void* const stream_;  // The one that was captured, which names the wait in a trace.
-  const base::Nanos break_after_;
+  WaitOptions options_;
   gpu::Location cell_{};
-  std::vector<std::pair<Event::Shared, std::uint64_t>> firsts_;
+  std::vector<Awaited> awaited_;
   std::mutex mutex_;
   std::uint64_t replays_ = 0;
   std::size_t unfinished_ = 0;
@@ -173,7 +201,7 @@ void capture_records(std::span<Event* const> events, std::uint64_t expected, gpu
     // A launch leaves no trace until it runs, so a death must break the event in any case.
     event.declare_producer();
     hold.ring->is_replayed.store(1);
-    const auto record = std::make_shared<ReplayedRecord>(event);
+    const auto record = std::make_shared<ReplayedRecord>(event, context);
     context.locate_ring(hold.ring);  // A context is probed through its registrations.
     Process::current().start_gpu_work().add_dependent(context, record);
     graphs.capture_call(stream, record);
@@ -193,7 +221,7 @@ void capture_waits(std::span<const Fence> fences, gpu::Driver& driver, void* str
   gpu::Context& context = driver.context_of(stream);
   gpu::Graphs& graphs = graphs_of(context);
   Process::current().start_gpu_work();
-  const auto wait = std::make_shared<ReplayedWait>(fences, context, stream, options.break_after);
+  const auto wait = std::make_shared<ReplayedWait>(fences, context, stream, options);
   graphs.capture_call(stream, wait);
   const gpu::Operation until_open{gpu::Operation::kWait, wait->gate(), 1};
   context.enqueue(stream, {&until_open, 1});

@@ -3,7 +3,8 @@
 // A graph replays its stream operations with frozen values, and a GPU has no atomics on host memory
 // with which to claim a position. So each replay runs a short host function instead. For a record
 // that is the record. For a wait it closes a gate, a word on which the graph then waits with a
-// frozen stream operation, and the Watcher opens the gate when the record is over. Nothing spins.
+// frozen stream operation, and the Watcher opens the gate when the record completes, or the
+// StreamGuard if it fails. Nothing spins.
 #pragma once
 
 #include <span>

@@ -6,8 +6,8 @@ namespace evring::client {
 
 using namespace std::chrono_literals;
 
-Housekeeper::Housekeeper(const base::AppendList<Attachment>& attachments, const Drivers& drivers)
-    : attachments_(attachments), drivers_(drivers) {
+Housekeeper::Housekeeper(const base::AppendList<Attachment>& attachments)
+    : attachments_(attachments) {
   base::start_background_thread("evring-house", [this] { run(); });
 }
 
@@ -57,16 +57,11 @@ void Housekeeper::do_chores() {
   }
   try {
     attachments_.for_each([](Attachment& attachment) {
-      attachment.waits_ahead.sweep();
+      attachment.deadlines.sweep();
       attachment.shown_waits.show_stream_waits();
     });
     probe_contexts();
     probe_for_dependents();
-    for (const std::atomic<gpu::Driver*>& slot : drivers_) {
-      if (gpu::Driver* driver = slot.load()) {
-        driver->maintain();
-      }
-    }
   } catch (const std::exception&) {
     return;  // Out of memory: try again next round.
   }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <functional>
 #include <map>
@@ -12,18 +11,15 @@
 #include "base/append_list.hpp"
 #include "base/futex.hpp"
 #include "client/core/attachment.hpp"
-#include "client/gpu/driver.hpp"
+#include "client/gpu/context.hpp"
 
 namespace evring::client {
 
 // The library's second thread, for all that may block: the application's callbacks, and calls into
 // GPU drivers, which can last as long as a stream waits. It notices contexts that have faulted or
-// been destroyed, keeps GPU clocks calibrated, lets go of finished waits ahead, and shows stream
-// waits that last.
+// been destroyed, lets go of finished deadlines, and shows stream waits that last.
 class Housekeeper {
  public:
-  using Drivers = std::array<std::atomic<gpu::Driver*>, 2>;
-
   // Something that needs a context although it has no record pending there.
   class Dependent {
    public:
@@ -32,7 +28,7 @@ class Housekeeper {
   };
 
   // Never destroyed.
-  Housekeeper(const base::AppendList<Attachment>& attachments, const Drivers& drivers);
+  explicit Housekeeper(const base::AppendList<Attachment>& attachments);
 
   void post(std::function<void()> callback);
   void add_dependent(gpu::Context& context, std::weak_ptr<Dependent> dependent);
@@ -48,7 +44,6 @@ class Housekeeper {
   void probe_for_dependents();
 
   const base::AppendList<Attachment>& attachments_;
-  const Drivers& drivers_;
   std::set<gpu::Context*> had_debts_;
   base::Futex posted_ = 0;
   std::mutex mutex_;

@@ -41,6 +41,7 @@ Account& Ledgers::open(const shm::RingRef& ring, std::uint64_t base, gpu::Contex
       account->base = base;
       account->context = context;
       account->run_stream = 0;
+      account->last_stream = 0;
       shm::assign(*account->ledger, ring.index());
       if (context != nullptr) {
         activate(*account);  // While the lock is held anyway.

@@ -33,6 +33,10 @@ struct Account {
   std::uint64_t run_last = 0;
   std::uint32_t run_length = 0;
 
+  // The gpu::StreamInfo::key of `run_last`, and the StreamGuard's counter once it was enqueued.
+  std::uint64_t last_stream = 0;
+  std::uint64_t last_enqueued_at = 0;
+
   // Written under the mutex of Ledgers.
   std::atomic<bool> is_active = false;
 };

@@ -3,25 +3,24 @@
 #include <sys/eventfd.h>
 
 #include <algorithm>
+#include <vector>
 
 #include "client/core/journal.hpp"
-#include "shm/breaking.hpp"
 
 namespace evring::client {
 
-void when_done(const Fence& fence, Watcher::Key key, std::function<void(evring_status)> on_done) {
+void when_done(const Fence& fence, Watcher::Key key, OnDone on_done) {
   const std::optional<Record> record = fence.event->locate(fence.sequence);
   if (!record) {
-    on_done(EVRING_OK);
+    on_done(std::nullopt);
     return;
   }
   journal(JournalStep::kHostWaitBegun, *record);
   const Watcher::Action report = [event = fence.event->share(), record = *record,
                                   on_done = std::move(on_done)](shm::Outcome outcome) {
     journal(JournalStep::kHostWaitEnded, record);
-    on_done(outcome == shm::Outcome::kCompleted
-                ? EVRING_OK
-                : static_cast<evring_status>(shm::report_of(record.ring()).cause));
+    on_done(outcome == shm::Outcome::kCompleted ? std::nullopt
+                                                : std::optional(shm::report_of(record.ring())));
   };
   if (const shm::Outcome outcome = record->outcome(); outcome != shm::Outcome::kPending) {
     report(outcome);
@@ -38,15 +37,15 @@ void Poller::add(const Fence& fence, std::uint64_t tag) {
   const std::uint64_t serial = added_++;
   awaited_.emplace(tag, serial);
   lock.unlock();
-  when_done(fence, {this, tag}, [self = shared_from_this(), tag, serial](evring_status status) {
-    self->push(tag, serial, status);
+  when_done(fence, {this, tag}, [self = shared_from_this(), tag, serial](const auto& failure) {
+    self->push(serial, {tag, failure});
   });
 }
 
-void Poller::push(std::uint64_t tag, std::uint64_t serial, evring_status status) {
+void Poller::push(std::uint64_t serial, const Finished& finished) {
   const std::scoped_lock lock(mutex_);
-  if (awaited_.erase({tag, serial}) != 0) {
-    finished_.push_back({tag, status});
+  if (awaited_.erase({finished.tag, serial}) != 0) {
+    finished_.push_back(finished);
     if (finished_.size() == 1) {
       eventfd_write(fd(), 1);
     }
@@ -62,18 +61,25 @@ void Poller::remove(std::optional<std::uint64_t> tag) {
   awaited_.erase(awaited_.lower_bound({tag.value_or(0), 0}),
                  awaited_.upper_bound({tag.value_or(UINT64_MAX), UINT64_MAX}));
   std::erase_if(finished_,
-                [&](const evring_completion& each) { return each.tag == tag.value_or(each.tag); });
+                [&](const Finished& each) { return each.tag == tag.value_or(each.tag); });
   clear_fd_if_empty();
 }
 
 std::size_t Poller::take(std::span<evring_completion> completions) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   const auto end = finished_.begin() + std::min(std::ssize(completions), std::ssize(finished_));
-  const std::size_t count =
-      std::copy(finished_.begin(), end, completions.begin()) - completions.begin();
+  const std::vector<Finished> taken(finished_.begin(), end);
   finished_.erase(finished_.begin(), end);
   clear_fd_if_empty();
-  return count;
+  lock.unlock();
+  std::ranges::transform(taken, completions.begin(), [](const Finished& each) {
+    if (!each.failure) {
+      return evring_completion{each.tag, EVRING_OK};
+    }
+    Process::current().guard().note_told(*each.failure);
+    return evring_completion{each.tag, static_cast<evring_status>(each.failure->cause)};
+  });
+  return taken.size();
 }
 
 void Poller::clear_fd_if_empty() const noexcept {

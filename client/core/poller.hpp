@@ -6,16 +6,21 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <span>
 
 #include "base/fd.hpp"
 #include "client/core/event.hpp"
+#include "shm/breaking.hpp"
 
 namespace evring::client {
 
-// Calls `on_done` with the fence's evring_status, on the Keeper or at once. It must not block.
-void when_done(const Fence& fence, Watcher::Key key, std::function<void(evring_status)> on_done);
+// Gets the failure, or nothing if the record has completed. It must not block.
+using OnDone = std::function<void(const std::optional<shm::Report>&)>;
+
+// Calls `on_done` on the Keeper, or at once.
+void when_done(const Fence& fence, Watcher::Key key, OnDone on_done);
 
 // A queue of finished fences behind an eventfd, which is readable exactly while it is not empty.
 class Poller : public std::enable_shared_from_this<Poller> {
@@ -31,7 +36,12 @@ class Poller : public std::enable_shared_from_this<Poller> {
   std::size_t take(std::span<evring_completion> completions);
 
  private:
-  void push(std::uint64_t tag, std::uint64_t serial, evring_status status);
+  struct Finished {
+    std::uint64_t tag;
+    std::optional<shm::Report> failure;
+  };
+
+  void push(std::uint64_t serial, const Finished& finished);
   void clear_fd_if_empty() const noexcept;
 
   const std::uint32_t generation_ = Process::generation();
@@ -41,7 +51,7 @@ class Poller : public std::enable_shared_from_this<Poller> {
   // finishes is not in here, and so yields nothing.
   std::set<std::pair<std::uint64_t, std::uint64_t>> awaited_;
   std::uint64_t added_ = 0;
-  std::deque<evring_completion> finished_;
+  std::deque<Finished> finished_;
 };
 
 }  // namespace evring::client

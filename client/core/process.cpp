@@ -65,6 +65,7 @@ void Process::prepare_exit(int status) noexcept {
   } catch (const std::exception&) {
     return;  // The daemon treats it as a death.
   }
+  process->guard_.check_at_exit(status);
   process->attachments_.for_each([status](const Attachment& attachment) {
     attachment.seat.slot().exited_cleanly.store(status == 0 ? 1 : 0);
   });
@@ -96,8 +97,7 @@ gpu::Driver& Process::load_driver(evring_backend kind, gpu::Loading loading) {
 }
 
 Housekeeper& Process::housekeeper() {
-  return lazily(housekeeper_,
-                [this] { return std::make_unique<Housekeeper>(attachments_, drivers_); });
+  return lazily(housekeeper_, [this] { return std::make_unique<Housekeeper>(attachments_); });
 }
 
 Housekeeper& Process::start_first_gpu_work() {

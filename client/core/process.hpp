@@ -15,6 +15,7 @@
 #include "client/core/attachment.hpp"
 #include "client/core/housekeeper.hpp"
 #include "client/core/keeper.hpp"
+#include "client/core/stream_guard.hpp"
 #include "client/gpu/context_probe.hpp"
 #include "client/gpu/driver.hpp"
 
@@ -31,6 +32,9 @@ class Process {
     Process* process = current_.load(std::memory_order_acquire);
     return process != nullptr ? *process : make_current();
   }
+
+  // Null if the library has not been used in this process.
+  static Process* if_any() noexcept { return current_.load(std::memory_order_acquire); }
 
   // Differs between a process and its forked child, and is never 0.
   static const std::uint32_t& generation() noexcept { return generation_; }
@@ -60,6 +64,7 @@ class Process {
     return loaded != nullptr ? *loaded : load_driver(kind, loading);
   }
   Housekeeper& housekeeper();
+  [[nodiscard]] StreamGuard& guard() noexcept { return guard_; }
   // Call before enqueuing what the Housekeeper or the exit handler must look after.
   Housekeeper& start_gpu_work() {
     return has_gpu_work_.load(std::memory_order_acquire) ? *housekeeper_.load()
@@ -104,9 +109,10 @@ class Process {
   std::atomic<DaemonClient*> daemon_ = nullptr;
   std::atomic<Keeper*> keeper_ = nullptr;
   std::atomic<Housekeeper*> housekeeper_ = nullptr;
-  Housekeeper::Drivers drivers_{};
+  std::array<std::atomic<gpu::Driver*>, 2> drivers_{};
   std::atomic<Attachment*> home_ = nullptr;
   base::AppendList<Attachment> attachments_;
+  StreamGuard guard_{attachments_};
   std::atomic<bool> has_gpu_work_ = false;
   std::atomic<bool> is_exiting_ = false;
 };

@@ -42,11 +42,15 @@ class StreamRecord {
 
   // Appends two at most. A stamp is a kernel, so what comes before it is enqueued at once.
   [[gnu::always_inline]] gpu::Operation* append(gpu::Operation* first, gpu::Operation* end,
-                                                void* stream, std::uint64_t stream_id) {
+                                                void* stream, const gpu::StreamInfo& info,
+                                                StreamGuard& guard) {
     const std::uint64_t position = claim_.position;
     const gpu::Location signal = gpu::signal_at(ring_, position);
     hold_->attachment->ledgers.note_active(*account_);
-    if (must_wait_for_slot(stream_id)) [[unlikely]] {
+    if (!pass_guard(info, guard)) [[unlikely]] {
+      return end;
+    }
+    if (must_wait_for_slot(info.id)) [[unlikely]] {
       *end++ = {gpu::Operation::kWait, signal, position - shm::kSlots};
       show_stream_wait({hold_, position - shm::kSlots});
     }
@@ -68,7 +72,8 @@ class StreamRecord {
   }
 
   // Returns the record's sequence.
-  [[gnu::always_inline]] std::uint64_t publish() noexcept {
+  [[gnu::always_inline]] std::uint64_t publish(const StreamGuard& guard) noexcept {
+    account_->last_enqueued_at = guard.last_number();
     shm::publish(*hold_->ring, claim_.position);
     shm::notify(hold_->ring);
     return event_->note_made(claim_.position - hold_->base);
@@ -79,6 +84,20 @@ class StreamRecord {
   }
 
  private:
+  // False for a record behind a failed wait, whose signal must never be written.
+  [[gnu::always_inline]] bool pass_guard(const gpu::StreamInfo& info, StreamGuard& guard) {
+    Account& account = *account_;
+    const bool has_predecessor = std::exchange(account.last_stream, info.key) == info.key;
+    if (guard.log_record({info.context, info.key}, {hold_, claim_.position},
+                         {has_predecessor ? account.run_last : 0, account.last_enqueued_at}))
+        [[likely]] {
+      return true;
+    }
+    account.run_stream = 0;  // Or the slot's next record would complete this one.
+    account.run_last = claim_.position;
+    return false;
+  }
+
   // Whether the stream must wait for the last record on the slot before it overwrites it.
   [[gnu::always_inline]] bool must_wait_for_slot(std::uint64_t stream) noexcept {
     Account& account = *account_;
@@ -147,8 +166,10 @@ class BatchLock {
 
 void record_all_on_gpu(std::span<Event* const> events, gpu::Driver& driver, void* stream,
                        std::uint64_t* sequences) {
-  const auto [context, stream_id] = driver.inspect(stream);
-  Process::current().start_gpu_work();
+  const gpu::StreamInfo info = driver.inspect(stream);
+  gpu::Context* context = info.context;
+  Process& process = Process::current();
+  process.start_gpu_work();
   Few<StreamRecord> storage;
   storage.reserve(events.size());
   for (Event* event : events) {
@@ -168,14 +189,16 @@ void record_all_on_gpu(std::span<Event* const> events, gpu::Driver& driver, void
   try {
     gpu::Operation* end = operations.data();
     for (StreamRecord& record : records) {
-      end = record.is_claimed() ? record.append(operations.data(), end, stream, stream_id) : end;
+      end = record.is_claimed()
+                ? record.append(operations.data(), end, stream, info, process.guard())
+                : end;
     }
     context->enqueue(stream, {operations.data(), end});
   } catch (const std::exception& error) {
     std::ranges::for_each(records, [&](StreamRecord& record) { record.give_up(error.what()); });
   }
   for (StreamRecord& record : records) {
-    *sequences++ = record.is_claimed() ? record.publish() : 0;
+    *sequences++ = record.is_claimed() ? record.publish(process.guard()) : 0;
   }
   if (const auto refused = std::ranges::find(
           records, false, [](const StreamRecord& record) { return record.is_claimed(); });
@@ -208,7 +231,8 @@ std::uint64_t record_on_gpu(Event& event, evring_stream stream, std::uint64_t ex
     capture_records(std::array{&event}, expected, driver, stream.pointer);
     return 0;
   }
-  const auto [context, stream_id] = driver.inspect(stream.pointer);
+  const gpu::StreamInfo info = driver.inspect(stream.pointer);
+  gpu::Context* context = info.context;
   process.start_gpu_work();
   StreamRecord record(event, *context);
   const std::scoped_lock lock(record.mutex());
@@ -219,8 +243,8 @@ std::uint64_t record_on_gpu(Event& event, evring_stream stream, std::uint64_t ex
       std::array<gpu::Operation, 2> operations;
       gpu::Operation* first = operations.data();
       context->enqueue(stream.pointer,
-                       {first, record.append(first, first, stream.pointer, stream_id)});
-      return record.publish();
+                       {first, record.append(first, first, stream.pointer, info, process.guard())});
+      return record.publish(process.guard());
     } catch (const std::exception& error) {
       record.give_up(error.what());
     }

@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <iterator>
+#include <array>
 
 #include "client/core/graphs.hpp"
 #include "client/core/journal.hpp"
@@ -11,35 +11,43 @@
 namespace evring::client {
 namespace {
 
-// The deadlines of one call's waits ahead, which are withdrawn unless the waits get enqueued.
-class Deadlines {
+// The deadlines of one call, which are withdrawn unless its waits get enqueued.
+class PostedDeadlines {
  public:
-  Deadlines() = default;
-  Deadlines(const Deadlines&) = delete;
-  Deadlines& operator=(const Deadlines&) = delete;
-  ~Deadlines() {
-    for (const auto& [waits, ticket] : posted_) {
-      waits->withdraw(ticket);
+  PostedDeadlines() = default;
+  PostedDeadlines(const PostedDeadlines&) = delete;
+  PostedDeadlines& operator=(const PostedDeadlines&) = delete;
+  ~PostedDeadlines() {
+    if (generation_ == Process::generation()) {  // The interrupt check may fork.
+      for (const auto& [deadlines, ticket] : posted_) {
+        deadlines->withdraw(ticket);
+      }
     }
   }
 
-  void post(const Fence& fence, base::Nanos break_after) {
+  // Returns whether the wait has one.
+  bool post(const Fence& fence, const WaitOptions& options, std::uint32_t kind,
+            base::Instant since) {
     posted_.reserve(posted_.size() + 1);
-    posted_.emplace_back(&fence.event->require_live().attachment->waits_ahead,
-                         post_wait_ahead(fence, break_after));
+    const auto ticket = post_deadline(fence, options, kind, since);
+    if (ticket) {
+      posted_.emplace_back(&fence.event->require_live().attachment->deadlines, *ticket);
+    }
+    return ticket.has_value();
   }
 
   void keep() noexcept { posted_.clear(); }
 
  private:
-  Few<std::pair<WaitsAhead*, WaitsAhead::Ticket>> posted_;
+  const std::uint32_t generation_ = Process::generation();
+  Few<std::pair<Deadlines*, Deadlines::Ticket>> posted_;
 };
 
-// A wait that goes to the driver.
-struct Pending {
-  Fence fence;
-  Record record;
-};
+constexpr base::Nanos kDefaultBreakAfter(EVRING_DEFAULT_BREAK_AFTER_NS);
+
+bool may_have_deadline(const WaitOptions& options) noexcept {
+  return options.ahead || options.break_after.value_or(base::Nanos::max()) != base::Nanos::max();
+}
 
 // For a record that has been made, or is waited for ahead. Throws if it has failed.
 [[gnu::always_inline]] inline bool must_wait(const Fence& fence, const Record& record,
@@ -65,90 +73,126 @@ gpu::Operation wait_for(const Record& record, gpu::Context& context) {
           gpu::signal_at(context.locate_ring(record.ring()), record.position), record.position};
 }
 
-void enqueue_waits(std::span<const Pending> pending, gpu::Context& context, void* stream,
-                   const WaitOptions& options) {
-  if (options.status != nullptr) {
-    if (!pending.empty()) {
-      context.prepare();  // It could block for ever behind these very waits.
-    }
-    context.enqueue_store(stream, options.status, 0);
+// Logs the waits and enqueues them. `operations` ends with a wait at each arena's first gate, which
+// becomes one at the stream's own.
+[[gnu::always_inline]] inline void enqueue_guarded(std::span<const StreamGuard::NewWait> waits,
+                                                   std::span<gpu::Operation> operations,
+                                                   const gpu::StreamInfo& info, void* stream,
+                                                   gpu::Verdict verdict) {
+  Process& process = Process::current();
+  process.start_gpu_work();
+  const StreamKey key{info.context, info.key};
+  const StreamGuard::Pass pass = process.guard().log_waits(key, waits, verdict);
+  for (gpu::Operation& at_gate : operations.subspan(waits.size())) {
+    at_gate.word = at_gate.word + pass.gate * sizeof(shm::Word64);
+    at_gate.value = pass.number;
   }
+  try {
+    info.context->enqueue(stream, operations);
+  } catch (const std::exception&) {
+    process.guard().withdraw(key, pass);
+    throw;
+  }
+}
+
+gpu::Operation wait_at_gates(const Record& record, gpu::Context& context) {
+  const Seat& seat = record.hold->attachment->seat;
+  return {gpu::Operation::kWait, context.locate_gates(seat.arena, seat.client), 0};
+}
+
+void enqueue_waits(std::span<const StreamGuard::NewWait> waits, const gpu::StreamInfo& info,
+                   void* stream, std::uint32_t* status) {
+  gpu::Context& context = *info.context;
+  // Loading kernels later could block for ever behind these very waits.
+  if (status != nullptr) {
+    context.prepare();
+  }
+  context.prepare_to_fail();
   Few<gpu::Operation> operations;
-  Deadlines deadlines;
-  for (const auto& [fence, record] : pending) {
-    operations.push_back(wait_for(record, context));
-    if (options.ahead && fence.sequence > fence.event->last_made()) {
-      deadlines.post(fence, options.break_after);
-    } else {
-      show_stream_wait(record);
+  for (const auto& wait : waits) {
+    operations.push_back(wait_for(wait.record, context));
+  }
+  Few<const Attachment*> arenas;
+  for (const auto& wait : waits) {
+    if (std::ranges::find(arenas, wait.record.hold->attachment) == arenas.end()) {
+      arenas.push_back(wait.record.hold->attachment);
+      operations.push_back(wait_at_gates(wait.record, context));
     }
   }
-  context.enqueue(stream, {operations.data(), operations.size()});
-  deadlines.keep();
-  if (options.status != nullptr && !pending.empty()) {
-    Few<gpu::Awaited> awaited;
-    for (const auto& [fence, record] : pending) {
-      awaited.push_back({context.locate_ring(record.ring()), record.hold->base, record.position});
-    }
-    context.enqueue_check(stream, {awaited.data(), awaited.size()}, options.status);
+  const gpu::Verdict verdict = status != nullptr ? context.take_verdict() : gpu::Verdict{};
+  enqueue_guarded(waits, {operations.data(), operations.size()}, info, stream, verdict);
+  if (status != nullptr) {
+    context.enqueue_verdict(stream, verdict, status);
   }
 }
 
 void wait_on_gpu(std::span<const Fence> fences, gpu::Driver& driver, void* stream,
                  const WaitOptions& options) {
-  Few<Pending> pending;
   try {
-    std::optional<base::Deadline> deadline;
-    for (const Fence& fence : fences) {
-      await_making(fence, options, deadline);
-      if (const auto record = fence.event->locate(fence.sequence);
-          record && must_wait(fence, *record, stream)) {
-        pending.push_back({fence, *record});
+    // First, since a deadline also covers the time for which the host blocks.
+    PostedDeadlines deadlines;
+    Few<bool> has_deadline(fences.size());
+    if (may_have_deadline(options)) {
+      const base::Instant now = base::Clock::now();
+      for (std::size_t i = 0; i < fences.size(); ++i) {
+        has_deadline[i] = deadlines.post(fences[i], options, shm::kStreamWaiter, now);
       }
     }
-  } catch (const shm::BrokenError&) {
-    if (options.status != nullptr) {
+    Few<StreamGuard::NewWait> waits;
+    std::optional<base::Deadline> timeout;
+    for (std::size_t i = 0; i < fences.size(); ++i) {
+      const Fence& fence = fences[i];
+      await_making(fence, options, timeout);
+      if (const auto record = fence.event->locate(fence.sequence);
+          record && must_wait(fence, *record, stream)) {
+        waits.push_back({*record, fence.event->charge_for(options), has_deadline[i]});
+      }
+    }
+    if (!waits.empty()) {
+      enqueue_waits({waits.data(), waits.size()}, driver.inspect(stream), stream, options.status);
+    } else if (options.status != nullptr) {
+      driver.context_of(stream).enqueue_store(stream, options.status, 0);
+    }
+    deadlines.keep();
+  } catch (const base::Error& error) {
+    // Otherwise the word could still say 0, from an earlier wait. Bad arguments touch nothing.
+    if (options.status != nullptr && error.code() != base::Code::kInvalidArgument) {
       driver.context_of(stream).enqueue_store(stream, options.status, 1);
     }
     throw;
   }
-  if (!pending.empty() || options.status != nullptr) {
-    enqueue_waits({pending.data(), pending.size()}, *driver.inspect(stream).first, stream, options);
-  }
 }
 
-// What nearly every wait comes to: one record that has been made, and no status word.
+// What nearly every wait comes to: one record that has been made, no deadline and no status word.
 [[gnu::always_inline]] inline void wait_for_one(const Fence& fence, gpu::Driver& driver,
-                                                void* stream) {
+                                                void* stream, const WaitOptions& options) {
   if (const auto record = fence.event->locate(fence.sequence);
       record && must_wait(fence, *record, stream)) {
-    gpu::Context& context = *driver.inspect(stream).first;
-    const gpu::Operation operation = wait_for(*record, context);
-    show_stream_wait(*record);
-    context.enqueue(stream, {&operation, 1});
+    const gpu::StreamInfo info = driver.inspect(stream);
+    info.context->prepare_to_fail();
+    std::array operations{wait_for(*record, *info.context), wait_at_gates(*record, *info.context)};
+    const StreamGuard::NewWait wait{*record, fence.event->charge_for(options)};
+    enqueue_guarded({&wait, 1}, operations, info, stream, {});
   }
 }
 
-// The host is there when `break_after` passes, so it needs no daemon to watch the time.
-void wait_ahead_on_host(std::span<const Fence> fences, const WaitOptions& options) {
-  const base::Deadline end = base::Deadline::after(options.timeout);
-  const base::Deadline breaks = base::Deadline::after(options.break_after);
-  Few<Fence> ahead;
-  std::ranges::copy_if(fences, std::back_inserter(ahead),
-                       [](const Fence& each) { return each.sequence > each.event->last_made(); });
+// Most waits end long before their deadline, so the daemon hears of one only once it has passed.
+void wait_on_host_with_deadline(std::span<const Fence> fences, const WaitOptions& options) {
+  const base::Instant start = base::Clock::now();
+  const base::Deadline end(base::later(start, options.timeout));
+  const base::Nanos break_after = options.break_after.value_or(kDefaultBreakAfter);
   std::size_t index = 0;
   try {
-    wait_all(fences, options.break_after, index);
+    wait_all(fences, break_after, index);
     return;
   } catch (const base::Error& error) {
-    if (error.code() != base::Code::kTimeout || !breaks.passed()) {
+    if (error.code() != base::Code::kTimeout || base::Clock::now() - start < break_after) {
       throw;
     }
   }
-  for (const auto& [event, sequence] : ahead) {
-    if (!event->query(sequence)) {
-      event->abort(shm::overdue_reason("the host", sequence, options.break_after), {});
-    }
+  PostedDeadlines deadlines;
+  for (const Fence& fence : fences) {
+    deadlines.post(fence, options, shm::kHostWaiter, start);
   }
   wait_all(fences, end.left(), index);
 }
@@ -157,10 +201,11 @@ void wait_on_host(std::span<const Fence> fences, const WaitOptions& options) {
   if (options.status != nullptr) {
     *options.status = 1;
   }
-  if (std::size_t index = 0; !options.ahead || options.timeout <= options.break_after) {
+  if (std::size_t index = 0; !may_have_deadline(options) ||
+                             options.timeout <= options.break_after.value_or(kDefaultBreakAfter)) {
     wait_all(fences, options.timeout, index);
   } else {
-    wait_ahead_on_host(fences, options);
+    wait_on_host_with_deadline(fences, options);
   }
   if (options.status != nullptr) {
     *options.status = 0;
@@ -169,15 +214,30 @@ void wait_on_host(std::span<const Fence> fences, const WaitOptions& options) {
 
 }  // namespace
 
-WaitsAhead::Ticket post_wait_ahead(const Fence& fence, base::Nanos break_after) {
+std::optional<Deadlines::Ticket> post_deadline(const Fence& fence, const WaitOptions& options,
+                                               std::uint32_t kind, base::Instant since) {
+  const std::optional<Record> record = fence.event->locate(fence.sequence);
+  if (!record || !may_have_deadline(options) || record->outcome() != shm::Outcome::kPending) {
+    return std::nullopt;
+  }
   const std::uint64_t last_made = fence.event->last_made();
-  if (fence.sequence > last_made + shm::kMaxAhead) {
+  if (fence.sequence <= last_made &&
+      options.break_after.value_or(base::Nanos::max()) == base::Nanos::max()) {
+    return std::nullopt;
+  }
+  if (kind == shm::kStreamWaiter && options.ahead && fence.sequence > last_made + shm::kMaxAhead) {
     base::fail(base::Code::kInvalidArgument, "record ", fence.sequence, " is more than ",
                shm::kMaxAhead, " ahead of the latest, ", last_made);
   }
-  Process::current().start_gpu_work();
   Hold& hold = fence.event->require_live();
-  return hold.attachment->waits_ahead.post(hold, hold.base + fence.sequence, break_after);
+  return hold.attachment->deadlines.post(
+      hold, {.kind = kind,
+             .ring = hold.ring.index(),
+             .base = hold.base,
+             .position = record->position,
+             .since = since,
+             .break_at = base::later(since, options.break_after.value_or(kDefaultBreakAfter)),
+             .flags = options.break_after ? 0 : shm::kOnlyIfDeserted});
 }
 
 void wait(std::span<const Fence> fences, evring_stream stream, const WaitOptions& options) {
@@ -186,14 +246,17 @@ void wait(std::span<const Fence> fences, evring_stream stream, const WaitOptions
   } else if (gpu::Driver& driver = Process::current().driver(stream.kind);
              driver.is_capturing(stream.pointer)) [[unlikely]] {
     capture_waits(fences, driver, stream.pointer, options);
-  } else if (fences.size() == 1 && !options.ahead && options.status == nullptr) [[likely]] {
+  } else if (fences.size() == 1 && !may_have_deadline(options) && options.status == nullptr)
+      [[likely]] {
     std::optional<base::Deadline> deadline;
     await_making(fences.front(), options, deadline);
-    wait_for_one(fences.front(), driver, stream.pointer);
+    wait_for_one(fences.front(), driver, stream.pointer, options);
   } else if (options.ahead && !Process::current().may_wait_ahead) [[unlikely]] {
-    wait_on_gpu(
-        fences, driver, stream.pointer,
-        {.timeout = std::min(options.timeout, options.break_after), .status = options.status});
+    WaitOptions blocking = options;
+    blocking.ahead = false;
+    blocking.timeout = std::min(options.timeout, options.break_after.value_or(kDefaultBreakAfter));
+    blocking.break_after.reset();
+    wait_on_gpu(fences, driver, stream.pointer, blocking);
   } else {
     wait_on_gpu(fences, driver, stream.pointer, options);
   }
@@ -204,7 +267,8 @@ void wait(std::span<const Fence> fences, evring_stream stream, const WaitOptions
 
 namespace {
 
-[[gnu::noinline]] std::uint64_t wait_anywhere_for_latest(Event& event, evring_stream stream) {
+[[gnu::noinline]] std::uint64_t wait_anywhere_for_latest(Event& event, evring_stream stream,
+                                                         const WaitOptions& options) {
   const bool starts_replays = event.has_flag(shm::kExternal) &&
                               stream.kind != EVRING_BACKEND_HOST &&
                               Process::current().driver(stream.kind).is_capturing(stream.pointer);
@@ -215,22 +279,22 @@ namespace {
                "first replay is for; capture a wait for that record's fence");
   }
   const Fence fence{&event, starts_replays ? 1 : event.latest()};
-  wait({&fence, 1}, stream, {});
+  wait({&fence, 1}, stream, options);
   return fence.sequence;
 }
 
 }  // namespace
 
-std::uint64_t wait_for_latest(Event& event, evring_stream stream) {
+std::uint64_t wait_for_latest(Event& event, evring_stream stream, const WaitOptions& options) {
   if (stream.kind == EVRING_BACKEND_HOST || event.has_flag(shm::kExternal)) [[unlikely]] {
-    return wait_anywhere_for_latest(event, stream);
+    return wait_anywhere_for_latest(event, stream, options);
   }
   gpu::Driver& driver = Process::current().driver(stream.kind);
   if (driver.is_capturing(stream.pointer)) [[unlikely]] {
-    return wait_anywhere_for_latest(event, stream);
+    return wait_anywhere_for_latest(event, stream, options);
   }
   const Fence fence{&event, event.last_made()};
-  wait_for_one(fence, driver, stream.pointer);
+  wait_for_one(fence, driver, stream.pointer, options);
   return fence.sequence;
 }
 

@@ -32,16 +32,17 @@ void prepare_record(Event& event, evring_stream stream);
 
 void wait(std::span<const Fence> fences, evring_stream stream, const WaitOptions& options);
 
-// Gives the daemon the deadline of a wait for a record that has not been made.
-WaitsAhead::Ticket post_wait_ahead(const Fence& fence, base::Nanos break_after);
+// Gives the daemon the wait's deadline, if it has one. `kind` is an shm::Waiter::kind.
+std::optional<Deadlines::Ticket> post_deadline(const Fence& fence, const WaitOptions& options,
+                                               std::uint32_t kind, base::Instant since);
 
-// For a stream's wait on a record that has been made.
+// For a stream's wait that has no deadline, and that the StreamGuard does not log.
 [[gnu::always_inline]] inline void show_stream_wait(const Record& record) {
   Process::current().start_gpu_work();
   record.hold->attachment->shown_waits.note_stream_wait(record.waited_for_since({}));
 }
 
 // For the event's latest record, whose sequence it returns.
-std::uint64_t wait_for_latest(Event& event, evring_stream stream);
+std::uint64_t wait_for_latest(Event& event, evring_stream stream, const WaitOptions& options);
 
 }  // namespace evring::client

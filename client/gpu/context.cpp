@@ -1,6 +1,7 @@
 #include "client/gpu/context.hpp"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstring>
 
@@ -16,17 +17,50 @@ Location Context::locate_stamp(const shm::RingRef& ring, std::uint64_t position)
   return locate(ring, ring.arena().geometry().stamps) + shm::slot_of(position) * sizeof(shm::Stamp);
 }
 
-const Context::Window& Context::window_on(const shm::Arena& arena, const shm::Table& table,
-                                          std::uint32_t block) {
+const Context::Window& Context::find_or_map(const shm::Table& table, std::uint32_t block,
+                                            std::size_t start, const auto& map) {
   const std::pair key(&table, block);
   const std::scoped_lock lock(windows_mutex_);
   auto window = windows_.find(key);
   if (window == windows_.end()) {
-    shm::Mapping mapping = arena.map_again(table, block);
-    const Location start{mapping.data(), register_memory(mapping.data(), mapping.size())};
-    window = windows_.emplace(key, Window{&table, block, start, std::move(mapping)}).first;
+    shm::Mapping mapping = map();
+    const Location mapped{mapping.data(), register_memory(mapping.data(), mapping.size())};
+    window = windows_.emplace(key, Window{&table, block, mapped + start, std::move(mapping)}).first;
   }
   return window->second;
+}
+
+const Context::Window& Context::window_on(const shm::Arena& arena, const shm::Table& table,
+                                          std::uint32_t block) {
+  return find_or_map(table, block, 0, [&] { return arena.map_again(table, block); });
+}
+
+// They are one cache line, and so on one page.
+const Context::Window& Context::window_on_gates(const shm::Arena& arena, std::uint32_t client) {
+  const shm::Table& clients = arena.geometry().clients;
+  const std::uint64_t offset =
+      clients.offset + std::uint64_t{client} * clients.stride + offsetof(shm::Client, gates);
+  const auto page = static_cast<std::size_t>(getpagesize());
+  return find_or_map(clients, client, offset % page,
+                     [&] { return shm::Mapping(arena.fd(), offset - offset % page, page); });
+}
+
+Verdict Context::take_verdict() {
+  const std::scoped_lock lock(verdicts_mutex_);
+  if (verdicts_.host == nullptr) {
+    verdicts_ = new_slab();
+  }
+  const std::uint64_t number = ++verdicts_taken_;
+  return {verdicts_ + number * sizeof(shm::Word64) % kSlabBytes, number};
+}
+
+// Other threads wait meanwhile, since their stream waits would keep the context from being idle.
+void Context::try_to_prepare_once() {
+  const std::scoped_lock lock(prepare_mutex_);
+  if (!has_tried_to_prepare_.load()) {
+    try_to_prepare();
+    has_tried_to_prepare_.store(true);
+  }
 }
 
 Location Context::take_cell() {

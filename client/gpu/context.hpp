@@ -49,11 +49,18 @@ struct Operation {
   std::uint64_t value;
 };
 
-// A record that a stream has been told to wait for.
-struct Awaited {
-  Location ring;
-  std::uint64_t base;
-  std::uint64_t position;
+// Where the host notes that a wait has failed, before it lets the stream go on to read that into a
+// status word. Words are shared in turn and only rise, so none has to be given back.
+struct Verdict {
+  Location word{};
+  std::uint64_t number = 0;  // 0 for a wait with no status word.
+
+  void note_failure() const noexcept {
+    if (number != 0) {
+      shm::raise_to(word.as<shm::Word64>(), number);
+    }
+  }
+  [[nodiscard]] bool is_failure() const noexcept { return word.as<shm::Word64>().load() >= number; }
 };
 
 // Host code that a graph runs on each replay, on a thread of the driver. It must not block or
@@ -92,6 +99,18 @@ class Context {
   }
   Location locate_stamp(const shm::RingRef& ring, std::uint64_t position);
 
+  // The first of the client's gates.
+  Location locate_gates(const shm::Arena& arena, std::uint32_t client) {
+    const Window* window = recent_gates_.load(std::memory_order_acquire);
+    if (window == nullptr || window->table != &arena.geometry().clients) [[unlikely]] {
+      window = &window_on_gates(arena, client);
+      recent_gates_.store(window, std::memory_order_release);
+    }
+    return window->start;
+  }
+
+  Verdict take_verdict();
+
   // A zeroed cache line of this process's own.
   Location take_cell();
   void return_cell(Location cell) noexcept;
@@ -103,11 +122,20 @@ class Context {
   virtual void prepare() = 0;
   // Fills in the shm::Stamp.
   virtual void enqueue_stamp(void* stream, Location stamp, std::uint64_t position) = 0;
-  // Behind the waits: turns the word from 0 to 1 if any record failed (see shm::has_failed_unheld).
-  virtual void enqueue_check(void* stream, std::span<const Awaited> records,
-                             std::uint32_t* device_word) = 0;
+  // Writes 1 if the verdict is a failure, and 0 if not.
+  virtual void enqueue_verdict(void* stream, Verdict verdict, std::uint32_t* device_word) = 0;
 
   virtual void enqueue_store(void* stream, std::uint32_t* device_word, std::uint32_t value) = 0;
+
+  // Before each wait. Only the first call does anything, and it blocks briefly at most.
+  void prepare_to_fail() {
+    if (!has_tried_to_prepare_.load(std::memory_order_acquire)) [[unlikely]] {
+      try_to_prepare_once();
+    }
+  }
+  // Ends all of the context's work with a lasting error, which may never return. False if it
+  // cannot.
+  virtual bool fail() noexcept { return false; }
 
   // Null if the back end cannot capture.
   virtual Graphs* graphs() noexcept { return nullptr; }
@@ -116,6 +144,8 @@ class Context {
   virtual std::optional<std::string> find_fault() = 0;
 
  protected:
+  virtual void try_to_prepare() {}
+
   // Returns the device's address for it.
   virtual std::uint64_t register_memory(void* memory, std::size_t size) = 0;
 
@@ -141,15 +171,25 @@ class Context {
   }
 
   const Window& window_on(const shm::Arena& arena, const shm::Table& table, std::uint32_t block);
+  const Window& window_on_gates(const shm::Arena& arena, std::uint32_t client);
+  const Window& find_or_map(const shm::Table& table, std::uint32_t block, std::size_t start,
+                            const auto& map);
   Location new_slab();
+  void try_to_prepare_once();
 
   const Device& device_;
   std::array<std::atomic<const Window*>, 1024> recent_windows_{};
+  std::atomic<const Window*> recent_gates_ = nullptr;
   std::mutex windows_mutex_;
   std::map<std::pair<const shm::Table*, std::uint32_t>, Window> windows_;
   std::mutex cells_mutex_;
   std::vector<Location> free_cells_;
   std::size_t cells_ = 0;
+  std::mutex verdicts_mutex_;
+  Location verdicts_{};
+  std::uint64_t verdicts_taken_ = 0;
+  std::mutex prepare_mutex_;
+  std::atomic<bool> has_tried_to_prepare_ = false;
 };
 
 }  // namespace evring::client::gpu

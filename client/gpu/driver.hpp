@@ -6,12 +6,19 @@
 
 #include <cstdint>
 #include <memory>
-#include <utility>
 #include <vector>
 
 #include "client/gpu/context.hpp"
 
 namespace evring::client::gpu {
+
+struct StreamInfo {
+  Context* context;
+  // Tells the stream from all others that the context has ever had; 0 if that is not possible.
+  std::uint64_t id;
+  // Tells it from all others that the context has now. Never 0.
+  std::uint64_t key;
+};
 
 class Driver {
  public:
@@ -25,14 +32,10 @@ class Driver {
 
   virtual Context& context_of(void* stream) = 0;
 
-  // The stream's context, and a number that tells it from all others that the context has ever
-  // had, or 0 if that is not possible. Not during a capture.
-  virtual std::pair<Context*, std::uint64_t> inspect(void* stream) = 0;
+  // Not during a capture.
+  virtual StreamInfo inspect(void* stream) = 0;
 
   virtual void synchronize(const Device& device) = 0;
-
-  // The Housekeeper calls it several times a second.
-  virtual void maintain() {}
 };
 
 enum class Loading : std::uint8_t {

@@ -111,6 +111,20 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
   });
 }
 
+// Like the real one, it spoils any capture, whatever the thread's capture mode.
+[[gnu::visibility("default")]] CUresult cuCtxRecordEvent(CUcontext context, CUevent event) {
+  return entry([&](Machine& machine) {
+    machine.forbid_captures();
+    // Its last owner is whichever stream finishes last.
+    const std::shared_ptr<void> completion(
+        nullptr,
+        [state = event->state, record = ++event->state->made](void*) { state->done = record; });
+    for (const auto& stream : machine.context(handle_of(context))->streams()) {
+      stream->submit([completion] { return true; });
+    }
+  });
+}
+
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned int) {
   return entry([&](Machine&) { stream_for_work(stream)->submit(latest_record(event)); });
 }

@@ -126,14 +126,6 @@ CUresult cuStreamWriteValue64(CUstream stream, CUdeviceptr address, cuuint64_t v
   });
 }
 
-CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr address, cuuint32_t value,
-                              unsigned int flags) {
-  return entry([&](Machine&) {
-    const StreamRef found = stream_for_work(stream);
-    found->submit(write_value(found, address, value, flags));
-  });
-}
-
 CUresult cuStreamWaitValue64(CUstream stream, CUdeviceptr address, cuuint64_t value,
                              unsigned int flags) {
   return entry([&](Machine&) {

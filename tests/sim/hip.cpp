@@ -294,15 +294,15 @@ hipError_t hipStreamWaitValue64(hipStream_t stream, void* address, uint64_t valu
   });
 }
 
-// After a fault a callback still runs, and is told.
+// After a fault a callback still runs, and as in ROCm its status says nothing of that.
 hipError_t hipStreamAddCallback(hipStream_t stream, hipStreamCallback_t callback, void* data,
                                 unsigned int flags) {
   return entry([&](Machine&) {
     require(flags == 0, Refusal::kInvalidValue);
     const StreamRef found = find_stream(stream);
     ++callbacks_added;
-    found->queue().push([=, &context = *found.context] {
-      callback(stream, context.stopped() ? hipErrorLaunchFailure : hipSuccess, data);
+    found->queue().push([=] {
+      callback(stream, hipSuccess, data);
       return true;
     });
   });

@@ -245,15 +245,9 @@ hipError_t hipStreamAddCallback(hipStream_t stream, hipStreamCallback_t function
   });
 }
 
-// Not CUDA's memset, which may be a kernel: loading one blocks while any stream waits.
 hipError_t hipMemsetD32Async(hipDeviceptr_t address, int value, size_t count, hipStream_t stream) {
-  if (count != 1) {
-    return hipErrorNotSupported;
-  }
-  return on_device([&] {
-    EVRING_FORWARD(cuStreamWriteValue32, to_cuda(stream), to_cuda(address), value,
-                   CU_STREAM_WRITE_VALUE_DEFAULT);
-  });
+  return on_device(
+      [&] { EVRING_FORWARD(cuMemsetD32Async, to_cuda(address), value, count, to_cuda(stream)); });
 }
 
 // One end must be the device's own memory: from host to host, CUDA blocks the caller.

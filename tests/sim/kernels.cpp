@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "shm/ring.hpp"
+#include "shm/layout.hpp"
 #include "tests/sim/machine.hpp"
 #include "tests/sim/refusal.hpp"
 #include "tests/support/board.hpp"
@@ -59,24 +59,34 @@ Queue::Operation evring_stamp(Context& context, const Memory& memory, void** arg
   };
 }
 
-Queue::Operation evring_check(Context& context, const Memory& memory, void** arguments) {
-  if (argument(arguments, 3) == 0) {
+Queue::Operation evring_copy_verdict(Context& context, const Memory& memory, void** arguments) {
+  if (argument(arguments, 2) == 0) {
     return [] { return true; };
   }
-  return [&ring = memory.at<shm::Ring>(context, argument(arguments, 0)),
-          base = argument(arguments, 1), position = argument(arguments, 2),
-          &status = memory.at<shm::Word32>(context, argument(arguments, 3))] {
-    if (shm::has_failed_unheld(ring, base, position)) {
-      status = 1;
+  return [&word = memory.at<shm::Word64>(context, argument(arguments, 0)),
+          number = argument(arguments, 1),
+          &status = memory.at<shm::Word32>(context, argument(arguments, 2))] {
+    status = word >= number ? 1 : 0;
+    return true;
+  };
+}
+
+Queue::Operation evring_assert(Context& context, const Memory&, void** arguments) {
+  return [&context, passes = argument<std::uint32_t>(arguments, 0)] {
+    if (passes == 0) {
+      context.fault();
     }
     return true;
   };
 }
 
 constexpr std::array kKernels{
-    Kernel{"fill", on_payload<&Payload::fill>}, Kernel{"check", on_payload<&Payload::check>},
-    Kernel{"assert_nonzero", assert_nonzero},   Kernel{"evring_stamp", evring_stamp},
-    Kernel{"evring_check", evring_check},
+    Kernel{"fill", on_payload<&Payload::fill>},
+    Kernel{"check", on_payload<&Payload::check>},
+    Kernel{"assert_nonzero", assert_nonzero},
+    Kernel{"evring_stamp", evring_stamp},
+    Kernel{"evring_copy_verdict", evring_copy_verdict},
+    Kernel{"evring_assert", evring_assert},
 };
 
 }  // namespace

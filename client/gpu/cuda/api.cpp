@@ -36,7 +36,10 @@ CudaApi::CudaApi(Loading loading) {
   retain_primary = cuda["cuDevicePrimaryCtxRetain"];
   release_primary = cuda["cuDevicePrimaryCtxRelease_v2"];
   synchronize_context = cuda["cuCtxSynchronize"];
-  write_value_32 = cuda["cuStreamWriteValue32_v2"];
+  fill = cuda["cuMemsetD32Async"];
+  create_event = cuda["cuEventCreate"];
+  query_event = cuda["cuEventQuery"];
+  destroy_event = cuda["cuEventDestroy_v2"];
   load_module = cuda["cuModuleLoadData"];
   module_function = cuda["cuModuleGetFunction"];
   launch = cuda["cuLaunchKernel"];
@@ -46,6 +49,8 @@ CudaApi::CudaApi(Loading loading) {
   release_user_object = cuda["cuUserObjectRelease"];
   give_to_graph = cuda["cuGraphRetainUserObject"];
   capture_info = cuda["cuStreamGetCaptureInfo_v2"];
+  stream_contexts = cuda.optional("cuStreamGetCtx_v2");
+  record_context = cuda.optional("cuCtxRecordEvent");
 }
 
 void CudaApi::fail(CUresult result, const char* call) const {

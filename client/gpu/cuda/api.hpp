@@ -9,7 +9,8 @@
 
 namespace evring::client::gpu {
 
-// The part of libcuda.so.1 that the back end uses. Every symbol is in CUDA 12.0.
+// The part of libcuda.so.1 that the back end uses. Every symbol is in CUDA 12.0, but for the
+// last two.
 struct CudaApi {
   explicit CudaApi(Loading loading);
 
@@ -49,7 +50,10 @@ struct CudaApi {
   decltype(&cuDevicePrimaryCtxRetain) retain_primary;
   decltype(&cuDevicePrimaryCtxRelease) release_primary;
   decltype(&cuCtxSynchronize) synchronize_context;
-  decltype(&cuStreamWriteValue32) write_value_32;
+  decltype(&cuMemsetD32Async) fill;
+  decltype(&cuEventCreate) create_event;
+  decltype(&cuEventQuery) query_event;
+  decltype(&cuEventDestroy) destroy_event;
   decltype(&cuModuleLoadData) load_module;
   decltype(&cuModuleGetFunction) module_function;
   decltype(&cuLaunchKernel) launch;
@@ -59,19 +63,22 @@ struct CudaApi {
   decltype(&cuUserObjectRelease) release_user_object;
   decltype(&cuGraphRetainUserObject) give_to_graph;
   PFN_cuStreamGetCaptureInfo_v11030 capture_info;
+
+  // Null before CUDA 12.5.
+  CUresult (*stream_contexts)(CUstream, CUcontext*, void** green);
+  CUresult (*record_context)(CUcontext, CUevent);
 };
 
 // Makes a context current for a scope, unless it is already.
 class Current {
  public:
-  Current(const CudaApi& api, CUcontext context) : api_(api) {
-    CUcontext current = nullptr;
-    api.check(api.current_context(&current), "cuCtxGetCurrent");
-    if (current != context) [[unlikely]] {
-      api.check(api.push_context(context), "cuCtxPushCurrent");
-      pushed_ = true;
+  // For work on a stream. A default one belongs to the current context, which may be a green one.
+  Current(const CudaApi& api, CUcontext context, void* stream) : api_(api) {
+    if (stream != nullptr && stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD) {
+      enter(context);
     }
   }
+  Current(const CudaApi& api, CUcontext context) : api_(api) { enter(context); }
   Current(const Current&) = delete;
   Current& operator=(const Current&) = delete;
   ~Current() {
@@ -81,6 +88,15 @@ class Current {
   }
 
  private:
+  void enter(CUcontext context) {
+    CUcontext current = nullptr;
+    api_.check(api_.current_context(&current), "cuCtxGetCurrent");
+    if (current != context) [[unlikely]] {
+      api_.check(api_.push_context(context), "cuCtxPushCurrent");
+      pushed_ = true;
+    }
+  }
+
   const CudaApi& api_;
   bool pushed_ = false;
 };

@@ -1,18 +1,24 @@
 #include "client/gpu/cuda/context.hpp"
 
 #include <boost/container/small_vector.hpp>
+#include <thread>
 
 namespace evring::client::gpu {
 namespace {
 
+using namespace std::chrono_literals;
+
 constexpr std::size_t kMaxBatch = 255;
+constexpr auto kTimeToBecomeIdle = 250ms;
+constexpr auto kPollPeriod = 200us;
 
 CUstream as_stream(void* pointer) noexcept { return static_cast<CUstream>(pointer); }
 
 }  // namespace
 
 void CudaContext::enqueue(void* stream, std::span<const Operation> operations) {
-  if (operations.size() != 1 || submit(as_stream(stream), operations) != CUDA_SUCCESS)
+  // One is a record, and two are a wait. The subtraction wraps for none.
+  if (operations.size() - 1 >= 2 || submit(as_stream(stream), operations) != CUDA_SUCCESS)
       [[unlikely]] {
     enqueue_any(stream, operations);
   }
@@ -23,7 +29,7 @@ void CudaContext::enqueue_any(void* stream, std::span<const Operation> operation
     const auto some = operations.first(std::min(kMaxBatch, operations.size()));
     // The context is nearly always current, so that is looked into only if the driver objects.
     if (submit(as_stream(stream), some) != CUDA_SUCCESS) [[unlikely]] {
-      const Current current(api_, handle_);
+      const Current current(api_, handle_, stream);
       api_.check(submit(as_stream(stream), some), "a stream memory operation");
     }
     operations = operations.subspan(some.size());
@@ -63,23 +69,69 @@ CUresult CudaContext::submit_batch(CUstream stream, std::span<const Operation> o
 }
 
 void CudaContext::enqueue_stamp(void* stream, Location stamp, std::uint64_t position) {
-  const Current current(api_, handle_);
-  kernels().stamp(as_stream(stream), stamp, position);
+  CudaKernels& loaded = kernels();
+  if (loaded.is_calibration_due()) [[unlikely]] {
+    const Current current(api_, handle_);
+    loaded.recalibrate();
+  }
+  const Current current(api_, handle_, stream);
+  loaded.stamp(as_stream(stream), stamp, position);
 }
 
-void CudaContext::enqueue_check(void* stream, std::span<const Awaited> records,
-                                std::uint32_t* device_word) {
+void CudaContext::enqueue_verdict(void* stream, Verdict verdict, std::uint32_t* device_word) {
+  const Current current(api_, handle_, stream);
+  kernels().copy_verdict(as_stream(stream), verdict, device_word);
+}
+
+// Not a stream memory operation, which refuses managed memory and that of cudaMallocAsync.
+void CudaContext::enqueue_store(void* stream, std::uint32_t* device_word, std::uint32_t value) {
+  const Current current(api_, handle_, stream);
+  api_.check(api_.fill(reinterpret_cast<CUdeviceptr>(device_word), value, 1, as_stream(stream)),
+             "cuMemsetD32Async, for the status word,");
+}
+
+// Loading blocks this thread, and every other's launches, until the context is idle. Its work could
+// be waiting for what the caller does next, so the kernels are loaded only if it is seen to finish.
+void CudaContext::try_to_prepare() {
+  if (has_kernels_.load() || api_.record_context == nullptr) {
+    return;
+  }
   const Current current(api_, handle_);
-  for (const Awaited& record : records) {
-    kernels().check(as_stream(stream), record, device_word);
+  const RelaxedCapture relaxed(api_);
+  CUevent all_work = nullptr;
+  api_.check(api_.create_event(&all_work, CU_EVENT_DISABLE_TIMING), "cuEventCreate");
+  CUresult state = api_.record_context(handle_, all_work);
+  if (state == CUDA_SUCCESS) {
+    const base::Deadline deadline = base::Deadline::after(kTimeToBecomeIdle);
+    while ((state = api_.query_event(all_work)) == CUDA_ERROR_NOT_READY && !deadline.passed()) {
+      std::this_thread::sleep_for(kPollPeriod);
+    }
+  }
+  api_.destroy_event(all_work);
+  try {
+    if (state == CUDA_SUCCESS) {
+      kernels();
+    }
+  } catch (const base::Error&) {
+    return;  // As where the driver may not compile PTX. Waits work all the same.
   }
 }
 
-void CudaContext::enqueue_store(void* stream, std::uint32_t* device_word, std::uint32_t value) {
+bool CudaContext::fail() noexcept try {
+  if (!has_kernels_.load() || !exists()) {
+    return false;
+  }
   const Current current(api_, handle_);
-  api_.check(api_.write_value_32(as_stream(stream), reinterpret_cast<CUdeviceptr>(device_word),
-                                 value, CU_STREAM_WRITE_VALUE_DEFAULT),
-             "cuStreamWriteValue32, for the status word,");
+  const RelaxedCapture relaxed(api_);
+  // A stream that shares its hardware queue with a waiting one never runs, so several are tried.
+  for (CUstream stream = nullptr; !find_fault(); std::this_thread::sleep_for(20ms)) {
+    if (api_.create_stream(&stream, CU_STREAM_NON_BLOCKING) == CUDA_SUCCESS) {
+      kernels().fail_assertion(stream);
+    }
+  }
+  return true;
+} catch (const std::exception&) {
+  return find_fault().has_value();
 }
 
 CudaKernels& CudaContext::kernels() {
@@ -93,14 +145,6 @@ CudaKernels& CudaContext::kernels() {
     has_kernels_.store(true);
   }
   return *kernels_;
-}
-
-void CudaContext::maintain() {
-  const RelaxedCapture relaxed(api_);
-  if (has_kernels_.load() && exists()) {
-    const Current current(api_, handle_);
-    kernels().calibrate_if_due();
-  }
 }
 
 std::uint64_t CudaContext::register_memory(void* memory, std::size_t size) {
@@ -126,6 +170,7 @@ CUresult CudaContext::ask_about_registration() const noexcept {
 bool CudaContext::exists() const noexcept { return ask_about_registration() == CUDA_SUCCESS; }
 
 std::optional<std::string> CudaContext::find_fault() {
+  const std::scoped_lock lock(probe_mutex_);
   const RelaxedCapture relaxed(api_);
   CUresult result = ask_about_registration();
   if (result == CUDA_SUCCESS) {
@@ -161,7 +206,7 @@ std::uint64_t CudaContext::capture_id(void* stream) {
 
 void CudaContext::capture_call(void* stream, std::shared_ptr<Replayed> call) {
   using Owner = std::shared_ptr<Replayed>;
-  const Current current(api_, handle_);
+  const Current current(api_, handle_, stream);
   CUstreamCaptureStatus status{};
   CUgraph graph = nullptr;
   api_.check(api_.capture_info(as_stream(stream), &status, nullptr, &graph, nullptr, nullptr),
@@ -186,7 +231,7 @@ void CudaContext::capture_call(void* stream, std::shared_ptr<Replayed> call) {
 }
 
 void CudaContext::capture_copy(void* stream, Location from, std::uint32_t* device_word) {
-  const Current current(api_, handle_);
+  const Current current(api_, handle_, stream);
   api_.check(api_.copy(reinterpret_cast<CUdeviceptr>(device_word), from.device, sizeof *device_word,
                        as_stream(stream)),
              "cuMemcpyAsync, for the status word,");

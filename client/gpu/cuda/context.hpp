@@ -28,19 +28,18 @@ class CudaContext final : public Context, private Graphs {
   // Whether the driver's context is known to be there still. Its handle dangles once it is not.
   [[nodiscard]] bool exists() const noexcept;
 
-  void maintain();
-
   void enqueue(void* stream, std::span<const Operation> operations) override;
   void prepare() override { kernels(); }
   void enqueue_stamp(void* stream, Location stamp, std::uint64_t position) override;
-  void enqueue_check(void* stream, std::span<const Awaited> records,
-                     std::uint32_t* device_word) override;
+  void enqueue_verdict(void* stream, Verdict verdict, std::uint32_t* device_word) override;
   void enqueue_store(void* stream, std::uint32_t* device_word, std::uint32_t value) override;
+  bool fail() noexcept override;
   Graphs* graphs() noexcept override { return this; }
   std::optional<std::string> find_fault() override;
 
  private:
   [[gnu::noinline]] void enqueue_any(void* stream, std::span<const Operation> operations);
+  void try_to_prepare() override;
   std::uint64_t register_memory(void* memory, std::size_t size) override;
   std::uint64_t capture_id(void* stream) override;
   void capture_call(void* stream, std::shared_ptr<Replayed> call) override;
@@ -56,6 +55,7 @@ class CudaContext final : public Context, private Graphs {
   std::uint64_t id_;
   std::array<std::atomic<std::uint64_t>, 128> recent_streams_{};
   std::atomic<CUdeviceptr> registered_ = 0;
+  std::mutex probe_mutex_;
   CUstream probe_ = nullptr;
   std::mutex kernels_mutex_;
   std::optional<CudaKernels> kernels_;

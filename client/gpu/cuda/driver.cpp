@@ -51,17 +51,12 @@ class CudaDriver final : public Driver {
   }
 
   // Each call into the driver is a noticeable part of a record, so the usual case makes one.
-  std::pair<Context*, std::uint64_t> inspect(void* pointer) override {
+  // The default streams have ids too: one for each context, or each context and thread.
+  StreamInfo inspect(void* pointer) override {
     auto* stream = static_cast<CUstream>(pointer);
     unsigned long long id = 0;
-    if (stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD) {
-      // These belong to whichever context is current. There is a per-thread one for each thread.
-      CudaContext* known = api_.context_id(nullptr, &id) == CUDA_SUCCESS ? find(id) : nullptr;
-      return {known != nullptr ? known : &ask_for_context(stream),
-              stream == CU_STREAM_PER_THREAD ? 0 : ~std::uint64_t{0}};
-    }
     if (api_.stream_id(stream, &id) != CUDA_SUCCESS || id == 0) [[unlikely]] {
-      return {&ask_for_context(stream), 0};
+      return {&ask_for_context(stream), 0, ~reinterpret_cast<std::uintptr_t>(stream)};
     }
     CudaContext* context =
         contexts_.find([id](CudaContext& each) { return each.recent_stream(id).load() == id; });
@@ -69,7 +64,7 @@ class CudaDriver final : public Driver {
       context = &ask_for_context(stream);
       context->recent_stream(id).store(id);
     }
-    return {context, id};
+    return {context, id, id};
   }
 
   // CUDA cannot list a device's contexts. These are the primary one, the caller's, and evring's.
@@ -101,26 +96,20 @@ class CudaDriver final : public Driver {
     }
   }
 
-  void maintain() override {
-    contexts_.for_each([](CudaContext& context) {
-      try {
-        context.maintain();
-      } catch (const base::Error&) {
-        return;  // A faulted context makes no more stamps.
-      }
-    });
-  }
-
  private:
   // By id, because a new context can have the address of a destroyed one.
   [[nodiscard]] CudaContext* find(std::uint64_t id) const {
     return contexts_.find([id](const CudaContext& context) { return context.id() == id; });
   }
 
+  // A green context's streams count as its primary context's, whose memory and modules they use.
   CudaContext& ask_for_context(CUstream stream) {
     CUcontext handle = nullptr;
+    void* green = nullptr;
     unsigned long long id = 0;
-    api_.check(api_.stream_context(stream, &handle), "cuStreamGetCtx");
+    api_.check(api_.stream_contexts != nullptr ? api_.stream_contexts(stream, &handle, &green)
+                                               : api_.stream_context(stream, &handle),
+               "cuStreamGetCtx");
     api_.check(api_.context_id(handle, &id), "cuCtxGetId");
     if (CudaContext* known = find(id)) {
       return *known;

@@ -15,8 +15,7 @@ using namespace std::chrono_literals;
 // The clocks are taken to drift apart by 2^-14 at most, 61 µs a second. An H100 drifts by 13.
 constexpr int kDriftShift = 14;
 
-static_assert(offsetof(shm::Ring, lost_base) == 40 && offsetof(shm::Ring, floor) == 48 &&
-              offsetof(shm::Ring, not_done) == 512 && shm::kSlots == 32);
+constexpr auto kCalibrationPeriod = 500ms;
 
 // PTX, which the driver compiles for whichever GPU it has, so that building needs no nvcc.
 constexpr const char* kModule = R"(
@@ -55,32 +54,53 @@ constexpr const char* kModule = R"(
   ret;
 }
 
-// Sets *status to 1 if shm::has_failed_unheld() would be true. Does nothing if status is null.
-.visible .entry evring_check(.param .u64 ring, .param .u64 base, .param .u64 position,
-                             .param .u64 status) {
-  .reg .u64 %ring, %address, %done, %floor, %lost, %base, %position;
-  .reg .u32 %one;
+// Sets *status to Verdict::is_failure(). Does nothing if status is null.
+.visible .entry evring_copy_verdict(.param .u64 word, .param .u64 number, .param .u64 status) {
+  .reg .u64 %status, %word, %number;
+  .reg .u32 %result;
   .reg .pred %failed, %idle;
-  ld.param.u64 %address, [status];
-  setp.eq.u64 %idle, %address, 0;
+  ld.param.u64 %status, [status];
+  setp.eq.u64 %idle, %status, 0;
   @%idle ret;
-  ld.param.u64 %ring, [ring];
-  ld.param.u64 %base, [base];
-  ld.param.u64 %position, [position];
-  and.b64 %address, %position, 31;
-  mad.lo.u64 %address, %address, 8, %ring;
-  ld.volatile.global.u64 %done, [%address+512];
-  not.b64 %done, %done;
-  membar.sys;
-  ld.volatile.global.u64 %floor, [%ring+48];
-  membar.sys;
-  ld.volatile.global.u64 %lost, [%ring+40];
-  setp.ge.u64 %failed, %floor, %position;
-  setp.ge.and.u64 %failed, %lost, %base, %failed;
-  setp.lt.or.u64 %failed, %done, %position, %failed;
-  ld.param.u64 %address, [status];
-  mov.u32 %one, 1;
-  @%failed st.global.u32 [%address], %one;
+  ld.param.u64 %word, [word];
+  ld.param.u64 %number, [number];
+  ld.volatile.global.u64 %word, [%word];
+  setp.ge.u64 %failed, %word, %number;
+  selp.u32 %result, 1, 0, %failed;
+  st.global.u32 [%status], %result;
+  ret;
+}
+
+.extern .func __assertfail(.param .b64 message, .param .b64 file, .param .b32 line,
+                           .param .b64 function, .param .b64 char_size);
+
+// Each holds its own name.
+.global .align 1 .b8 evring[7] = {101, 118, 114, 105, 110, 103, 0};
+.global .align 1 .b8 is_checked[11] = {105, 115, 95, 99, 104, 101, 99, 107, 101, 100, 0};
+
+// assert(is_checked)
+.visible .entry evring_assert(.param .u32 passes) {
+  .reg .u64 %where, %what;
+  .reg .u32 %value;
+  .reg .pred %passes;
+  ld.param.u32 %value, [passes];
+  setp.ne.u32 %passes, %value, 0;
+  @%passes ret;
+  cvta.global.u64 %where, evring;
+  cvta.global.u64 %what, is_checked;
+  {
+    .param .b64 message;
+    .param .b64 file;
+    .param .b32 line;
+    .param .b64 function;
+    .param .b64 char_size;
+    st.param.b64 [message], %what;
+    st.param.b64 [file], %where;
+    st.param.b32 [line], 0;
+    st.param.b64 [function], %where;
+    st.param.b64 [char_size], 1;
+    call __assertfail, (message, file, line, function, char_size);
+  }
   ret;
 }
 )";
@@ -100,14 +120,17 @@ CudaKernels::CudaKernels(const CudaApi& api, const Device& device, Location scra
   CUmodule module = nullptr;
   api.check(api.load_module(&module, kModule), "cuModuleLoadData");
   api.check(api.module_function(&stamp_, module, "evring_stamp"), "cuModuleGetFunction");
-  api.check(api.module_function(&check_, module, "evring_check"), "cuModuleGetFunction");
+  api.check(api.module_function(&copy_verdict_, module, "evring_copy_verdict"),
+            "cuModuleGetFunction");
+  api.check(api.module_function(&assert_, module, "evring_assert"), "cuModuleGetFunction");
   api.check(api.create_stream(&own_stream_, CU_STREAM_NON_BLOCKING), "cuStreamCreate");
-  check(own_stream_, {}, nullptr);  // A kernel's first launch can block too.
+  // A kernel's first launch can block too.
+  copy_verdict(own_stream_, {}, nullptr);
+  launch(api_, assert_, own_stream_, std::uint32_t{1});
   calibrate(100ms);
 }
 
 void CudaKernels::stamp(CUstream stream, Location stamp, std::uint64_t position) {
-  has_stamped_.store(true, std::memory_order_relaxed);
   std::unique_lock lock(mutex_);
   const Calibration calibration = calibration_;
   lock.unlock();
@@ -120,14 +143,22 @@ void CudaKernels::launch_stamp(CUstream stream, Location stamp, std::uint64_t po
          with.error_ns);
 }
 
-void CudaKernels::check(CUstream stream, const Awaited& record, std::uint32_t* device_word) const {
-  launch(api_, check_, stream, record.ring.device, record.base, record.position, device_word);
+void CudaKernels::copy_verdict(CUstream stream, Verdict verdict, std::uint32_t* device_word) const {
+  launch(api_, copy_verdict_, stream, verdict.word.device, verdict.number, device_word);
 }
 
-void CudaKernels::calibrate_if_due() {
+void CudaKernels::fail_assertion(CUstream stream) const {
+  launch(api_, assert_, stream, std::uint32_t{0});
+}
+
+bool CudaKernels::is_calibration_due() const noexcept {
+  return base::coarse_now() - calibrated_at_.load() >= kCalibrationPeriod;
+}
+
+void CudaKernels::recalibrate() {
   // Not behind an earlier sample: the stream may share a hardware queue with one that waits.
-  if (has_stamped_.load() && base::Clock::now() - calibrated_at_ >= 500ms &&
-      scratch_.as<shm::Stamp>().position.load() == samples_) {
+  if (const std::unique_lock lock(calibrating_, std::try_to_lock);
+      lock && scratch_.as<shm::Stamp>().position.load() == samples_) {
     calibrate(2ms);
   }
 }
@@ -135,7 +166,8 @@ void CudaKernels::calibrate_if_due() {
 // The GPU reads its clock after the launch and before the host sees the stamp. So each sample
 // bounds the offset from both sides, and the error is half the narrowest gap.
 void CudaKernels::calibrate(base::Nanos patience) {
-  calibrated_at_ = base::Clock::now();
+  const base::Instant start = base::Clock::now();
+  calibrated_at_.store(start);
   const base::Deadline deadline = base::Deadline::after(patience);
   std::int64_t least = std::numeric_limits<std::int64_t>::min();
   std::int64_t most = std::numeric_limits<std::int64_t>::max();
@@ -158,7 +190,7 @@ void CudaKernels::calibrate(base::Nanos patience) {
     return;
   }
   // Before Hopper the GPU's clock steps by a microsecond.
-  const std::int64_t drift = (base::Clock::now() - calibrated_at_).count() >> kDriftShift;
+  const std::int64_t drift = (base::Clock::now() - start).count() >> kDriftShift;
   const std::int64_t error = std::abs(most - least) / 2 + drift + 1000;
   const std::scoped_lock lock(mutex_);
   if (error <

@@ -10,18 +10,21 @@
 
 namespace evring::client::gpu {
 
-// The back end's two one-thread kernels in one context, neither of which ever waits, and that
+// The back end's one-thread kernels in one context, none of which ever waits, and that
 // context's view of its GPU's clock. The context must be current for every call.
 class CudaKernels {
  public:
-  // Blocks while any stream of the context waits. `scratch` is a cell of the context.
+  // Blocks until the context is idle. `scratch` is a cell of the context.
   CudaKernels(const CudaApi& api, const Device& device, Location scratch);
 
   void stamp(CUstream stream, Location stamp, std::uint64_t position);
-  void check(CUstream stream, const Awaited& record, std::uint32_t* device_word) const;
+  void copy_verdict(CUstream stream, Verdict verdict, std::uint32_t* device_word) const;
+  void fail_assertion(CUstream stream) const;
 
-  // The clocks drift apart, so once there are stamps this is repeated. For one thread at a time.
-  void calibrate_if_due();
+  // The clocks drift apart. This is for whoever is about to stamp: a thread of the library could
+  // not know that the program is not resetting the device at that very moment.
+  [[nodiscard]] bool is_calibration_due() const noexcept;
+  void recalibrate();
 
  private:
   struct Calibration {
@@ -38,11 +41,12 @@ class CudaKernels {
   const std::uint32_t clock_;
   const Location scratch_;
   CUfunction stamp_ = nullptr;
-  CUfunction check_ = nullptr;
+  CUfunction copy_verdict_ = nullptr;
+  CUfunction assert_ = nullptr;
   CUstream own_stream_ = nullptr;
+  std::mutex calibrating_;
   std::uint64_t samples_ = 0;
-  base::Instant calibrated_at_;
-  std::atomic<bool> has_stamped_ = false;
+  std::atomic<base::Instant> calibrated_at_;
   std::mutex mutex_;
   Calibration calibration_;
 };

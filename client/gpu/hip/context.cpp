@@ -14,14 +14,13 @@ using namespace std::chrono_literals;
 // How late a callback is taken to start, at most. Nothing in HIP bounds it.
 constexpr base::Nanos kCallbackDelay = 1ms;
 
-// The stream stands still until `work` returns. It is skipped if earlier work has failed.
+// The stream stands still until `work` returns. ROCm runs it, and reports success, even if earlier
+// work has failed.
 template <class Work>
 void enqueue_call(const HipApi& api, hipStream_t stream, Work work) {
-  const auto run = [](hipStream_t, hipError_t status, void* owned) {
+  const auto run = [](hipStream_t, hipError_t /*status*/, void* owned) {
     const std::unique_ptr<Work> call(static_cast<Work*>(owned));
-    if (status == hipSuccess) {
-      (*call)();
-    }
+    (*call)();
   };
   auto call = std::make_unique<Work>(std::move(work));
   api.check(api.add_callback(stream, run, call.get(), 0), "hipStreamAddCallback");
@@ -42,10 +41,6 @@ void perform(const Operation& operation) noexcept {
   }
 }
 
-bool has_failed(const Awaited& record) noexcept {
-  return shm::has_failed_unheld(record.ring.as<shm::Ring>(), record.base, record.position);
-}
-
 }  // namespace
 
 HipContext::HipContext(const HipApi& api, const Device& device)
@@ -62,8 +57,7 @@ void HipContext::enqueue(void* pointer, std::span<const Operation> operations) {
   };
   for (auto next = operations.begin(); next != operations.end();) {
     if (const auto end = std::find_if(next, operations.end(), is_native); end != next) {
-      enqueue_call(api_, stream,
-                   [run = std::vector(next, end)] { std::ranges::for_each(run, perform); });
+      enqueue_by_callback(stream, {next, end});
       next = end;
     } else if (const auto& [kind, word, value] = *next++; kind == Operation::kWrite) {
       api_.check(api_.write(stream, word, value), "hipStreamWriteValue64");
@@ -71,6 +65,28 @@ void HipContext::enqueue(void* pointer, std::span<const Operation> operations) {
       api_.check(api_.wait(stream, word, value), "hipStreamWaitValue64");
     }
   }
+}
+
+// The device itself sets a word first, which it does only if the work before has succeeded.
+void HipContext::enqueue_by_callback(hipStream_t stream, std::span<const Operation> operations) {
+  std::shared_ptr<const Location> proof;
+  if (std::ranges::find(operations, Operation::kWrite, &Operation::kind) != operations.end()) {
+    proof = share_cell();
+    api_.check(api_.fill(reinterpret_cast<void*>(proof->device), 1, 1, stream),
+               "hipMemsetD32Async");
+  }
+  enqueue_call(api_, stream, [proof, run = std::vector(operations.begin(), operations.end())] {
+    if (!proof || proof->as<shm::Word32>().load() == 1) {
+      std::ranges::for_each(run, perform);
+    }
+  });
+}
+
+std::shared_ptr<const Location> HipContext::share_cell() {
+  return {new Location(take_cell()), [this](const Location* cell) {
+            return_cell(*cell);
+            delete cell;
+          }};
 }
 
 // However late the callback, earlier work has ended by its time and later work has not begun.
@@ -81,19 +97,15 @@ void HipContext::enqueue_stamp(void* stream, Location stamp, std::uint64_t posit
   });
 }
 
-void HipContext::enqueue_check(void* pointer, std::span<const Awaited> records,
-                               std::uint32_t* device_word) {
+void HipContext::enqueue_verdict(void* pointer, Verdict verdict, std::uint32_t* device_word) {
   const CurrentDevice current(api_, device());
   hipStream_t stream = as_hip_stream(pointer);
-  const Location cell = take_cell();
-  const std::shared_ptr<shm::Word32> verdict(&cell.as<shm::Word32>(),
-                                             [this, cell](auto*) { return_cell(cell); });
-  enqueue_call(api_, stream, [verdict, all = std::vector(records.begin(), records.end())] {
-    verdict->store(std::ranges::any_of(all, has_failed) ? 1 : 0);
-  });
-  api_.check(api_.copy(device_word, cell.host, sizeof *device_word, hipMemcpyDefault, stream),
+  const auto cell = share_cell();
+  enqueue_call(api_, stream,
+               [cell, verdict] { cell->as<shm::Word32>().store(verdict.is_failure() ? 1 : 0); });
+  api_.check(api_.copy(device_word, cell->host, sizeof *device_word, hipMemcpyDefault, stream),
              "hipMemcpyAsync, for the status word,");
-  enqueue_call(api_, stream, [verdict] {});  // Keeps the cell until it has been copied.
+  enqueue_call(api_, stream, [cell] {});  // Keeps it until it has been copied.
 }
 
 void HipContext::enqueue_store(void* stream, std::uint32_t* device_word, std::uint32_t value) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
 #include "client/gpu/context.hpp"
 #include "client/gpu/hip/api.hpp"
@@ -17,13 +18,14 @@ class HipContext final : public Context {
   void enqueue(void* pointer, std::span<const Operation> operations) override;
   void prepare() override {}
   void enqueue_stamp(void* stream, Location stamp, std::uint64_t position) override;
-  void enqueue_check(void* pointer, std::span<const Awaited> records,
-                     std::uint32_t* device_word) override;
+  void enqueue_verdict(void* pointer, Verdict verdict, std::uint32_t* device_word) override;
   void enqueue_store(void* stream, std::uint32_t* device_word, std::uint32_t value) override;
   std::optional<std::string> find_fault() override;
 
  private:
   std::uint64_t register_memory(void* memory, std::size_t size) override;
+  void enqueue_by_callback(hipStream_t stream, std::span<const Operation> operations);
+  std::shared_ptr<const Location> share_cell();
 
   const HipApi& api_;
   const Location cell_;

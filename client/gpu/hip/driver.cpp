@@ -1,5 +1,7 @@
 #include "client/gpu/hip/driver.hpp"
 
+#include <pthread.h>
+
 #include <array>
 #include <bit>
 
@@ -52,8 +54,13 @@ class HipDriver final : public Driver {
     return known != nullptr ? *known : contexts_.emplace(api_, device);
   }
 
-  std::pair<Context*, std::uint64_t> inspect(void* stream) override {
-    return {&context_of(stream), id_of(as_hip_stream(stream))};
+  StreamInfo inspect(void* pointer) override {
+    hipStream_t stream = as_hip_stream(pointer);
+    const std::uint64_t id = id_of(stream);
+    // Inverted, these cannot be taken for an id, or for each other: threads are addresses too.
+    const std::uint64_t address =
+        stream == hipStreamPerThread ? pthread_self() : reinterpret_cast<std::uintptr_t>(stream);
+    return {&context_of(pointer), id, id != 0 ? id : ~address};
   }
 
   void synchronize(const Device& device) override {

@@ -3,6 +3,7 @@
 
 #include <evring/evring.h>
 
+#include <atomic>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -55,9 +56,24 @@ inline const char* c_text_or_null(const std::optional<std::string>& text) {
   return text ? c_text(*text) : nullptr;
 }
 
+// Ends a Fence's reference to its event.
+struct FenceReleaser {
+  void operator()(evring_event* event) const noexcept {
+    if (waited_for != 0) {
+      evring_fence_drop({event, waited_for});
+    }
+    evring_event_release(event);
+  }
+
+  // The sequence, once a stream has had to wait for it through this Fence.
+  mutable std::uint64_t waited_for = 0;
+};
+
 }  // namespace detail
 
 // One record of one event, made yet or not. It stays usable after its Event is closed.
+//
+// Keep one that a stream has waited for until you have queried it: see evring_fence_wait().
 class Fence {
  public:
   static Fence from_ipc_handle(const Handle& handle) { return from_ipc_handle(handle.bytes()); }
@@ -91,6 +107,7 @@ class Fence {
   void wait(Stream stream, const WaitOptions& options = {}) const {
     const evring_wait_options wait = options.native();
     detail::check(evring_fence_wait(native(), stream.native(), &wait));
+    note_waited();
   }
 
   // From this record to `end`.
@@ -128,7 +145,18 @@ class Fence {
   [[nodiscard]] evring_fence native() const noexcept { return {event_.get(), sequence_}; }
 
  private:
-  std::unique_ptr<evring_event, detail::Deleter<evring_event_release>> event_;
+  friend class Event;
+  friend void wait_all(std::span<const Fence> fences, Stream stream, const WaitOptions& options);
+
+  // The library counts a fence for each wait, and this object stands for one of them.
+  void note_waited() const noexcept {
+    if (!evring_fence_is_known_complete(native()) &&
+        std::atomic_ref(event_.get_deleter().waited_for).exchange(sequence_) != 0) {
+      evring_fence_drop(native());
+    }
+  }
+
+  std::unique_ptr<evring_event, detail::FenceReleaser> event_;
   std::uint64_t sequence_;
 };
 
@@ -209,11 +237,13 @@ class Event {
     return Promise(promise);
   }
 
-  // Returns the fence it bound to. A break releases the stream too, and the fence tells.
+  // Returns the fence that it bound to.
   Fence wait(Stream stream) const {
     std::uint64_t sequence = 0;
     detail::check(evring_event_wait(native(), stream.native(), &sequence));
-    return fence(sequence);
+    Fence awaited = fence(sequence);
+    awaited.note_waited();
+    return awaited;
   }
 
   [[nodiscard]] bool query() const {
@@ -245,6 +275,10 @@ class Event {
   }
 
   void declare_producer() { detail::check(evring_event_declare_producer(event_.get())); }
+
+  void expect_producer(std::int32_t pid) {
+    detail::check(evring_event_expect_producer(event_.get(), pid));
+  }
 
   void abort(const std::string& reason) {
     detail::check(evring_event_abort(event_.get(), reason.c_str()));

@@ -96,13 +96,26 @@ static inline evring_stream evring_host_stream(void) {
   return stream;
 }
 
+/* A file that is compiled for per-thread default streams means its thread's own by stream 0. */
+#if defined(HIP_API_PER_THREAD_DEFAULT_STREAM) || defined(__HIP_API_PER_THREAD_DEFAULT_STREAM__)
+#define EVRING_HIP_DEFAULT_STREAM ((void*)2) /* hipStreamPerThread */
+#else
+#define EVRING_HIP_DEFAULT_STREAM NULL
+#endif
+#if defined(CUDA_API_PER_THREAD_DEFAULT_STREAM)
+#define EVRING_CUDA_DEFAULT_STREAM ((void*)2) /* cudaStreamPerThread */
+#else
+#define EVRING_CUDA_DEFAULT_STREAM NULL
+#endif
+
 static inline evring_stream evring_hip_stream(void* pointer) {
-  const evring_stream stream = {EVRING_BACKEND_HIP, pointer};
+  const evring_stream stream = {EVRING_BACKEND_HIP, pointer ? pointer : EVRING_HIP_DEFAULT_STREAM};
   return stream;
 }
 
 static inline evring_stream evring_cuda_stream(void* pointer) {
-  const evring_stream stream = {EVRING_BACKEND_CUDA, pointer};
+  const evring_stream stream = {EVRING_BACKEND_CUDA,
+                                pointer ? pointer : EVRING_CUDA_DEFAULT_STREAM};
   return stream;
 }
 
@@ -123,8 +136,8 @@ EVRING_API bool evring_has_gpu_context(void);
 /* Blocks until the device has done all the work of this process's contexts on it. */
 EVRING_API evring_status evring_device_synchronize(evring_device device);
 
-/* Timed records and status words use two small kernels, which are loaded on first use. Loading
- * blocks while any stream of the context waits, so a program can do it early with this. */
+/* Timed records and status words use small kernels, which are loaded on first use. Loading blocks
+ * until the context is idle, so a program can do it early with this. */
 EVRING_API evring_status evring_stream_prepare(evring_stream stream);
 
 /* ---- Events ---------------------------------------------------------------------------------- */
@@ -211,7 +224,8 @@ EVRING_API evring_status evring_event_record(evring_event* event, evring_stream 
 /* The sequence of the latest record; 0 if there is none. */
 EVRING_API evring_status evring_event_latest(evring_event* event, uint64_t* sequence);
 
-/* These three bind to the latest record. An event never recorded is complete. */
+/* These three bind to the latest record. An event never recorded is complete. The wait is an
+ * evring_fence_wait(), whose fence the caller holds only if `sequence` is not null. */
 EVRING_API evring_status evring_event_query(evring_event* event, bool* completed);
 EVRING_API evring_status evring_event_synchronize(evring_event* event, int64_t timeout_ns);
 EVRING_API evring_status evring_event_wait(evring_event* event, evring_stream stream,
@@ -220,6 +234,10 @@ EVRING_API evring_status evring_event_wait(evring_event* event, evring_stream st
 /* Once the last producer has died or closed and its records have finished, the event breaks, so
  * that nobody waits for records that will never come. */
 EVRING_API evring_status evring_event_declare_producer(evring_event* event);
+
+/* Counts the process `pid` as a producer from now on, so that its end breaks the event even if it
+ * never gets as far as opening it. The caller stands in for it until it declares itself. */
+EVRING_API evring_status evring_event_expect_producer(evring_event* event, int32_t pid);
 
 /* Breaks the event and its group. Returns once that has happened, or after a second if the daemon
  * is away; it then happens when the daemon is back. `reason` may be null. */
@@ -258,7 +276,12 @@ typedef struct evring_fence {
  * the environment the host blocks instead, for up to `break_after_ns`, which tests a program for
  * deadlocks. */
 #define EVRING_WAIT_AHEAD 0x1U
+/* The caller will find out by itself whether the record failed: see evring_fence_wait(). */
+#define EVRING_WAIT_CHECKED 0x2U
 
+/* This very value stands for the default deadline, which hurts no bystander. It is for a wait ahead
+ * alone, and breaks the event only if the record has not been made after 600 s and nobody is left
+ * to make it: no producer, and no holder but those that wait ahead. */
 #define EVRING_DEFAULT_BREAK_AFTER_NS INT64_C(600000000000)
 
 typedef struct evring_wait_options {
@@ -266,7 +289,7 @@ typedef struct evring_wait_options {
   uint32_t flags;
   /* How long the host may block. */
   int64_t timeout_ns;
-  /* A wait ahead breaks the event if its record has not completed after this long. */
+  /* The wait breaks the event if its record, made or not, has not completed after this long. */
   int64_t break_after_ns;
   /* If set, a word that the stream's device can write (for the host, any word). Behind the wait it
    * becomes 0 if the record completed and 1 if not, so that kernels can skip their work. */
@@ -281,10 +304,21 @@ EVRING_API evring_status evring_fence_query(evring_fence fence, bool* completed)
 EVRING_API evring_status evring_fence_synchronize(evring_fence fence, int64_t timeout_ns);
 
 /* Makes a stream wait for the record, first blocking the host until the record has been made.
- * A break releases the stream too, so query the fence before trusting what the stream computed.
- * A record that has failed already is an error, and nothing is enqueued. */
+ * A record that has failed already is an error, and nothing is enqueued.
+ *
+ * If it fails later, so does each record behind the wait on that stream, until a call has returned
+ * that failure to the program. The work behind the wait runs only if the program has taken charge:
+ * it has had that error, holds the fence, or gave a status word or EVRING_WAIT_CHECKED. Otherwise
+ * the library prints the culprit and fails the GPU context, or else ends the process.
+ *
+ * The caller holds the fence until it drops it or gives up the event's last reference, and must
+ * have queried it by then. An exit with a failed fence unqueried has a status other than 0. */
 EVRING_API evring_status evring_fence_wait(evring_fence fence, evring_stream stream,
                                            const evring_wait_options* options);
+
+/* Says that the caller will not query the fence of one of its stream waits. It never blocks, is
+ * needless once the record has completed, and ignores a null event. */
+EVRING_API void evring_fence_drop(evring_fence fence);
 
 /* The caller owns `fence->event` after an import, and closes it. */
 EVRING_API evring_status evring_fence_export(evring_fence fence, evring_handle* handle);
@@ -450,8 +484,16 @@ EVRING_API evring_status evring_flush(int64_t timeout_ns);
 
 /* For a process that is about to call _exit(): does what exit(status) would. It flushes, and with
  * status 0 the events of which this process is the last producer count as closed, not as lost. The
- * last status counts. */
+ * last status counts. With status 0 and a failed wait unchecked, it ends the process with 1. */
 EVRING_API void evring_prepare_exit(int status);
+
+/* For displays: EVRING_OK, EVRING_NOT_READY or the record's failure. Unlike a query, it does not
+ * count as telling the program, and leaves no details for a failure. */
+EVRING_API evring_status evring_fence_peek(evring_fence fence);
+
+/* Whether the record is a promise that another process has yet to keep. It then guards memory of
+ * the host, so a wait that names no stream should block the host. This may block briefly. */
+EVRING_API bool evring_fence_guards_host(evring_fence fence);
 
 /* Every call that is blocked on a record or a name calls `check` on its own thread, with no lock
  * held, after a signal and at least every 100 ms. True ends the call as if its timeout had passed.
@@ -515,6 +557,14 @@ static inline evring_status evring_fence_query_inline(evring_fence fence, bool* 
                       evring_read_signal(head, head->base + fence.sequence, completed))
              ? EVRING_OK
              : evring_fence_query(fence, completed);
+}
+
+/* True only if the record has completed, so that its fence needs no evring_fence_drop(). */
+static inline bool evring_fence_is_known_complete(evring_fence fence) {
+  const evring_event_head* head = evring_readable_head(fence.event);
+  bool completed = false;
+  return head && fence.sequence >> 60 == 0 &&
+         evring_read_signal(head, head->base + fence.sequence, &completed) && completed;
 }
 
 #undef EVRING_LOAD

@@ -53,12 +53,16 @@ inline std::size_t wait_any(std::span<const Fence> fences, Duration timeout = kF
   return index;
 }
 
-inline void wait_all(std::span<const Fence> fences, Stream stream,
-                     const WaitOptions& options = {}) {
+inline void wait_all(std::span<const Fence> fences, Stream stream, const WaitOptions& options) {
   const evring_wait_options wait = options.native();
   detail::check(evring_stream_wait_all(detail::Scratch<evring_fence>(fences).data(), fences.size(),
                                        stream.native(), &wait));
+  for (const Fence& fence : fences) {
+    fence.note_waited();
+  }
 }
+
+inline void wait_all(std::span<const Fence> fences, Stream stream) { wait_all(fences, stream, {}); }
 
 // If `sequences` is given, it has a place for each event, and gets the number of its record.
 inline void record_all(std::span<Event> events, Stream stream,

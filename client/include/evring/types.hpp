@@ -22,8 +22,11 @@ namespace evring {
 class Stream {
  public:
   constexpr explicit Stream(evring_stream stream) noexcept : stream_(stream) {}
-  constexpr Stream(CUstream_st* stream) noexcept : stream_{EVRING_BACKEND_CUDA, stream} {}
-  constexpr Stream(ihipStream_t* stream) noexcept : stream_{EVRING_BACKEND_HIP, stream} {}
+  // Inlined, since what stream 0 means depends on how the calling file is compiled.
+  [[gnu::always_inline]] constexpr Stream(CUstream_st* stream) noexcept
+      : stream_{EVRING_BACKEND_CUDA, stream != nullptr ? stream : EVRING_CUDA_DEFAULT_STREAM} {}
+  [[gnu::always_inline]] constexpr Stream(ihipStream_t* stream) noexcept
+      : stream_{EVRING_BACKEND_HIP, stream != nullptr ? stream : EVRING_HIP_DEFAULT_STREAM} {}
 
   [[nodiscard]] constexpr evring_stream native() const noexcept { return stream_; }
 
@@ -118,12 +121,21 @@ struct OpenOptions {
 struct WaitOptions {
   Duration timeout = kForever;
   bool ahead = false;
-  Duration break_after = std::chrono::nanoseconds(EVRING_DEFAULT_BREAK_AFTER_NS);
+  std::optional<Duration> break_after{};  // Nothing for the default deadline.
   std::uint32_t* status = nullptr;
+  bool checked = false;
 
   [[nodiscard]] evring_wait_options native() const noexcept {
-    return {sizeof(evring_wait_options), ahead ? EVRING_WAIT_AHEAD : 0, timeout.ns(),
-            break_after.ns(), status};
+    evring_wait_options options = EVRING_WAIT_OPTIONS_INIT;
+    options.flags = (ahead ? EVRING_WAIT_AHEAD : 0) | (checked ? EVRING_WAIT_CHECKED : 0);
+    options.timeout_ns = timeout.ns();
+    options.status = status;
+    if (break_after) {
+      // A nanosecond tells an explicit 600 s from the default.
+      options.break_after_ns =
+          break_after->ns() + (break_after->ns() == EVRING_DEFAULT_BREAK_AFTER_NS ? 1 : 0);
+    }
+    return options;
   }
 };
 

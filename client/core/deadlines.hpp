@@ -8,14 +8,15 @@
 #include "client/core/holds.hpp"
 #include "client/core/reuse_queue.hpp"
 #include "client/core/seat.hpp"
+#include "shm/waiter.hpp"
 
 namespace evring::client {
 
-// This process's stream waits for records that had not been made. Until its record is over, each
-// shows the daemon its deadline and holds the ring, whose next event would otherwise release it.
-class WaitsAhead {
+// This process's waits that have a `break_after`. Until its record is over, each shows the daemon
+// its deadline and holds the ring.
+class Deadlines {
  public:
-  WaitsAhead(const Seat& seat, Holds& holds) : seat_(seat), holds_(holds) {}
+  Deadlines(const Seat& seat, Holds& holds) : seat_(seat), holds_(holds) {}
 
   void lease_more();
 
@@ -25,8 +26,8 @@ class WaitsAhead {
   };
 
   // Before the wait is enqueued, since that can block until the deadline breaks the event.
-  Ticket post(Hold& hold, std::uint64_t position, base::Nanos break_after);
-  // For a wait that could not be enqueued.
+  Ticket post(Hold& hold, const shm::WaitEntry& wait);
+  // For a wait that has been given up.
   void withdraw(Ticket ticket) noexcept;
 
   // Lets go of the waits that are over.

@@ -1,11 +1,10 @@
-#include "client/core/waits_ahead.hpp"
+#include "client/core/deadlines.hpp"
 
 #include "shm/ring.hpp"
-#include "shm/waiter.hpp"
 
 namespace evring::client {
 
-void WaitsAhead::lease_more() {
+void Deadlines::lease_more() {
   std::unique_lock lock(mutex_);
   const std::size_t have = entries_.size();
   lock.unlock();
@@ -19,7 +18,7 @@ void WaitsAhead::lease_more() {
   }
 }
 
-WaitsAhead::Ticket WaitsAhead::post(Hold& hold, std::uint64_t position, base::Nanos break_after) {
+Deadlines::Ticket Deadlines::post(Hold& hold, const shm::WaitEntry& wait) {
   using Verdict = ReuseQueue<Entry>::Verdict;
   const auto take_if_over = [this](Entry& old) {
     return end_if_over(old) ? Verdict::kTaken : Verdict::kBusy;
@@ -34,44 +33,33 @@ WaitsAhead::Ticket WaitsAhead::post(Hold& hold, std::uint64_t position, base::Na
   queue_.push_used(*entry);
   holds_.retain(hold);
   entry->hold = &hold;
-  entry->position = position;
-  const base::Instant now = base::Clock::now();
-  shm::post_wait(seat_.arena, *entry->waiter,
-                 {shm::kStreamWaiter, hold.ring.index(), hold.base, position, now,
-                  base::later(now, break_after)});
+  entry->position = wait.position;
+  shm::post_wait(seat_.arena, *entry->waiter, wait);
   return {entry->index, ++entry->uses};
 }
 
-void WaitsAhead::withdraw(Ticket ticket) noexcept {
+void Deadlines::withdraw(Ticket ticket) noexcept {
   const std::scoped_lock lock(mutex_);
   if (Entry& entry = entries_[ticket.entry]; entry.uses == ticket.use && entry.hold != nullptr) {
     end(entry);
   }
 }
 
-void WaitsAhead::sweep() {
+void Deadlines::sweep() {
   const std::scoped_lock lock(mutex_);
   for (Entry& entry : entries_) {
     end_if_over(entry);
   }
 }
 
-void WaitsAhead::end(Entry& entry) noexcept {
+void Deadlines::end(Entry& entry) noexcept {
   shm::clear_wait(*entry.waiter);
   holds_.release(*std::exchange(entry.hold, nullptr));
 }
 
-bool WaitsAhead::end_if_over(Entry& entry) noexcept {
-  if (entry.hold == nullptr) {
-    return true;
-  }
-  shm::Ring& ring = *entry.hold->ring;
-  const shm::Outcome outcome = shm::outcome_of(ring, entry.position);
-  if (outcome == shm::Outcome::kFailed) {
-    // The stream may look only after the ring's reuse, and the daemon knows of no such record.
-    shm::raise_to(ring.lost_base, entry.hold->base);
-  }
-  if (outcome != shm::Outcome::kPending) {
+bool Deadlines::end_if_over(Entry& entry) noexcept {
+  if (entry.hold != nullptr &&
+      shm::outcome_of(*entry.hold->ring, entry.position) != shm::Outcome::kPending) {
     end(entry);
   }
   return entry.hold == nullptr;

@@ -1,0 +1,460 @@
+#include "client/core/stream_guard.hpp"
+
+#include <algorithm>
+#include <array>
+#include <ranges>
+
+#include "base/thread.hpp"
+#include "client/core/keeper.hpp"
+#include "client/core/unchecked.hpp"
+
+namespace evring::client {
+namespace {
+
+using namespace std::chrono_literals;
+
+// How long the program has to learn of a failure by itself before its work is stopped.
+constexpr auto kTimeToCheck = 1s;
+constexpr auto kTidyPeriod = 100ms;
+constexpr std::size_t kShortestLog = 64;
+
+using Gates = std::array<std::uint64_t, shm::kGates>;
+
+Gates read_gates(const Attachment& attachment) noexcept {
+  Gates values{};
+  std::ranges::copy(attachment.seat.slot().gates, values.begin());
+  return values;
+}
+
+// A gate that the daemon has shut again since it was read stays shut, and the bell has rung.
+void set_gates(const Attachment& attachment, Gates as_read, const Gates& limits) noexcept {
+  for (std::uint32_t gate = 0; gate < shm::kGates; ++gate) {
+    if (as_read[gate] != limits[gate]) {
+      attachment.seat.slot().gates[gate].compare_exchange_strong(as_read[gate], limits[gate]);
+    }
+  }
+}
+
+bool has_completed(const GuardedWait& wait) noexcept {
+  return wait.record.outcome() == shm::Outcome::kCompleted;
+}
+
+// Forgets the waits that have completed, and the records that are over or are behind no other.
+void forget_finished(std::vector<GuardedWait>& waits,
+                     std::vector<GuardedRecord>& records) noexcept {
+  std::erase_if(waits, has_completed);
+  std::erase_if(records, [&](const GuardedRecord& each) {
+    return waits.empty() || each.number < waits.front().number ||
+           each.record.outcome() != shm::Outcome::kPending;
+  });
+}
+
+// Stands for whichever record a graph makes next: it is over only once the event has broken.
+HeldRecord next_replayed_record(const Hold& event) {
+  return HeldRecord({&event, shm::last_claimed(*event.ring) + shm::kMaxAhead});
+}
+
+// Logs are swept only when full, which keeps the cost of a step small and constant on average.
+template <class Step>
+[[gnu::always_inline]] inline void make_room(std::vector<Step>& steps, std::size_t more,
+                                             auto& log) {
+  if (steps.size() + more > steps.capacity()) [[unlikely]] {
+    forget_finished(log.waits, log.records);
+    steps.reserve(std::max(2 * (steps.size() + more), kShortestLog));
+  }
+}
+
+}  // namespace
+
+// ---- Logging ------------------------------------------------------------------------------------
+
+StreamGuard::Pass StreamGuard::log_waits(const StreamKey& stream, std::span<const NewWait> waits,
+                                         gpu::Verdict verdict) {
+  Lock lock(mutex_);
+  for (const NewWait& wait : waits) {
+    if (Attachment* arena = wait.record.hold->attachment;
+        std::ranges::find(guarded_, arena) == guarded_.end()) [[unlikely]] {
+      start_guarding(*arena);
+    }
+  }
+  Log* found = find_log(stream);
+  Log& log = found != nullptr ? *found : start_log(stream);
+  make_room(log.waits, waits.size(), log);
+  const Pass pass{next_number(), log.gate};
+  bool needs_review = false;
+  for (const auto& [record, charge, is_shown] : waits) {
+    log.waits.push_back({HeldRecord(record), pass.number, charge, verdict, is_shown});
+    // After logging: the gates may have been shut for this break, and opened again, just before.
+    needs_review = needs_review || record.ring()->phase.load() != shm::kIntact;
+  }
+  if (needs_review) [[unlikely]] {
+    review_now(lock);
+  }
+  return pass;
+}
+
+void StreamGuard::withdraw(const StreamKey& stream, Pass pass) noexcept {
+  const Lock lock(mutex_);
+  if (Log* log = find_log(stream)) {
+    std::erase_if(log->waits, [&](const GuardedWait& each) { return each.number == pass.number; });
+  }
+}
+
+bool StreamGuard::log_record_behind_waits(const StreamKey& stream, const Record& record,
+                                          Predecessor predecessor) {
+  Lock lock(mutex_);
+  Log* log = find_log(stream);
+  const bool is_behind_waits = log != nullptr && !log->waits.empty();
+  if (!is_behind_waits && failed_.empty()) {
+    return true;
+  }
+  GuardedRecord made{HeldRecord(record), last_number(), predecessor};
+  if (!failed_.empty() && failed_.take_if_behind(stream, made)) [[unlikely]] {
+    review_now(lock);
+    return false;
+  }
+  if (is_behind_waits) {
+    make_room(log->records, 1, *log);
+    log->records.push_back(std::move(made));
+  }
+  return true;
+}
+
+StreamGuard::Log* StreamGuard::find_log(const StreamKey& stream) noexcept {
+  if (last_log_ == nullptr || last_log_->first != stream) [[unlikely]] {
+    const auto found = logs_.find(stream);
+    if (found == logs_.end()) {
+      return nullptr;
+    }
+    last_log_ = &*found;
+  }
+  return &last_log_->second;
+}
+
+// Streams share a gate only when more of them wait than there are gates.
+StreamGuard::Log& StreamGuard::start_log(const StreamKey& stream) {
+  const auto gate =
+      static_cast<std::uint32_t>(std::ranges::min_element(logs_at_gate_) - logs_at_gate_.begin());
+  last_log_ = &*logs_.emplace(stream, Log{gate}).first;
+  ++logs_at_gate_[gate];
+  is_idle_.store(false);
+  return last_log_->second;
+}
+
+void StreamGuard::start_guarding(Attachment& attachment) {
+  if (attachment.seat.arena.header().has_gatekeeper.load() == 0) {
+    base::fail(base::Code::kUnsupported,
+               "evringd 0.1 cannot hold a stream back when its wait fails; upgrade the daemon and "
+               "restart it, which loses nothing");
+  }
+  guarded_.reserve(guarded_.size() + 1);
+  if (guarded_.empty()) {
+    base::start_background_thread("evring-guard", [this] { run(); });
+  }
+  guarded_.push_back(&attachment);
+  for (shm::Word64& gate : attachment.seat.slot().gates) {
+    gate.store(shm::kGateOpen);  // No wait has come to them yet.
+  }
+  base::futex_ring(guarded_.front()->seat.slot().gate_bell);
+}
+
+std::uint64_t StreamGuard::next_number() noexcept {
+  const std::uint64_t number = last_number() + 1;
+  last_number_.store(number, std::memory_order_relaxed);
+  return number;
+}
+
+// ---- Graphs -------------------------------------------------------------------------------------
+
+StreamGuard::CapturedWait StreamGuard::capture_wait(gpu::Context& context, const Record& first,
+                                                    Charge charge) {
+  const Lock lock(mutex_);
+  if (std::ranges::find(guarded_, first.hold->attachment) == guarded_.end()) {
+    start_guarding(*first.hold->attachment);
+  }
+  return {&context, next_number(), share(charge, first.position)};
+}
+
+void StreamGuard::note_failed_replay(const CapturedWait& wait, const Record& record,
+                                     std::function<void()> let_pass) {
+  Lock lock(mutex_);
+  // First, so that a recorder whose claim is not among the debts below comes to the mutex.
+  is_idle_.store(false);
+  std::vector<HeldRecord> behind = next_replayed_records(*wait.context);
+  attachments_.for_each([&](Attachment& attachment) {
+    attachment.for_each_debt_of(*wait.context,
+                                [&](const Record& debt) { behind.emplace_back(debt); });
+  });
+  failed_.add({.stream = {wait.context, StreamKey::kAnyStream},
+               .number = wait.number,
+               .charge = wait.charge,
+               .let_pass = std::move(let_pass)},
+              record, std::move(behind));
+  review_now(lock);
+}
+
+void StreamGuard::add_replayed(gpu::Context& context, const Hold& event) {
+  Lock lock(mutex_);
+  replayed_.emplace(&context, &event);
+  if (GuardedRecord next{next_replayed_record(event), last_number()};
+      failed_.take_if_behind({&context, StreamKey::kAnyStream}, next)) {
+    review_now(lock);
+  }
+}
+
+void StreamGuard::remove_replayed(gpu::Context& context, const Hold& event) noexcept {
+  const Lock lock(mutex_);
+  replayed_.erase(replayed_.find({&context, &event}));
+}
+
+// A launch leaves no trace, so any graph of the context may be queued behind a wait.
+std::vector<HeldRecord> StreamGuard::next_replayed_records(const gpu::Context& context) const {
+  std::vector<HeldRecord> records;
+  for (const auto& [owner, event] : replayed_) {
+    if (owner == &context) {
+      records.push_back(next_replayed_record(*event));
+    }
+  }
+  return records;
+}
+
+// ---- What the program knows ---------------------------------------------------------------------
+
+void StreamGuard::note_told(const shm::Report& report) noexcept try {
+  Lock lock(mutex_);
+  if (!guarded_.empty()) {
+    failed_.note_told(report, next_number());
+    review_now(lock);
+  }
+} catch (const std::exception&) {
+  return;  // Out of memory, so the failure still counts as unchecked.
+}
+
+std::shared_ptr<Charge> StreamGuard::share(Charge charge, std::uint64_t position) {
+  auto shared = std::make_shared<Charge>(charge);
+  if (charge.holder != nullptr) {
+    shared_charges_.push_back({shared, position});
+  }
+  return shared;
+}
+
+// Calls `visit(charge, position)` until it returns true. Most fences go right after their wait.
+bool StreamGuard::visit_charges(const auto& visit) noexcept {
+  const auto visit_log = [&](Log& log) {
+    return std::ranges::any_of(std::views::reverse(log.waits), [&](GuardedWait& wait) {
+      return visit(wait.charge, wait.record.position);
+    });
+  };
+  const auto visit_shared = [&](const SharedCharge& shared) {
+    const auto charge = shared.charge.lock();
+    return charge && visit(*charge, shared.position);
+  };
+  return (last_log_ != nullptr && visit_log(last_log_->second)) ||
+         std::ranges::any_of(std::views::values(logs_), visit_log) ||
+         std::ranges::any_of(shared_charges_, visit_shared);
+}
+
+bool StreamGuard::drop_fence(const Event& holder, std::uint64_t position) noexcept {
+  const Lock lock(mutex_);
+  return visit_charges([&](Charge& charge, std::uint64_t awaited) {
+    const bool is_it = charge.holder == &holder && awaited == position;
+    charge.holder = is_it ? nullptr : charge.holder;
+    return is_it;
+  });
+}
+
+void StreamGuard::drop_fences(const Event& holder) noexcept {
+  const Lock lock(mutex_);
+  visit_charges([&](Charge& charge, std::uint64_t /*awaited*/) {
+    charge.holder = charge.holder == &holder ? nullptr : charge.holder;
+    return false;
+  });
+}
+
+void StreamGuard::let_go_of(const Hold& event) noexcept try {
+  if (is_idle_.load()) {
+    return;
+  }
+  Lock lock(mutex_);
+  std::uint64_t last = 0;
+  for (Log& log : std::views::values(logs_)) {
+    forget_finished(log.waits, log.records);
+    for (const GuardedWait& wait : log.waits) {
+      last = wait.record.hold == &event ? std::max(last, wait.record.position) : last;
+    }
+    for (const GuardedRecord& made : log.records) {
+      last = made.record.hold == &event ? std::max(last, made.record.position) : last;
+    }
+  }
+  lock.unlock();
+  if (last != 0) {
+    const auto pending = std::make_shared<HeldRecord>(Record{&event, last});
+    event.attachment->seat.keeper.watcher().add(*pending, {.is_for_host = false},
+                                                [this, pending](shm::Outcome) {
+                                                  Lock again(mutex_);
+                                                  review_now(again);
+                                                });
+  }
+} catch (const std::exception&) {
+  return;  // The next round lets go.
+}
+
+void StreamGuard::check_at_exit(int status) noexcept try {
+  Lock lock(mutex_);
+  review(lock);
+  lock.lock();
+  if (const auto unchecked = failed_.find_untold();
+      unchecked && !std::exchange(has_reported_, true)) {
+    lock.unlock();
+    report_unchecked_at_exit(*unchecked, status);
+  }
+} catch (const std::exception&) {
+  return;
+}
+
+// ---- Reviewing ----------------------------------------------------------------------------------
+
+// Sets the gates by what has become of the waits, and unlocks. Returns whether to do it again soon.
+bool StreamGuard::review(Lock& lock) {
+  // Before the rings: a break that this review misses has yet to change the gates.
+  std::vector<Gates> as_read;
+  as_read.reserve(guarded_.size());
+  for (const Attachment* attachment : guarded_) {
+    as_read.push_back(read_gates(*attachment));
+  }
+  FailedWaits::Decisions decisions{};
+  decisions.limits.fill(shm::kGateOpen);
+  for (auto& [stream, log] : logs_) {
+    take_failures(stream, log, decisions);
+  }
+  failed_.decide(decisions);
+  for (std::size_t i = 0; i < guarded_.size(); ++i) {
+    set_gates(*guarded_[i], as_read[i], decisions.limits);
+  }
+  lock.unlock();
+  for (const auto& let_pass : decisions.passing_replays) {
+    let_pass();
+  }
+  return decisions.is_waiting;
+}
+
+// On a thread other than the guard's, which takes over what is left.
+void StreamGuard::review_now(Lock& lock) {
+  base::Futex& bell = guarded_.front()->seat.slot().gate_bell;
+  if (review(lock)) {
+    base::futex_ring(bell);
+  }
+}
+
+void StreamGuard::take_failures(const StreamKey& stream, Log& log,
+                                FailedWaits::Decisions& decisions) {
+  for (GuardedWait& wait : log.waits) {
+    const bool is_marked = wait.record.ring()->phase.load() != shm::kIntact;
+    const shm::Outcome outcome = wait.record.outcome();
+    if (outcome == shm::Outcome::kFailed && !wait.has_failed) {
+      wait.verdict.note_failure();
+      failed_.add({stream, wait.number, share(wait.charge, wait.record.position), log.gate},
+                  wait.record, next_replayed_records(*stream.context));
+      wait.has_failed = true;
+    } else if (outcome == shm::Outcome::kPending && is_marked) {
+      decisions.limits[log.gate] = std::min(decisions.limits[log.gate], wait.number - 1);
+      decisions.is_waiting = true;
+    }
+  }
+  if (std::ranges::any_of(log.waits, &GuardedWait::has_failed)) {
+    for (auto record = log.records.begin(); record != log.records.end();) {
+      record = failed_.take_if_behind(stream, *record) ? log.records.erase(record) : record + 1;
+    }
+    std::erase_if(log.waits, std::mem_fn(&GuardedWait::has_failed));
+  }
+  forget_finished(log.waits, log.records);
+}
+
+// Shows `evring why` the waits that last, and forgets the streams that have none.
+void StreamGuard::tidy() {
+  for (Log& log : std::views::values(logs_)) {
+    for (GuardedWait& wait : log.waits) {
+      if (!std::exchange(wait.is_shown, true)) {
+        wait.record.hold->attachment->shown_waits.note_stream_wait(
+            wait.record.waited_for_since({}));
+      }
+    }
+  }
+  std::erase_if(shared_charges_, [](const SharedCharge& each) { return each.charge.expired(); });
+  last_log_ = nullptr;
+  std::erase_if(logs_, [&](const auto& entry) {
+    const auto& [stream, log] = entry;
+    const bool is_needed = !log.waits.empty() || failed_.holds_back(stream);
+    logs_at_gate_[log.gate] -= is_needed ? 0 : 1;
+    return !is_needed;
+  });
+  is_idle_.store(logs_.empty() && failed_.empty());
+}
+
+// ---- The thread ---------------------------------------------------------------------------------
+
+void StreamGuard::run() noexcept {
+  std::vector<base::FutexValue> bells;
+  base::Instant next_tidying;
+  base::Instant last_rung;
+  for (;;) {
+    bool is_waiting = true;
+    const base::Instant now = base::Clock::now();
+    try {
+      if (std::ranges::any_of(
+              bells, [](const auto& each) { return each.word->load() != each.expected; })) {
+        last_rung = now;
+      }
+      bells = read_bells();
+      is_waiting = make_round(now >= next_tidying);
+    } catch (const std::exception&) {  // Out of memory. The gates stay as they are meanwhile.
+    }
+    next_tidying = now >= next_tidying ? now + kTidyPeriod : next_tidying;
+    // The daemon finishes a break within microseconds, but a GPU's earlier work can take long.
+    const base::Instant until =
+        is_waiting ? now + std::clamp<base::Nanos>((now - last_rung) / 8, 20us, 5ms) : next_tidying;
+    if (bells.size() == 1) {
+      base::futex_wait(*bells.front().word, bells.front().expected, until);
+    } else {
+      base::futex_wait_any(bells, until);
+    }
+  }
+}
+
+std::vector<base::FutexValue> StreamGuard::read_bells() {
+  const Lock lock(mutex_);
+  std::vector<base::FutexValue> bells;
+  bells.reserve(guarded_.size());
+  for (const Attachment* attachment : guarded_) {
+    const base::Futex& bell = attachment->seat.slot().gate_bell;
+    bells.push_back({&bell, bell.load()});
+  }
+  return bells;
+}
+
+// Returns whether to make the next one soon.
+bool StreamGuard::make_round(bool is_time_to_tidy) {
+  Lock lock(mutex_);
+  const bool is_waiting = review(lock);
+  lock.lock();
+  if (is_time_to_tidy) {
+    tidy();
+  }
+  const auto unchecked = failed_.find_unchecked(kTimeToCheck);
+  if (!unchecked) {
+    return is_waiting;
+  }
+  lock.unlock();
+  stop_unchecked_work(*unchecked);
+  lock.lock();
+  for (auto& [stream, log] : logs_) {
+    if (stream.context == unchecked->context) {
+      log.waits.clear();
+    }
+  }
+  const auto replays = failed_.forget(*unchecked->context);
+  lock.unlock();
+  return true;
+}
+
+}  // namespace evring::client

@@ -1,0 +1,141 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <span>
+#include <vector>
+
+#include "base/append_list.hpp"
+#include "base/futex.hpp"
+#include "base/light_mutex.hpp"
+#include "client/core/failed_waits.hpp"
+
+namespace evring::client {
+
+// Keeps a failure from passing unnoticed through this process's streams.
+//
+// Each stream wait is followed by a wait at a gate, which a break shuts (shm/layout.hpp). The guard
+// logs each stream's waits and the records made behind them. When the gates are shut its thread
+// reviews the logs, hands the waits that have failed to FailedWaits, and lets all else pass.
+//
+// It calls no driver and no application code under its mutex, which comes after a Hold's
+// record_mutex and before the mutex of Holds.
+class StreamGuard {
+ public:
+  // What a stream must wait for after the signals: its gate, in each of their arenas.
+  struct Pass {
+    std::uint64_t number;
+    std::uint32_t gate;
+  };
+
+  struct NewWait {
+    Record record;
+    Charge charge;
+    bool is_shown = false;
+  };
+
+  // Never destroyed once it has logged a wait.
+  explicit StreamGuard(const base::AppendList<Attachment>& attachments)
+      : attachments_(attachments) {}
+
+  // Before the waits are enqueued. Throws kUnsupported if the daemon would not shut the gates.
+  Pass log_waits(const StreamKey& stream, std::span<const NewWait> waits, gpu::Verdict verdict);
+  // For waits that could not be enqueued.
+  void withdraw(const StreamKey& stream, Pass pass) noexcept;
+
+  // Between a record's claim and its enqueue. False if the record is behind a failure already: it
+  // must then not be enqueued, and its event will break.
+  [[nodiscard]] bool log_record(const StreamKey& stream, const Record& record,
+                                Predecessor predecessor) {
+    return is_idle_.load() || log_record_behind_waits(stream, record, predecessor);
+  }
+
+  // The counter of guarded_steps.hpp.
+  [[nodiscard]] std::uint64_t last_number() const noexcept {
+    return last_number_.load(std::memory_order_relaxed);
+  }
+
+  // A wait in a graph, whose replays have a gate of their own.
+  struct CapturedWait {
+    gpu::Context* context;
+    std::uint64_t number;
+    std::shared_ptr<const Charge> charge;
+  };
+  CapturedWait capture_wait(gpu::Context& context, const Record& first, Charge charge);
+  // Calls `let_pass`, on any thread, once the replay may go on.
+  void note_failed_replay(const CapturedWait& wait, const Record& record,
+                          std::function<void()> let_pass);
+
+  // For as long as a graph records the event.
+  void add_replayed(gpu::Context& context, const Hold& event);
+  void remove_replayed(gpu::Context& context, const Hold& event) noexcept;
+
+  // An error of the library is about to tell the program of this failure.
+  void note_told(const shm::Report& report) noexcept;
+
+  // The program has let go of the fence of one wait for this position, or of all the Event's
+  // fences. False if no such wait is known any more.
+  bool drop_fence(const Event& holder, std::uint64_t position) noexcept;
+  void drop_fences(const Event& holder) noexcept;
+
+  // Gives up its references to the event as soon as it can, and not at its leisure.
+  void let_go_of(const Hold& event) noexcept;
+
+  // Changes a status of 0, by ending the process, if a failed wait has been left unchecked.
+  void check_at_exit(int status) noexcept;
+
+ private:
+  struct Log {
+    std::uint32_t gate;
+    std::vector<GuardedWait> waits{};
+    std::vector<GuardedRecord> records{};
+  };
+
+  // The charge of a wait that is on no log: a failed one, or a graph's.
+  struct SharedCharge {
+    std::weak_ptr<Charge> charge;
+    std::uint64_t position;
+  };
+
+  using Lock = std::unique_lock<base::LightMutex>;
+
+  bool log_record_behind_waits(const StreamKey& stream, const Record& record,
+                               Predecessor predecessor);
+  Log* find_log(const StreamKey& stream) noexcept;
+  Log& start_log(const StreamKey& stream);
+  void start_guarding(Attachment& attachment);
+  std::uint64_t next_number() noexcept;
+  std::shared_ptr<Charge> share(Charge charge, std::uint64_t position);
+  bool visit_charges(const auto& visit) noexcept;
+
+  bool review(Lock& lock);
+  void review_now(Lock& lock);
+  void take_failures(const StreamKey& stream, Log& log, FailedWaits::Decisions& decisions);
+  [[nodiscard]] std::vector<HeldRecord> next_replayed_records(const gpu::Context& context) const;
+  void tidy();
+
+  [[noreturn]] void run() noexcept;
+  std::vector<base::FutexValue> read_bells();
+  bool make_round(bool is_time_to_tidy);
+
+  const base::AppendList<Attachment>& attachments_;
+  base::LightMutex mutex_;
+  std::atomic<bool> is_idle_ = true;  // No stream has a log, and no wait has failed.
+  std::atomic<std::uint64_t> last_number_ = shm::kFirstWaitNumber;
+  std::vector<Attachment*> guarded_;  // Those whose gates are in use.
+  std::map<StreamKey, Log> logs_;
+  std::pair<const StreamKey, Log>* last_log_ = nullptr;
+  std::array<std::size_t, shm::kGates> logs_at_gate_{};
+  std::vector<SharedCharge> shared_charges_;
+  std::multiset<std::pair<const gpu::Context*, const Hold*>> replayed_;
+  FailedWaits failed_;
+  bool has_reported_ = false;  // At exit, whose handler runs more than once.
+};
+
+}  // namespace evring::client

@@ -1,0 +1,15 @@
+// What becomes of a process that has left a failed stream wait unchecked. It is the one case in
+// which the library prints, or ends the process: the program would otherwise publish wrong results.
+#pragma once
+
+#include "client/core/failed_waits.hpp"
+
+namespace evring::client {
+
+// Fails the context as a device-side assert does, or else ends the process.
+void stop_unchecked_work(const FailedWaits::Unchecked& unchecked) noexcept;
+
+// For a process that is exiting with `status`. It does not return if that is 0.
+void report_unchecked_at_exit(const FailedWaits::Unchecked& unchecked, int status) noexcept;
+
+}  // namespace evring::client
