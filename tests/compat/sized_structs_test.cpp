@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "base/fd.hpp"
 #include "tests/support/errors.hpp"
 
 namespace evring {
