@@ -24,6 +24,11 @@ if(NOT EXISTS ${release_dir}/source)
   file(REMOVE ${release_dir}/source.tar)
 endif()
 
+set(release_targets evring evringd)
+if(TARGET evring_cuda_headers)
+  list(APPEND release_targets evring_sim_cuda) # Today's simulates only what today's library calls.
+endif()
+
 # As cheaply as it can be built: unoptimised, with no debug information and without HIP.
 include(ExternalProject)
 ExternalProject_Add(
@@ -32,10 +37,10 @@ ExternalProject_Add(
   BINARY_DIR ${release_dir}/build
   CMAKE_ARGS -DCMAKE_C_COMPILER=${CMAKE_C_COMPILER} -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}
              -DCMAKE_BUILD_TYPE=None -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
-             -DEVRING_TESTS=OFF -DEVRING_HIP=OFF -DEVRING_CUDA=${EVRING_CUDA}
+             -DEVRING_TESTS=ON -DEVRING_HIP=OFF -DEVRING_CUDA=${EVRING_CUDA}
              -DEVRING_CUDA_INCLUDE_DIR=${EVRING_CUDA_INCLUDE_DIR}
   CMAKE_CACHE_ARGS "-DCMAKE_PREFIX_PATH:STRING=${CMAKE_PREFIX_PATH}"
-  BUILD_COMMAND ${CMAKE_COMMAND} --build <BINARY_DIR> --target evring evringd
+  BUILD_COMMAND ${CMAKE_COMMAND} --build <BINARY_DIR> --target ${release_targets}
   BUILD_BYPRODUCTS <BINARY_DIR>/lib/libevring.so
   INSTALL_COMMAND "")
 

@@ -44,12 +44,21 @@ TEST_P(ReleasedProgram, InCppQueriesInline) {
   }
 }
 
+// Whether compat-stream gets as far as its first line.
+bool has_started_waiting(Command& waiter) {
+  return eventually([&] { return !waiter.out().empty() || !waiter.process().running(); }) &&
+         !waiter.out().empty();
+}
+
 TEST_P(ReleasedProgram, ThatChecksItsFenceKeepsAUsableStreamWhenTheRecorderIsKilled) {
   const std::string program = program_path("compat-stream");
   if (!std::filesystem::exists(program)) {
     GTEST_SKIP() << "the CUDA back end was left out";
   }
   for (const Version library : {Version::kReleased, Version::kCurrent}) {
+    if (library == Version::kCurrent && GetParam() == Stage::kOldDaemon) {
+      continue;  // See the next test.
+    }
     Puppet recorder(Version::kReleased, "recorder");
     recorder.run({"create", "data"});
     recorder.run({"promise", "data"});
@@ -61,7 +70,7 @@ TEST_P(ReleasedProgram, ThatChecksItsFenceKeepsAUsableStreamWhenTheRecorderIsKil
       }
     }
     for (Command& waiter : waiters) {
-      ASSERT_TRUE(eventually([&] { return !waiter.out().empty() || !waiter.process().running(); }));
+      ASSERT_TRUE(has_started_waiting(waiter)) << waiter.err();
     }
     recorder.kill();
 
@@ -73,6 +82,30 @@ TEST_P(ReleasedProgram, ThatChecksItsFenceKeepsAUsableStreamWhenTheRecorderIsKil
       EXPECT_EQ(result.err, "");
     }
   }
+}
+
+class NewLibraryOnOldDaemon : public NeedsRelease {};
+
+// That daemon would let the stream run on after a failure, whether or not anybody checks.
+TEST_F(NewLibraryOnOldDaemon, RefusesAPendingStreamWaitWithARemedyThatWorks) {
+  const Puppet::Words waiter = {program_path("compat-stream"), "data", "fence", "check-first"};
+  if (!std::filesystem::exists(waiter.front())) {
+    GTEST_SKIP() << "the CUDA back end was left out";
+  }
+  Deployment deployment(Version::kReleased);
+  Puppet recorder(Version::kReleased, "recorder");
+  recorder.run({"create", "data"});
+  recorder.run({"promise", "data"});
+  const CommandResult refused = run_command(waiter, running_on(Version::kCurrent));
+  EXPECT_EQ(refused.exit_code, 1);
+  EXPECT_NE(refused.err.find("upgrade the daemon"), std::string::npos) << refused.err;
+
+  deployment.upgrade();
+  Command accepted(waiter, running_on(Version::kCurrent));
+  ASSERT_TRUE(has_started_waiting(accepted)) << accepted.err();
+  recorder.run({"complete", "data"});
+  EXPECT_EQ(accepted.finish().out,
+            number_of(Version::kCurrent) + " waits\ncompleted\nthe stream works\n");
 }
 
 }  // namespace

@@ -20,7 +20,8 @@ std::filesystem::path build_of(Version version) {
 }
 
 Environment running_on(Version library) {
-  return {{"LD_LIBRARY_PATH", (build_of(library) / "lib").string() + ":" + library_path("sim")},
+  const std::string folder = build_of(library) / "lib";
+  return {{"LD_LIBRARY_PATH", folder + ":" + folder + "/sim"},
           // On a loaded machine the next daemon can take longer to start than a client waits.
           {"EVRING_DAEMON_TIMEOUT", base::concat(kHangGuard.count())}};
 }

@@ -19,7 +19,8 @@ std::filesystem::path source_of(Version version);
 // The folder that holds bin/evringd and lib/libevring.so.
 std::filesystem::path build_of(Version version);
 
-// Makes one of programs/, all of which were built against the release, run on this libevring.
+// Makes one of programs/, all of which were built against the release, run on this version's
+// libevring and simulated CUDA driver.
 Environment running_on(Version library);
 
 // A test that is skipped if the release could not be built.

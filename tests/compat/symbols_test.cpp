@@ -34,6 +34,16 @@ std::set<std::string> functions_declared_by(Version headers) {
   return {std::sregex_token_iterator(header.begin(), header.end(), declaration, 1), {}};
 }
 
+// Names the difference, which EXPECT_EQ would cut off.
+void expect_exported(const std::set<std::string>& exported, const std::set<std::string>& wanted) {
+  for (const std::string& symbol : wanted) {
+    EXPECT_TRUE(exported.contains(symbol)) << symbol << " is missing";
+  }
+  for (const std::string& symbol : exported) {
+    EXPECT_TRUE(wanted.contains(symbol)) << symbol << " does not belong";
+  }
+}
+
 TEST(Symbols, AreTheHeadersFunctionsAndEachHasAVersion) {
   std::set<std::string> exported;
   for (const auto& [symbol, version] : exports_of(Version::kCurrent)) {
@@ -41,7 +51,7 @@ TEST(Symbols, AreTheHeadersFunctionsAndEachHasAVersion) {
     EXPECT_TRUE(version.starts_with("EVRING_")) << symbol << " has no version";
   }
   EXPECT_TRUE(exported.contains("evring_version"));
-  EXPECT_EQ(exported, functions_declared_by(Version::kCurrent));
+  expect_exported(exported, functions_declared_by(Version::kCurrent));
 }
 
 class ReleasedSymbols : public NeedsRelease {};
@@ -58,8 +68,8 @@ TEST_F(ReleasedSymbols, AreExactlyThoseOfTheFirstVersion) {
       in_first_version.insert(symbol);
     }
   }
-  EXPECT_EQ(released, functions_declared_by(Version::kReleased));
-  EXPECT_EQ(in_first_version, released);
+  expect_exported(released, functions_declared_by(Version::kReleased));
+  expect_exported(in_first_version, released);
 }
 
 }  // namespace
