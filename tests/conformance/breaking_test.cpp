@@ -146,17 +146,19 @@ TEST_P(Breaking, AnAbortedRecordersLateWritesMisleadNobody) {
   waiter.join();
 }
 
-TEST_P(Breaking, AReleasedStreamCannotRecordSuccessWithinItsGroup) {
+TEST_P(Breaking, AGroupFailsARecordWhoseDependencyTheLibraryCannotSee) {
   Child source(stuck_recorder({.group = "pipeline"}));
   Child stage([&](Channel& parent) {
     TestStream& stream = new_stream();
     const Event input = receive_event(parent);
     Event output({.group = "pipeline"});
     Event outsider({.group = "another pipeline"});
-    stream.wait(input);
+    stream.hold(board_->second_gate);
     const Fence grouped = stream.record(output);
     const Fence ungrouped = stream.record(outsider);
     parent.send(output.ipc_handle());
+    EXPECT_EQ(outcome(input.fence()), "ProducerLost");
+    board_->second_gate.open();
 
     EXPECT_EQ(outcome(ungrouped), "completed");
     EXPECT_EQ(outcome_now(grouped), "ProducerLost");

@@ -135,12 +135,13 @@ TEST_P(CudaFaults, TheLazyLoadingDeadlockEndsAtItsDeadline) {
     const Event event;
     parent.send(event.ipc_handle());
     parent.await();
-    stream.wait_ahead(event.fence(1), std::chrono::milliseconds(500));
+    const Fence fence = event.fence(1);
+    stream.wait_ahead(fence, std::chrono::milliseconds(500));
     stream.check(1);
     primary_context().load_kernels();
     parent.notify();  // The reply that the producer needs before it records.
 
-    EXPECT_EQ(outcome_now(event.fence(1)), "Aborted");
+    EXPECT_EQ(outcome_now(fence), "Aborted");
     stream.synchronize();
     EXPECT_EQ(board_->payload.mismatches, 1U);
   });

@@ -149,25 +149,6 @@ TEST_P(CudaGraphs, AKilledPeerReleasesEveryLaterReplayAndSetsTheStatusWord) {
   consumer.join();
 }
 
-TEST_P(CudaGraphs, AReplayReleasedByABreakRecordsNoSuccessInItsGroup) {
-  in_child([&] {
-    cuda::Stream stream(primary_context());
-    Event input({.group = "stage", .external = true});
-    Event output({.group = "stage", .external = true});
-    const cuda::Graph graph(stream, [&] {
-      stream.wait(input);
-      stream.record(output);
-    });
-    graph.launch(4);
-    input.record(kHost);
-    EXPECT_EQ(outcome(output.fence(1)), "completed");
-    EXPECT_TRUE(stays_pending(output.fence(2)));
-    input.abort("in the middle of the run");
-    stream.synchronize();
-    EXPECT_EQ(outcome(output.fence(2)), "Aborted");
-  });
-}
-
 TEST_P(CudaGraphs, BreakAfterCountsFromAReplayAndNotFromTheCapture) {
   in_child([&] {
     cuda::Stream stream(primary_context());

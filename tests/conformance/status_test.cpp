@@ -87,28 +87,45 @@ TEST_P(StatusWords, TellWhetherTheRecordOrTheBreakCameFirstHoweverLateTheStream)
   });
 }
 
-// A queued wait holds no ring, and the signals of the ring's next event are higher.
-TEST_P(StatusWords, NeverTurnAFailureIntoSuccessOnceTheRingIsReused) {
+// By the time that the stream gets there, the ring has gone on to other events, which have failed.
+TEST_P(StatusWords, AreRightThoughTheRingHasBeenReused) {
   in_child([&] {
     TestStream& stream = new_stream();
     const StatusWord status(stream);
-    stream.hold(board_->gate);
-    const Handle handle = [&] {
-      Event event;
-      const Promise unkept = event.begin();
-      unkept.fence().wait(native(stream), {.status = status.get()});
-      abort_now(event);
-      return event.ipc_handle();
-    }();
-    EXPECT_TRUE(eventually(
-        [&] {
-          for (int i = 0; i < 200; ++i) {
-            Event().record(kHost);
-          }
-          return error_of([&] { Event::from_ipc_handle(handle); }) == "Expired";
-        },
-        kPatience));
-    board_->gate.open();
+    for (const bool fails : {true, false}) {
+      board_->gate.close();
+      stream.hold(board_->gate);
+      const Handle handle = [&] {
+        Event event;
+        Promise promise = event.begin();
+        promise.fence().wait(native(stream), {.status = status.get()});
+        fails ? abort_now(event) : promise.complete();
+        return event.ipc_handle();
+      }();
+      const auto is_reused = [&] {
+        for (int i = 0; i < 70; ++i) {
+          Event().begin().fail("a later event");
+        }
+        bool is_finished = true;
+        error_of([&] { is_finished = Event::from_ipc_handle(handle).info().finished; });
+        return is_finished;
+      };
+      EXPECT_TRUE(eventually(is_reused, kPatience));
+      board_->gate.open();
+      EXPECT_EQ(status.read(), fails ? kFailed : kCompleted);
+    }
+  });
+}
+
+TEST_P(StatusWords, AreNeverLeftAtZeroByAWaitThatWasNotMade) {
+  in_child([&] {
+    const TestStream& stream = new_stream();
+    const StatusWord status(stream);
+    Event event;
+    const WaitOptions options{.timeout = kMoment, .status = status.get()};
+    event.record(kHost).wait(native(stream), options);
+    EXPECT_EQ(status.read(), kCompleted);
+    EXPECT_EQ(error_of([&] { event.fence(2).wait(native(stream), options); }), "Timeout");
     EXPECT_EQ(status.read(), kFailed);
   });
 }

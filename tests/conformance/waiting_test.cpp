@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "tests/conformance/fixture.hpp"
+#include "tests/conformance/native.hpp"
 #include "tests/conformance/steps.hpp"
 
 namespace evring::test {
@@ -140,18 +141,47 @@ EVRING_ON_EVERY_BACKEND(Waiting);
 
 using HostWaiting = WithDaemon;
 
-TEST_F(HostWaiting, BreakAfterAbortsOnlyWhatWasWaitedForAhead) {
+TEST_F(HostWaiting, AnExplicitBreakAfterAbortsARecordWhetherMadeOrNot) {
   in_child([] {
     Event made;
     const Event never;
     const Promise promise = made.begin();
-    const WaitOptions ahead{.timeout = kSeveralProbes, .ahead = true, .break_after = kMoment};
-    EXPECT_EQ(error_of([&] { promise.fence().wait(kHost, ahead); }), "Timeout");
-    EXPECT_EQ(outcome_now(promise.fence()), "pending");
+    EXPECT_EQ(error_of([&] { promise.fence().wait(kHost, {.timeout = kMoment, .ahead = true}); }),
+              "Timeout");
+    EXPECT_EQ(error_of([&] { promise.fence().wait(kHost, {.break_after = kMoment}); }), "Aborted");
     EXPECT_EQ(
         error_of([&] { never.fence(1).wait(kHost, {.ahead = true, .break_after = kMoment}); }),
         "Aborted");
   });
+}
+
+TEST(WaitOptions, AnExplicitTenMinutesIsNotTakenForTheDefault) {
+  EXPECT_EQ(WaitOptions().native().break_after_ns, EVRING_DEFAULT_BREAK_AFTER_NS);
+  EXPECT_GT(WaitOptions{.break_after = std::chrono::minutes(10)}.native().break_after_ns,
+            EVRING_DEFAULT_BREAK_AFTER_NS);
+}
+
+TEST_F(HostWaiting, OnlyAnotherProcessesOpenPromiseGuardsTheHost) {
+  Child recorder([](Channel& parent) {
+    Event event;
+    Promise promise = event.begin();
+    EXPECT_FALSE(evring_fence_guards_host(promise.fence().native()));
+    parent.send(event.ipc_handle());
+    parent.await();
+    promise.complete();
+  });
+  Child waiter([](Channel& parent) {
+    const Event event = receive_event(parent);
+    EXPECT_TRUE(evring_fence_guards_host({event.native(), 1}));
+    EXPECT_FALSE(evring_fence_guards_host({event.native(), 2}));
+    parent.notify();
+    event.synchronize(kPatience);
+    EXPECT_FALSE(evring_fence_guards_host({event.native(), 1}));
+  });
+  relay_handle(recorder, waiter);
+  waiter.await();
+  recorder.notify();
+  waiter.join();
 }
 
 using GpuWaiting = Conformance;
@@ -187,16 +217,34 @@ TEST_P(GpuWaiting, BreakAfterAbortsARecordThatNeverComesAndSparesOneThatDid) {
     stream.wait_ahead(punctual.fence(1), kBreakAfter);
     const bool in_time = error_of([&] { punctual.record(kHost); }) == "none";
     const bool was_quick = Clock::now() - start < kBreakAfter;
-    stream.wait_ahead(overdue.fence(1), kBreakAfter);
+    const Fence held = overdue.fence(1);
+    stream.wait_ahead(held, kBreakAfter);
 
     stream.synchronize();
     EXPECT_TRUE(Clock::now() - start >= kBreakAfter);
-    EXPECT_EQ(outcome_now(overdue.fence(1)), "Aborted");
+    EXPECT_EQ(outcome_now(held), "Aborted");
     if (!was_quick) {
       GTEST_SKIP() << "the machine stalled, so the punctual record was late too";
     }
     EXPECT_TRUE(in_time);
     EXPECT_EQ(outcome(stream.record(punctual)), "completed");
+  });
+}
+
+TEST_P(GpuWaiting, AnExplicitBreakAfterFreesAStreamFromAStuckRecorder) {
+  in_child([&] {
+    const TestStream& stream = new_stream();
+    for (const bool ahead : {true, false}) {
+      Event event;
+      const Promise stuck = event.begin();
+      const Fence fence = stuck.fence();
+      fence.wait(native(stream), {.ahead = ahead, .break_after = kMoment});
+      stream.synchronize();
+      EXPECT_EQ(outcome_now(fence), "Aborted");
+    }
+    const Event never;
+    EXPECT_EQ(error_of([&] { never.fence(1).wait(native(stream), {.break_after = kMoment}); }),
+              "Aborted");
   });
 }
 
