@@ -2,9 +2,11 @@
 
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include <array>
+#include <new>
 
 #include "base/thread.hpp"
 
@@ -17,12 +19,31 @@ constexpr std::uint32_t kNoRobustFutexes = ~std::uint32_t{0};
 
 }  // namespace
 
+// The kernel walks the list late in a process's death. By then the OOM reaper, or a killer's
+// process_mrelease(), may have taken all private memory, and a list whose head is gone marks
+// nothing. Shared pages are spared, so the head gets one, as the entries have in their arenas.
+Keeper::RobustList Keeper::make_robust_list() {
+  void* page = mmap(nullptr, sizeof(robust_list_head), PROT_READ | PROT_WRITE,
+                    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (page == MAP_FAILED) {
+    base::fail_system(errno, "map a page for the robust futex list");
+  }
+  // A forked child makes a list of its own, and must have no way to write to this one.
+  madvise(page, sizeof(robust_list_head), MADV_DONTFORK);
+  RobustList head(new (page) robust_list_head{});
+  head->list.next = &head->list;
+  head->futex_offset = std::ptrdiff_t{offsetof(shm::Client, life)} -
+                       std::ptrdiff_t{offsetof(shm::Client, robust_link)};
+  return head;
+}
+
+void Keeper::Unmap::operator()(robust_list_head* head) const noexcept {
+  munmap(head, sizeof *head);
+}
+
 Keeper::Keeper(DaemonClient& daemon)
     : daemon_(daemon),
       poke_(base::checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "open an eventfd")) {
-  robust_list_.list.next = &robust_list_.list;
-  robust_list_.futex_offset = std::ptrdiff_t{offsetof(shm::Client, life)} -
-                              std::ptrdiff_t{offsetof(shm::Client, robust_link)};
   base::start_background_thread("evring-keeper", [this] { run(); });
   while (thread_id_.load() == 0) {
     base::futex_wait(thread_id_, 0, base::kNever);
@@ -40,16 +61,16 @@ bool Keeper::enter(const shm::Arena& arena, std::uint32_t client, std::uint32_t 
   // finds it through list_op_pending.
   shm::Client& slot = arena.client(client);
   auto* entry = reinterpret_cast<robust_list*>(&slot.robust_link);
-  std::atomic_ref(robust_list_.list_op_pending).store(entry);
+  std::atomic_ref(robust_list_->list_op_pending).store(entry);
   const bool entered = slot.life.compare_exchange_strong(ticket, thread_id_.load() | FUTEX_WAITERS);
   if (entered) {
-    slot.robust_link.store(reinterpret_cast<std::uintptr_t>(robust_list_.list.next));
-    std::atomic_ref(robust_list_.list.next).store(entry);
+    slot.robust_link.store(reinterpret_cast<std::uintptr_t>(robust_list_->list.next));
+    std::atomic_ref(robust_list_->list.next).store(entry);
     kept_.push_back({&arena, client});
     has_new_arena_.store(true);
     poke();
   }
-  std::atomic_ref(robust_list_.list_op_pending).store(nullptr);
+  std::atomic_ref(robust_list_->list_op_pending).store(nullptr);
   return entered;
 }
 
@@ -74,7 +95,7 @@ void Keeper::poke() const noexcept { eventfd_write(poke_.get(), 1); }
 
 void Keeper::run() noexcept {
   // This replaces glibc's list for the thread, which uses no robust pthread mutex.
-  const bool robust = syscall(SYS_set_robust_list, &robust_list_, sizeof robust_list_) == 0;
+  const bool robust = syscall(SYS_set_robust_list, robust_list_.get(), sizeof *robust_list_) == 0;
   thread_id_.store(robust ? gettid() : kNoRobustFutexes);
   base::futex_wake_all(thread_id_);
   for (base::Nanos pause = 1ms;; pause = std::min<base::Nanos>(2 * pause, 100ms)) {

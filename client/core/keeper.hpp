@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <vector>
@@ -44,6 +45,12 @@ class Keeper {
     std::optional<base::Error> refusal{};
   };
 
+  struct Unmap {
+    void operator()(robust_list_head* head) const noexcept;
+  };
+  using RobustList = std::unique_ptr<robust_list_head, Unmap>;
+
+  static RobustList make_robust_list();
   void poke() const noexcept;
   [[noreturn]] void run() noexcept;
   void serve_link(base::Nanos& pause);
@@ -56,7 +63,7 @@ class Keeper {
   std::atomic<int> link_fd_ = -1;
   std::atomic<bool> has_new_arena_ = false;
   base::Futex thread_id_ = 0;
-  robust_list_head robust_list_{};
+  const RobustList robust_list_ = make_robust_list();
   std::mutex mutex_;
   std::vector<Kept> kept_;
 };
