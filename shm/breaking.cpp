@@ -70,9 +70,22 @@ void request_break(const RingRef& ring, const Report& report) noexcept {
 
 void withdraw_producer(const RingRef& ring, std::uint32_t client, Code cause) noexcept {
   // The bit goes last: if the client dies before that, the daemon does all this again.
-  ring->notes.fetch_and(~kHasLeaver);
-  ring->departure.store(static_cast<std::uint32_t>(cause) | client << kLeaverShift);
+  if (cause != kNoDeparture) {
+    ring->notes.fetch_and(~kHasLeaver);
+    ring->departure.store(static_cast<std::uint32_t>(cause) | client << kLeaverShift);
+  }
   ring.producers().remove(client);
+}
+
+void note_departure(const RingRef& ring, const ProcessInfo& leaver, Code cause) noexcept {
+  // With no client in it, note_leaver() keeps the note that is written here.
+  const std::uint32_t departure = static_cast<std::uint32_t>(cause) | kNoClient << kLeaverShift;
+  ring->notes.fetch_and(~kHasLeaver);
+  ring->departure.store(departure);
+  try_write_notes(ring, kHasLeaver, [&](Notes& notes) {
+    store(notes.leaver, leaver);
+    notes.leaver_of.store(departure);
+  });
 }
 
 void call_daemon(const RingRef& ring) noexcept {

@@ -52,7 +52,14 @@ void request_break(const RingRef& ring, const Report& report) noexcept;
 // Takes a client out of the event's producers. `cause` applies if it turns out to be the last.
 void withdraw_producer(const RingRef& ring, std::uint32_t client, base::Code cause) noexcept;
 
-// Has the daemon look at the ring, after either of the above.
+// The `cause` for a client that has only stood in for a producer, and has no departure of its own.
+inline constexpr base::Code kNoDeparture = base::Code::kOk;
+
+// Notes the departure of a process that was expected to produce, and ended without being a client.
+// Its stand-in calls this first, and then withdraws.
+void note_departure(const RingRef& ring, const ProcessInfo& leaver, base::Code cause) noexcept;
+
+// Has the daemon look at the ring, after any of the above.
 void call_daemon(const RingRef& ring) noexcept;
 
 // ---- The daemon ---------------------------------------------------------------------------------
