@@ -12,12 +12,14 @@ add_library(
   api/many_api.cpp
   api/pool_api.cpp
   api/process_api.cpp
+  api/producer_api.cpp
   control/daemon_client.cpp
   control/endpoint.cpp
   core/attachment.cpp
   core/deadlines.cpp
   core/event.cpp
   core/event_on_host.cpp
+  core/expected_producers.cpp
   core/failed_waits.cpp
   core/graphs.cpp
   core/holds.cpp
@@ -32,12 +34,14 @@ add_library(
   core/process.cpp
   core/seat.cpp
   core/shown_waits.cpp
+  core/stand_in.cpp
   core/stream_guard.cpp
   core/stream_records.cpp
   core/stream_waits.cpp
   core/timing.cpp
   core/trace.cpp
   core/unchecked.cpp
+  core/watched_process.cpp
   core/watcher.cpp
   gpu/context.cpp
   gpu/context_probe.cpp

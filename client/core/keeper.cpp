@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include <array>
+#include <algorithm>
 #include <new>
 
 #include "base/thread.hpp"
@@ -86,6 +86,7 @@ void Keeper::require_accepted(const shm::Arena& arena) {
 
 void Keeper::close_inherited_descriptors() noexcept {
   poke_.reset();
+  expected_producers_.close_inherited_descriptors();
   if (const int link = link_fd_.exchange(-1); link >= 0) {
     close(link);
   }
@@ -136,13 +137,19 @@ bool Keeper::idle(int fd, base::Instant until) noexcept {
   if (watcher_.serve(std::min(until, base::Clock::now() + 20ms))) {
     until = {};
   }
-  std::array<pollfd, 2> polled = {{{fd, POLLIN, 0}, {poke_.get(), POLLIN, 0}}};
+  polled_ = {{fd, POLLIN, 0}, {poke_.get(), POLLIN, 0}};
+  const base::Deadline review(expected_producers_.add_descriptors_to(polled_));
+  until = std::min(until, review.at());
   const timespec left = base::to_timespec(base::Deadline(until).left());
-  ppoll(polled.data(), polled.size(), until == base::kNever ? nullptr : &left, nullptr);
-  if (eventfd_t ignored = 0; polled[1].revents != 0) {
+  ppoll(polled_.data(), polled_.size(), until == base::kNever ? nullptr : &left, nullptr);
+  const auto is_readable = [](const pollfd& polled) { return polled.revents != 0; };
+  if (eventfd_t ignored = 0; is_readable(polled_[1])) {
     eventfd_read(poke_.get(), &ignored);
   }
-  return polled[0].revents != 0;
+  if (review.passed() || std::any_of(polled_.begin() + 2, polled_.end(), is_readable)) {
+    expected_producers_.review();
+  }
+  return is_readable(polled_[0]);
 }
 
 bool Keeper::offer_all(const base::Connection& link) {

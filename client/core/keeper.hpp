@@ -12,14 +12,16 @@
 #include "base/fd.hpp"
 #include "base/futex.hpp"
 #include "client/control/daemon_client.hpp"
+#include "client/core/expected_producers.hpp"
 #include "client/core/watcher.hpp"
 #include "shm/arena.hpp"
 
 namespace evring::client {
 
 // The library's first thread, which lives as long as the process and so stands for it: the kernel
-// marks its robust futexes at death or exec. It also hands the arenas to each new daemon, and
-// runs the Watcher. It never calls a GPU driver or the application, so nothing can hold it up.
+// marks its robust futexes at death or exec. It also hands the arenas to each new daemon, runs
+// the Watcher, and looks after expected producers. It never calls a GPU driver or the application,
+// so nothing can hold it up.
 class Keeper {
  public:
   // Never destroyed.
@@ -34,6 +36,7 @@ class Keeper {
   void require_accepted(const shm::Arena& arena);
 
   [[nodiscard]] Watcher& watcher() noexcept { return watcher_; }
+  [[nodiscard]] ExpectedProducers& expected_producers() noexcept { return expected_producers_; }
 
   // In a forked child, which must not keep its parent's connection open.
   void close_inherited_descriptors() noexcept;
@@ -60,6 +63,8 @@ class Keeper {
   DaemonClient& daemon_;
   base::UniqueFd poke_;
   Watcher watcher_{[this] { poke(); }};
+  ExpectedProducers expected_producers_{[this] { poke(); }};
+  std::vector<pollfd> polled_ = std::vector<pollfd>(2);  // For idle(), which must not fail.
   std::atomic<int> link_fd_ = -1;
   std::atomic<bool> has_new_arena_ = false;
   base::Futex thread_id_ = 0;

@@ -4,8 +4,8 @@ target_link_libraries(evring_test_audit PUBLIC evring_test_support evring::evrin
 
 evring_add_test(
   failure_test
-  SOURCES breaking_test.cpp client_steps_test.cpp daemon_steps_test.cpp fixture.cpp guest_test.cpp
-          reaping_test.cpp restart_test.cpp scenarios_test.cpp tripwire.cpp
+  SOURCES breaking_test.cpp client_steps_test.cpp daemon_steps_test.cpp expecting_test.cpp
+          fixture.cpp guest_test.cpp reaping_test.cpp restart_test.cpp scenarios_test.cpp tripwire.cpp
   LIBRARIES evring_test_audit evring_daemon
   DEPENDS evringd
   TIMEOUT 360)
