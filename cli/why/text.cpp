@@ -16,6 +16,14 @@ namespace {
 
 using base::concat;
 
+constexpr const char* kLazyLoadingAdvice =
+    "Its own host may be blocked behind that wait: the first launch of a kernel\n"
+    "(lazy loading) and cudaFree do not return while a stream waits. If the recorder\n"
+    "waits for that host, by any means, neither goes on. An abort ends it. To avoid\n"
+    "it, run each kernel once before the first wait or set CUDA_MODULE_LOADING=EAGER,\n"
+    "and free no GPU memory meanwhile. With EVRING_NO_WAIT_AHEAD=1 the host waits in\n"
+    "the stream's place, where `evring why` sees it.\n";
+
 class Narrator {
  public:
   Narrator(const WaitList& waits, bool shows_domains) : shows_domains_(shows_domains) {
@@ -43,6 +51,8 @@ class Narrator {
     }
     if (wait.has_breaks_in()) {
       field("deadline", "the event breaks in " + describe(wait.breaks_in()));
+    } else if (is_stream_ahead(wait) && !wait.owed_by().empty()) {
+      field("deadline", "none while somebody may still make the record");
     }
     if (run.others != 0) {
       field("also", count_of(run.others, "more wait") + " like it on this event");
@@ -69,6 +79,14 @@ class Narrator {
 
   void tell_incomplete(const v1::Client& client) {
     paragraph("Incomplete: " + describe_unshown_waits(client) + ".");
+  }
+
+  void tell_maybe_blocked(const google::protobuf::RepeatedPtrField<v1::Client>& clients) {
+    paragraph("Possible lazy-loading deadlock: a stream has long waited ahead in");
+    for (const v1::Client& client : clients) {
+      line("  " + name(client));
+    }
+    text_ += kLazyLoadingAdvice;
   }
 
   void tell(const v1::Explanation::Remedy& remedy) {
@@ -183,6 +201,9 @@ std::string to_text(const v1::Explanation& explanation, bool shows_domains) {
   }
   for (const v1::Explanation::Cycle& cycle : explanation.cycles()) {
     narrator.tell(cycle);
+  }
+  if (!explanation.maybe_blocked().empty()) {
+    narrator.tell_maybe_blocked(explanation.maybe_blocked());
   }
   for (const v1::Explanation::Remedy& remedy : explanation.remedies()) {
     narrator.tell(remedy);

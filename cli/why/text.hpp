@@ -6,7 +6,8 @@
 
 namespace evring::cli {
 
-// A paragraph for each run of waits, each client with unshown waits, each cycle and each remedy.
+// A paragraph for each run of waits, each client with unshown waits, each cycle and each remedy,
+// and one for the clients that lazy loading may have blocked.
 std::string to_text(const v1::Explanation& explanation, bool shows_domains);
 
 }  // namespace evring::cli

@@ -25,6 +25,11 @@ struct WaitRun {
 // In the order in which the runs begin in `waits`.
 std::vector<WaitRun> runs_of(const WaitList& waits);
 
+// A stream's wait for a record that has not been made.
+inline bool is_stream_ahead(const v1::Wait& wait) {
+  return wait.kind() == v1::Wait::STREAM && wait.role() != v1::Wait::RECORDER;
+}
+
 // Two streams in a healthy ping-pong wait for each other too, but their events move.
 inline constexpr auto kTimeToMove = std::chrono::milliseconds(250);
 

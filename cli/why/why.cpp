@@ -1,5 +1,6 @@
 #include "cli/why/why.hpp"
 
+#include <set>
 #include <thread>
 #include <utility>
 
@@ -11,6 +12,21 @@
 
 namespace evring::cli {
 namespace {
+
+// A stream that waits ahead for less than this is most likely just being fed.
+constexpr std::int64_t kLongWaitSeconds = 1;
+
+// The lazy-loading deadlock needs no cycle that evring could see: the waiter's host is blocked in
+// the driver, and the recorder may be waiting for it on a pipe or in a collective.
+void add_maybe_blocked(v1::Explanation& explanation) {
+  std::set<std::string> named;
+  for (const v1::Wait& wait : explanation.waits()) {
+    if (is_stream_ahead(wait) && wait.waited().seconds() >= kLongWaitSeconds &&
+        named.insert(key_of(wait.waiter())).second) {
+      *explanation.add_maybe_blocked() = wait.waiter();
+    }
+  }
+}
 
 v1::Explanation explain(Connection& daemon, const Arguments& arguments, const Route& route) {
   v1::Explanation explanation;
@@ -36,6 +52,7 @@ v1::Explanation explain(Connection& daemon, const Arguments& arguments, const Ro
   }
   explanation.mutable_waits()->Swap(list.mutable_waits());
   sort_longest_first(*explanation.mutable_waits());
+  add_maybe_blocked(explanation);
   add_remedies(explanation, route, processes);
   return explanation;
 }

@@ -9,8 +9,10 @@
 #include <fstream>
 #include <regex>
 
+#include "shm/waiter.hpp"
 #include "tests/cli/scenes.hpp"
 #include "tests/support/container.hpp"
+#include "tests/support/raw_client.hpp"
 
 #ifdef EVRING_HAVE_CUDA
 #include "tests/support/cuda_context.hpp"
@@ -39,7 +41,9 @@ class Why : public testing::Test {
 TEST_F(Why, SaysSoWhenNothingWaits) {
   EXPECT_TRUE(has(why(), "Nothing waits in domain user:"));
   EXPECT_TRUE(has(why(), "evring why --all"));
-  EXPECT_EQ(why({"--json"}), "{\"waits\":[],\"cycles\":[],\"remedies\":[],\"incomplete\":[]}\n");
+  EXPECT_EQ(
+      why({"--json"}),
+      "{\"waits\":[],\"cycles\":[],\"remedies\":[],\"incomplete\":[],\"maybe_blocked\":[]}\n");
 }
 
 TEST_F(Why, NamesTheRecorderAndTellsWhenItIsStopped) {
@@ -376,6 +380,27 @@ TEST(WhyElsewhere, AllDomainsTakeTheAdminSocket) {
   EXPECT_TRUE(exits(cli({"why", "--user", "4242"}), 1, "PermissionDenied"));
 }
 
+TEST_F(Why, PromisesNoBreakAtTheDefaultDeadline) {
+  const Child recorder(stuck_recorder);
+  recorder.await();
+  const Child waiter([] { Event::open("grads").fence(3).synchronize(); });
+  await_waits(1);
+  // The entry is made a stream's, as the library would write it, so that no GPU is needed.
+  const shm::Arena arena = fetch_arena(daemon_.socket());
+  std::uint32_t index = 0;
+  while (!shm::read_wait(arena.waiter(index))) {
+    ++index;
+  }
+  shm::WaitEntry entry = shm::read_wait(arena.waiter(index)).value_or(shm::WaitEntry{});
+  entry.kind = shm::kStreamWaiter;
+  entry.break_at = base::Clock::now() + std::chrono::hours(2);
+  shm::post_wait(arena, arena.waiter(index), entry);
+  EXPECT_TRUE(has(why(), "  deadline  the event breaks in 1h 59m\n"));
+  entry.flags = shm::kOnlyIfDeserted;
+  shm::post_wait(arena, arena.waiter(index), entry);
+  EXPECT_TRUE(has(why(), "  deadline  none while somebody may still make the record\n"));
+}
+
 #ifdef EVRING_HAVE_CUDA
 TEST_F(Why, StreamsThatTakeTurnsBehindALongKernelAreNoSureCycle) {
   const Shared<Board> board;
@@ -439,6 +464,38 @@ TEST_F(Why, ShowsAStreamThatAProcessWithoutCudaFailsToSignal) {
   EXPECT_TRUE(has(text, "  also      1 more wait "));
   run_last_line(text);
   worker.join();
+}
+
+// The recorder waits for the waiter's reply on a pipe, so there is no cycle to see.
+TEST_F(Why, SuspectsLazyLoadingOnlyBehindALongWaitAhead) {
+  const Shared<Board> board;
+  const Child recorder(stuck_recorder);
+  recorder.await();
+  const auto stream_waiter = [&](std::uint64_t sequence) {
+    return [=, &board](Channel& parent) {
+      ASSERT_TRUE(cuda::load(cuda::Flavor::kSimulated));
+      ASSERT_GT(cuda::device_count(), 0);
+      const cuda::Context context(board);
+      cuda::Stream stream(context);
+      const Fence fence = Event::open("grads").fence(sequence);
+      stream.wait_ahead(fence, WaitOptions{}.break_after);
+      parent.notify();
+      EXPECT_THROW(fence.synchronize(kHangGuard), Aborted);
+    };
+  };
+  Child behind(stream_waiter(2));
+  behind.await();
+  await_waits(2);
+  Child ahead(stream_waiter(3));
+  ahead.await();
+
+  std::string text;
+  ASSERT_TRUE(eventually([&] { return static_cast<bool>(has(text = why(), "lazy-loading")); }));
+  EXPECT_TRUE(has(text, "ahead in\n  " + pid_text(ahead) + " (evring_cli_test)\nIts own host"));
+  EXPECT_TRUE(has(text, "CUDA_MODULE_LOADING=EAGER"));
+  run_last_line(text);
+  behind.join();
+  ahead.join();
 }
 #endif
 
