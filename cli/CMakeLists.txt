@@ -11,6 +11,8 @@ add_executable(
   main.cpp
   output.cpp
   processes.cpp
+  run/launcher.cpp
+  run/run.cpp
   session.cpp
   table.cpp
   top/picture.cpp

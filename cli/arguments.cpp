@@ -21,8 +21,25 @@ constexpr const char* kFooter =
     "When a job hangs, start with `evring why`; when nothing works, `evring doctor`.\n"
     "Exit status: 0 success, 1 failure, 2 misuse, 124 timeout or pending record.";
 
+constexpr const char* kRunFooter =
+    "The record is pending while the command runs. A command that fails, or the\n"
+    "death of evring itself, breaks the event. A new name is created and kept.\n"
+    "Runs on one event complete in the order in which they began, so record N says\n"
+    "that N of them have succeeded. The exit status is the command's.";
+
 // Where the descriptions start in --help, which leaves them 56 of 80 columns.
 constexpr std::size_t kHelpColumn = 24;
+
+// Adds to a usage line what CLI11 never gets to see.
+class CommandLineFormatter : public CLI::Formatter {
+ public:
+  CommandLineFormatter() { column_width(kHelpColumn); }
+
+  std::string make_usage(const CLI::App* app, std::string name) const override {
+    std::string usage = Formatter::make_usage(app, std::move(name));
+    return usage.insert(usage.find_last_not_of('\n') + 1, " -- COMMAND...");
+  }
+};
 
 // Stricter than CLI11, which reads "010" as 8 and "-1" as a very late record.
 template <class Number>
@@ -142,6 +159,9 @@ void check_combination(unsigned takes, const Arguments& arguments) {
     throw CLI::RequiredError((takes & kClients) != 0 ? "NAME, --handle or --client"
                                                      : "NAME or --handle");
   }
+  if ((takes & kCommandLine) != 0 && arguments.command.empty()) {
+    throw CLI::RequiredError("-- COMMAND");
+  }
   if ((takes & kNoJson) != 0 && arguments.json) {
     throw CLI::ValidationError("--json", "this command has no JSON form");
   }
@@ -188,8 +208,24 @@ void add_command(CLI::App& parent, const Command& command, Arguments& arguments)
   if (takes(kReason)) {
     add_text(app, "--reason", arguments.reason, "What the waiters are told");
   }
+  if (takes(kCommandLine)) {
+    app.formatter(std::make_shared<CommandLineFormatter>())->footer(kRunFooter);
+  }
   add_common_options(app, command.takes, arguments);
   app.callback([&] { check_combination(command.takes, arguments); });
+}
+
+// How many of the words are evring's own. CLI11 must not see another program's: it would take the
+// first for NAME after --handle, and split those in brackets.
+std::size_t count_own_words(std::span<const Command> commands, std::span<const char* const> words) {
+  const auto is_same = [](std::string_view a, std::string_view b) { return a == b; };
+  const auto chosen = std::ranges::find_first_of(words, commands, is_same, {}, &Command::name);
+  const bool takes_command_line =
+      chosen != words.end() && std::ranges::any_of(commands, [&](const Command& command) {
+        return is_same(command.name, *chosen) && (command.takes & kCommandLine) != 0;
+      });
+  return takes_command_line ? std::find(chosen, words.end(), std::string_view("--")) - words.begin()
+                            : words.size();
 }
 
 }  // namespace
@@ -211,8 +247,13 @@ std::variant<Invocation, ExitCode> parse(std::span<const Command> commands, int 
   }
   app.footer(kFooter);  // Last, or the commands would inherit it.
 
+  const std::span words(argv, argc);
+  const std::size_t own_words = count_own_words(commands, words);
+  if (own_words < words.size()) {
+    arguments.command.assign(&words[own_words] + 1, argv + argc);
+  }
   try {
-    app.parse(argc, argv);
+    app.parse(static_cast<int>(own_words), argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? ExitCode::kSuccess : ExitCode::kMisuse;
   }

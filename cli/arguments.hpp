@@ -10,6 +10,7 @@
 
 namespace evring::cli {
 
+// `run` also passes on any status of its command.
 enum class ExitCode : std::uint8_t {
   kSuccess = 0,
   kFailure = 1,
@@ -32,6 +33,7 @@ struct Arguments {
   std::string prefix;
   std::string output = "evring.pftrace";
   std::vector<std::string> clients;
+  std::vector<std::string> command;  // What follows "--".
   bool force = false;
   std::uint64_t sequence = 0;
   std::chrono::nanoseconds interval = std::chrono::seconds(1);
@@ -55,7 +57,8 @@ enum Takes : std::uint16_t {
   kInterval = 1 << 11,
   kNoJson = 1 << 12,
   kNoDomain = 1 << 13,
-  kTraceFile = 1 << 14,  // --duration and --output.
+  kTraceFile = 1 << 14,    // --duration and --output.
+  kCommandLine = 1 << 15,  // "-- COMMAND...", after all else.
 };
 
 struct Command {

@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "cli/doctor/doctor.hpp"
 #include "cli/processes.hpp"
+#include "cli/run/run.hpp"
 #include "cli/session.hpp"
 #include "cli/table.hpp"
 #include "cli/top/top.hpp"
@@ -53,7 +54,9 @@ ExitCode wait(const Arguments& arguments) {
   Connection daemon = connect(arguments);
   Arguments bound = arguments;
   if (bound.handle.empty()) {
-    bound.handle = daemon.call(make_request<v1::GetEventRequest>(arguments)).handle();
+    // The daemon remembers a broken event by its name for longer than by its handle.
+    const v1::Event event = daemon.call(make_request<v1::GetEventRequest>(arguments));
+    bound.handle = event.has_failure() ? "" : event.handle();
   }
   while (true) {
     const v1::Record record = daemon.call(make_request<v1::QueryEventRequest>(bound));
@@ -116,6 +119,8 @@ constexpr auto kCommands = std::to_array<Command>({
      forward<v1::DeleteEventRequest>},
     {"record", "Make a record that completes at once", kEvent | kNextSequence | kForce,
      forward<v1::RecordEventRequest>},
+    {"run", "Run a command; record its success, or break the event",
+     kEvent | kCommandLine | kNoJson | kNoDomain, run_as_record},
     {"query", "Tell whether a record has completed", kEvent | kSequence, query},
     {"wait", "Wait until a record completes or fails", kEvent | kSequence | kTimeout, wait},
     {"abort", "Break an event and its group, releasing every waiter", kEvent | kClients | kReason,

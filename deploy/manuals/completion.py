@@ -44,15 +44,22 @@ def bash(program: Command) -> str:
         branches += [f"{pattern})", *indent([*bash_branch(command), ";;"], 2)]
     cases = "\n".join(indent(branches, 4))
     commands = " ".join(each.name for each in program.commands)
+    runners = " ".join(each.name for each in program.commands if each.takes_command_line)
     # Names of events are other programs' text, so they never pass through compgen's expansion.
     return f"""# shellcheck shell=bash
 _{program.name}() {{
-  local cur prev words cword split word command='' candidates=()
+  local cur prev words cword split word i command='' candidates=()
   _init_completion -s -n : || return
   for word in "${{words[@]:1:cword-1}}"; do
     if [[ " {commands} " == *" $word "* ]]; then
       command=$word
       break
+    fi
+  done
+  for ((i = 1; i < cword; i++)); do
+    if [[ $command && " {runners} " == *" $command "* && ${{words[i]}} == -- ]]; then
+      _command_offset $((i + 1))
+      return
     fi
   done
   case $command in
@@ -85,17 +92,31 @@ def zsh_arguments(command: Command, *more: str) -> str:
     return " \\\n    ".join(["_arguments", *map(shlex.quote, [*specs, *more])])
 
 
+def zsh_branch(command: Command) -> str:
+    if not command.takes_command_line:
+        return zsh_arguments(command)
+    return f"_evring_command_line || {zsh_arguments(command)}"
+
+
 def zsh(program: Command) -> str:
     if not program.commands:
         return f"#compdef {program.name}\n{zsh_arguments(program)}\n"
     summaries = "\n".join(
         "  " + shlex.quote(f"{each.name}:{each.summary}") for each in program.commands
     )
-    cases = "\n".join(f"  {each.name}) {zsh_arguments(each)} ;;" for each in program.commands)
+    cases = "\n".join(f"  {each.name}) {zsh_branch(each)} ;;" for each in program.commands)
     return f"""#compdef {program.name}
 _evring_events() {{
   local -a names=(${{(f)"$({LIST_EVENTS})"}})
   compadd "$@" -a names
+}}
+
+_evring_command_line() {{
+  local -i dashes=${{words[(i)--]}}
+  ((dashes < CURRENT)) || return
+  shift dashes words
+  ((CURRENT -= dashes))
+  _normal || true
 }}
 
 local context state state_descr line
@@ -134,6 +155,11 @@ def fish(program: Command) -> str:
     for command in program.commands:
         rules.append(f"{before_command}-a {command.name} -d {fish_quote(command.summary)}")
         after_command = f"-n '__fish_seen_subcommand_from {command.name}' "
+        if command.takes_command_line:
+            after_dashes = "contains -- -- (commandline -opc)"
+            rest = "(complete -C (commandline -cp | string replace -r '^.*? -- +' ''))"
+            rules.append(f"{after_command}-n {fish_quote(after_dashes)} -a {fish_quote(rest)}")
+            after_command += f"-n {fish_quote(f'not {after_dashes}')} "
         rules += [after_command + fish_option(option) for option in command.options]
         if command.takes_event:
             rules.append(f"{after_command}-a {fish_quote(f'({LIST_EVENTS})')}")

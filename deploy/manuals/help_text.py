@@ -40,6 +40,11 @@ class Command:
         """Whether it takes the name of an event that exists."""
         return self.name != "create" and any(each.names == ["NAME"] for each in self.positionals)
 
+    @property
+    def takes_command_line(self) -> bool:
+        """Whether another program's command line follows "--"."""
+        return " -- " in self.usage
+
 
 def split_entries(lines: list[str], column: int) -> list[tuple[str, str]]:
     """Pairs each term with its help, which is on the next line if the term is long."""

@@ -5,8 +5,8 @@ set_target_properties(
 
 evring_add_test(
   evring_cli_test
-  SOURCES cli_test.cpp doctor_test.cpp grpcurl_test.cpp top_test.cpp why_test.cpp
-  LIBRARIES evring evring_base evring_test_rpc
+  SOURCES cli_test.cpp doctor_test.cpp grpcurl_test.cpp run_test.cpp top_test.cpp why_test.cpp
+  LIBRARIES evring evring_base evring_test_raw_client
   DEPENDS evringd evring_cli evring_crashing_driver)
 
 configure_file(${PROJECT_SOURCE_DIR}/docs/operations.md ${PROJECT_BINARY_DIR}/docs/operations.md

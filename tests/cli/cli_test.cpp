@@ -288,6 +288,10 @@ TEST_F(Cli, MisuseExitsWith2) {
                                    {"query", "a", "--sequence", "-1"},
                                    {"query", "a", "--timeout", "1"},
                                    {"abort", "a", "--client", "1"},
+                                   {"run", "a"},
+                                   {"run", "a", "true"},
+                                   {"run", "a", "--"},
+                                   {"run", "--", "true"},
                                    {"--json", "top"},
                                    {"top", "--interval", "0"},
                                    {"why", "--user", "no such user"},
@@ -302,7 +306,8 @@ TEST_F(Cli, MisuseExitsWith2) {
 }
 
 TEST_F(Cli, HelpFitsEightyColumns) {
-  for (const Words& command : {Words{}, Words{"abort"}, Words{"wait"}, Words{"why"}}) {
+  for (const Words& command :
+       {Words{}, Words{"abort"}, Words{"run"}, Words{"wait"}, Words{"why"}}) {
     std::istringstream help(output_of(cli(command + Words{"--help"})));
     for (std::string line; std::getline(help, line);) {
       EXPECT_LE(line.size(), 80) << line;
