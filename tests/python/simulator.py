@@ -4,6 +4,7 @@ import ctypes
 import os
 import sys
 import threading
+from contextlib import contextmanager
 from types import ModuleType, SimpleNamespace
 
 import evring
@@ -18,6 +19,7 @@ class Cuda:
             pytest.skip("the simulated driver is not here; set EVRING_SIM_DIR")
         self._driver = ctypes.CDLL(path)
         self._call("cuInit", 0)
+        self._kept = []
 
     def _call(self, name, *arguments):
         assert getattr(self._driver, name)(*arguments) == 0, name
@@ -30,6 +32,23 @@ class Cuda:
     def current_device(self):
         device = ctypes.c_int()
         return device.value if self._driver.cuCtxGetDevice(ctypes.byref(device)) == 0 else None
+
+    @contextmanager
+    def capturing(self, stream):
+        pointer = ctypes.c_void_p(stream.pointer)
+        self._call("cuStreamBeginCapture_v2", pointer, 0)
+        yield
+        self._call("cuStreamEndCapture", pointer, ctypes.byref(ctypes.c_void_p()))
+
+    def finishes(self, stream):
+        """Waits for the stream, and returns whether its context is still sound."""
+        return self._driver.cuStreamSynchronize(ctypes.c_void_p(stream.pointer)) == 0
+
+    def enqueue(self, stream, work):
+        """Has the stream call `work` behind all that it has been given so far."""
+        function = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: work())
+        self._kept.append(function)
+        self._call("cuLaunchHostFunc", ctypes.c_void_p(stream.pointer), function, None)
 
     def new_stream(self):
         stream = ctypes.c_void_p()

@@ -3,6 +3,7 @@
 import array
 import asyncio
 import math
+import multiprocessing
 import pickle
 
 import evring
@@ -53,6 +54,10 @@ MISTAKES = {
         evring.InvalidArgument,
         "break_after",
     ),
+    "text as break_after": (lambda e: e.fence().wait(break_after="1"), TypeError, "break_after"),
+    "name as process": (lambda e: e.expect_producer("worker"), TypeError, "pid.*not str"),
+    "negative pid": (lambda e: e.expect_producer(-1), InvalidArgument, "not a pid"),
+    "unstarted": (lambda e: e.expect_producer(multiprocessing.Process()), InvalidArgument, "start"),
     "coroutine": (lambda e: e.fence().on_done(asyncio.sleep), TypeError, "await fence"),
     "host as a GPU": (lambda e: evring.synchronize("cpu"), evring.InvalidArgument, "needs a GPU"),
     "count of hosts": (lambda e: evring.device_count("host"), InvalidArgument, "'cuda' or 'hip'"),

@@ -1,5 +1,8 @@
 """With CuPy on a real GPU."""
 
+import mmap
+import multiprocessing
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import evring
@@ -112,6 +115,25 @@ def test_cupy_that_is_only_imported_does_not_tie_a_side_stream_to_the_default_on
         evring.Event().record().synchronize(PATIENCE)
         with gated(torch.cuda.default_stream()):
             evring.Event().record().synchronize(5)
+
+
+def fill_on_the_host(ready, batch, pipe):
+    with ready.begin():
+        pipe.send("begun")
+        pipe.recv()
+        batch[0] = 1
+
+
+def test_a_wait_still_guards_a_cpu_batch_once_the_gpu_is_in_use():
+    pytest.importorskip("torch")
+    pytest.importorskip("cupy")
+    ready, batch, (ours, theirs) = evring.Event(), mmap.mmap(-1, 1), multiprocessing.Pipe()
+    with running(fill_on_the_host, ready, batch, theirs):  # Forked before CUDA starts.
+        use_both_libraries()
+        assert ours.poll(PATIENCE)
+        threading.Timer(0.2, ours.send, ["fill"]).start()
+        ready.wait()
+        assert batch[0] == 1
 
 
 def test_a_record_on_a_named_stream_follows_arrays_through_dlpack():

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import pickle
 import signal
+import subprocess
 import sys
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
@@ -11,7 +12,17 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import evring
 import pytest
 from evring.lmcache import EventBackend
-from harness import PATIENCE, START_METHODS, Daemon, churn, eventually, finish, running, start
+from harness import (
+    PATIENCE,
+    START_METHODS,
+    Daemon,
+    churn,
+    eventually,
+    finish,
+    running,
+    start,
+    stays_pending,
+)
 
 every_method = pytest.mark.parametrize("method", START_METHODS)
 
@@ -130,6 +141,18 @@ def test_a_child_s_ending_tells_closed_from_lost(method):
         assert raised.value.culprit.pid == child.pid
         assert event.fence(1).query()
         finish(child, exit_code)
+
+
+@pytest.mark.parametrize("spelling", ["pid", "Popen", "Process"])
+def test_an_expected_producer_that_dies_before_declaring_itself_is_lost(spelling):
+    event = evring.Event()
+    worker = start(signal.pause) if spelling == "Process" else subprocess.Popen(["sleep", "600"])
+    event.expect_producer(worker.pid if spelling == "pid" else worker)
+    assert stays_pending(event.fence(1))
+    worker.kill()
+    with pytest.raises(evring.ProducerLost) as raised:
+        event.fence(1).synchronize(PATIENCE)
+    assert raised.value.culprit.pid == worker.pid
 
 
 def test_a_child_s_exit_leaves_its_parent_s_duties_alone():

@@ -200,9 +200,34 @@ def test_batches_pools_and_flush():
     assert (pool.count_free(0), pool.count_free(1)) == (1, 0)
 
 
+def test_the_fence_of_a_captured_record_does_not_pass_for_completed():
+    cuda, stream = use_gpu()
+    events = [evring.Event(external=True) for _ in range(2)]
+    with cuda.capturing(stream):
+        fences = [events[0].record(stream), *evring.record_all(events[1:], stream)]
+    for fence in fences:
+        assert fence.sequence == 0
+        for use in (
+            fence.query,
+            fence.synchronize,
+            fence.ipc_handle,
+            lambda f=fence: f.wait(stream),
+        ):
+            with pytest.raises(evring.Unsupported, match=r"event\.fence\(k\)"):
+                use()
+
+
 def test_a_wait_ahead_breaks_its_event_at_the_deadline():
     _, stream = use_gpu()
     fence = evring.Event().fence(1).wait(stream, ahead=True, break_after=0.01)
     evring.synchronize(0)
     with pytest.raises(evring.Aborted):
         fence.query()
+
+
+def test_an_explicit_deadline_covers_a_record_that_has_been_made():
+    _, stream = use_gpu()
+    for where in (stream, evring.HOST):
+        stuck = evring.Event().begin()
+        with pytest.raises(evring.Aborted):
+            stuck.fence.wait(where, break_after=0.01).synchronize(PATIENCE)

@@ -1,12 +1,13 @@
 """A call that names no stream covers the work of every GPU library, on the simulated driver."""
 
 import ctypes
+import multiprocessing
 from concurrent.futures import ThreadPoolExecutor, wait
 from types import SimpleNamespace
 
 import evring
 import pytest
-from harness import PATIENCE, gated, stays_pending
+from harness import PATIENCE, finish, gated, start, stays_pending
 from simulator import install_cupy, install_jax, install_torch, use_gpu
 
 RECORDS = {
@@ -61,6 +62,44 @@ def test_a_wait_holds_the_current_streams_of_both_libraries():
             behind = [evring.Event().record(stream) for stream in streams]
             assert all(map(stays_pending, behind)), kind
         evring.wait_all(behind, PATIENCE)
+
+
+def test_a_failed_wait_on_cupy_s_stream_fails_a_record_that_names_none():
+    _, of_cupy = use_both_libraries()
+    upstream = evring.Event().begin()
+    held = upstream.fence.wait(of_cupy)
+    downstream = evring.Event().record()
+    upstream.fail("no batch")
+    for fence in (downstream, held):
+        with pytest.raises(evring.Aborted, match="no batch"):
+            fence.synchronize(PATIENCE)
+
+
+def keep_a_promise_when_told(event, pipe):
+    with event.begin():
+        pipe.send("begun")
+        pipe.recv()
+
+
+@pytest.mark.parametrize("kind", WAITS)
+def test_another_process_s_promise_blocks_the_host_unless_a_stream_is_named(kind):
+    event, (ours, theirs) = evring.Event(), multiprocessing.Pipe()
+    worker = start(keep_a_promise_when_told, event, theirs)
+    _, stream = use_gpu()
+    install_torch()
+    assert ours.recv() == "begun"
+    with pytest.raises(evring.Timeout):
+        event.fence().wait(timeout=0.01)
+    evring.Event().record().synchronize(PATIENCE)  # The timeout has left no wait on the stream.
+    WAITS[kind](event, stream=stream)
+    event.fence().wait(ahead=True)
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(WAITS[kind], event)
+        was_blocked = not wait([waiting], 0.1).done
+        ours.send("complete")
+        waiting.result(PATIENCE)
+    assert was_blocked and event.query()
+    finish(worker)
 
 
 def test_a_named_stream_is_tied_to_no_other():

@@ -135,6 +135,15 @@ def test_callbacks_get_the_outcome():
     assert outcomes.get(timeout=PATIENCE).fence == event.fence(2)
 
 
+def test_a_callback_s_event_is_freed_without_the_cyclic_collector():
+    gc.disable()
+    ran = queue.Queue()
+    evring.Event(name="step").record().on_done(ran.put)
+    evring.Event().record().on_done(ran.put)  # Callbacks run one at a time.
+    assert [ran.get(timeout=PATIENCE) for _ in range(2)] == [None, None]
+    assert evring.Event(name="step").name == "step"
+
+
 def test_a_callback_that_raises_is_reported_and_stops_no_other():
     seen = queue.Queue()
     sys.excepthook = lambda kind, *_: seen.put(kind)

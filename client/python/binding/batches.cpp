@@ -17,14 +17,21 @@ nb::tuple tuple_of(nb::handle iterable) {
   return run_python([&] { return nb::tuple(iterable); });
 }
 
+// The items' fences. One that was given as a Fence is that very object, so that the program holds
+// it after a stream wait whether it keeps what it passed or what it got back.
 struct Batch {
   explicit Batch(const Items& items) {
     for (const nb::handle item : tuple_of(items)) {
-      natives.push_back(fences.emplace_back(Fence::of(item)).get());
+      const nb::object object = nb::isinstance<Fence>(item)
+                                    ? nb::borrow(item)
+                                    : nb::object(Fence::of(item).into_object());
+      objects.append(object);
+      natives.push_back(fences.emplace_back(&nb::cast<Fence&>(object))->get());
     }
   }
 
-  std::vector<Fence> fences;
+  nb::typed<nb::list, Fence> objects;
+  std::vector<Fence*> fences;
   std::vector<evring_fence> natives;
 };
 
@@ -42,31 +49,34 @@ std::size_t wait_on_host(decltype(evring_wait_all)& wait, const Items& items, Se
 }
 
 void wait_for_all(const Items& items, Seconds timeout) {
-  wait_on_host(evring_wait_all, items, timeout,
-               [](const auto& fences) { return std::ranges::all_of(fences, &Fence::query); });
+  wait_on_host(evring_wait_all, items, timeout, [](const auto& fences) {
+    return std::ranges::all_of(fences, &Fence::is_known_complete);
+  });
 }
 
 std::size_t wait_for_any(const Items& items, Seconds timeout) {
   return wait_on_host(evring_wait_any, items, timeout, [](const auto& fences) {
-    return std::ranges::any_of(fences, &Fence::query);
+    return std::ranges::any_of(fences, &Fence::is_known_complete);
   });
 }
 
-std::vector<Fence> wait_on_stream(const Items& items, const StreamLike& where, Seconds timeout,
-                                  const Flag& ahead, Seconds break_after,
-                                  const StatusWord& status_word) {
-  const Wait how(where, timeout, ahead, break_after, status_word);
-  Batch batch(items);
-  const evring_status status = how.run([&](evring_stream on, const evring_wait_options* options) {
-    return evring_stream_wait_all(batch.natives.data(), batch.natives.size(), on, options);
-  });
+nb::typed<nb::list, Fence> wait_on_stream(const Items& items, const StreamLike& where,
+                                          Seconds timeout, const Flag& ahead,
+                                          const BreakAfter& break_after,
+                                          const StatusWord& status_word, const Flag& checked) {
+  const Wait how(where, timeout, ahead, break_after, status_word, checked);
+  const Batch batch(items);
+  const evring_status status =
+      how.run(batch.fences, [&](evring_stream on, const evring_wait_options* options) {
+        return evring_stream_wait_all(batch.natives.data(), batch.natives.size(), on, options);
+      });
   if (is_break(status)) {  // Raise it with the fence that failed.
-    for (const Fence& fence : batch.fences) {
-      static_cast<void>(fence.query());
+    for (const Fence* fence : batch.fences) {
+      static_cast<void>(fence->query());
     }
   }
   check(status);
-  return std::move(batch.fences);
+  return batch.objects;
 }
 
 std::vector<Fence> record_together(const nb::typed<nb::iterable, Event>& given,
@@ -89,7 +99,7 @@ std::vector<Fence> record_together(const nb::typed<nb::iterable, Event>& given,
       static_cast<std::size_t>(std::ranges::find(sequences, 0) - sequences.begin());
   check(status, refused < events.size() ? events[refused] : nullptr);
   for (std::size_t i = 0; i < fences.size(); ++i) {
-    fences[i].native.sequence = sequences[i];
+    fences[i].name_record(sequences[i]);
     nb::cast<Event&>(objects[i]).note_record(sequences[i]);
   }
   return fences;
@@ -111,10 +121,11 @@ A failed one raises at once, wherever it stands among them.)");
 If some are broken or full, the rest are still recorded, and the first error is raised.)");
   module.def("stream_wait_all", wait_on_stream, "items"_a, "stream"_a = nb::none(),
              "timeout"_a = nb::none(), "ahead"_a = false,
-             "break_after"_a.none() = kDefaultBreakAfter, "status"_a = nb::none(),
+             "break_after"_a.none().sig("...") = nb::ellipsis(), "status"_a = nb::none(),
+             nb::kw_only(), "checked"_a = false,
              R"(Fence.wait() for many in one call to the driver. Return the fences to check.
 
-A status word tells whether any failed.)");
+A fence among the items is returned as itself. A status word tells whether any failed.)");
 }
 
 }  // namespace evring::python

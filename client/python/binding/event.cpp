@@ -1,5 +1,8 @@
 #include "client/python/binding/event.hpp"
 
+#include <unistd.h>
+
+#include <array>
 #include <new>
 
 #include "client/python/binding/duties.hpp"
@@ -70,13 +73,14 @@ Fence::Object Event::record(const StreamLike& where, Sequence sequence, const Ar
   const std::uint64_t expected = expected_of(sequence);
   const Stream stream = Stream::for_record(where, after);
   Fence fence(get(), 0);
+  std::uint64_t made = 0;
   check(make_record(stream,
                     [&](evring_stream on) {
-                      return evring_event_record(fence.native.event, on, expected,
-                                                 &fence.native.sequence);
+                      return evring_event_record(fence.native.event, on, expected, &made);
                     }),
         fence.native.event);
-  note_record(fence.native.sequence);
+  fence.name_record(made);
+  note_record(made);
   return std::move(fence).into_object();
 }
 
@@ -98,20 +102,31 @@ void Event::note_record(std::uint64_t sequence) {
   }
 }
 
-Fence::Object Event::wait(const StreamLike& where) const {
-  const Wait how(where);
+Fence::Object Event::wait(const StreamLike& where, const Flag& checked) const {
+  const Wait how(where, checked);
   if (how.is_only_for_host()) {
     Fence fence = latest();
     fence.synchronize(std::nullopt);
     return std::move(fence).into_object();
   }
+  if (how.is_checked()) [[unlikely]] {  // evring_event_wait() takes no options.
+    if ((info_of(get()).flags & EVRING_EVENT_EXTERNAL) != 0) {
+      raise_invalid(
+          "a checked wait for an external event must name its record, since a graph may capture "
+          "it: use event.fence(n).wait(checked=True)");
+    }
+    Fence fence = latest();
+    fence.wait(how);
+    return std::move(fence).into_object();
+  }
   Fence fence(get(), 0);
   bool is_bound = false;  // Every stream waits for the record that the first one found.
-  check(how.run([&](evring_stream on, const evring_wait_options* options) {
-    return std::exchange(is_bound, true)
-               ? evring_fence_wait(fence.native, on, options)
-               : evring_event_wait(fence.native.event, on, &fence.native.sequence);
-  }),
+  check(how.run(std::array{&fence},
+                [&](evring_stream on, const evring_wait_options* options) {
+                  return std::exchange(is_bound, true)
+                             ? evring_fence_wait(fence.native, on, options)
+                             : evring_event_wait(fence.native.event, on, &fence.native.sequence);
+                }),
         fence.native.event);
   return std::move(fence).into_object();
 }
@@ -120,6 +135,16 @@ void Event::declare_producer() {
   evring_event* event = get();
   check(evring_event_declare_producer(event), event);
   note_producer();
+}
+
+void Event::expect_producer(std::int32_t pid) {
+  if (pid == getpid()) {
+    declare_producer();  // As the library would, but the exit must know of the role.
+    return;
+  }
+  const Fence held(get(), 0);
+  check(without_gil([&] { return evring_event_expect_producer(held.native.event, pid); }),
+        held.native.event);
 }
 
 void Event::note_producer() {

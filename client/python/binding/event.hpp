@@ -29,8 +29,9 @@ class Event : NotATorchEvent {
   [[nodiscard]] evring_promise* begin(Sequence sequence);
   // A captured record, which gets sequence 0, makes its recorder a producer.
   void note_record(std::uint64_t sequence);
-  [[nodiscard]] Fence::Object wait(const StreamLike& where) const;
+  [[nodiscard]] Fence::Object wait(const StreamLike& where, const Flag& checked) const;
   void declare_producer();
+  void expect_producer(std::int32_t pid);
   void close(bool is_failing) noexcept;
 
   evring_handle handle_for_pickle();

@@ -8,10 +8,12 @@ namespace evring::python {
 namespace {
 
 EVRING_ANNOTATED(EventDevice, "typing.Any");
+EVRING_ANNOTATED(ProcessLike, "evring._types.ProcessLike");
 
 constinit Helper present_device("evring._devices", "present");
 constinit Helper describe_event("evring._repr", "of_event");
 constinit Helper is_failure("evring._errors", "is_failure");
+constinit Helper pid_of_process("evring._processes", "pid_of");
 constinit Helper state_of_event("evring._pickling", "state_of");
 
 evring_event_options opening_options(const DeviceLike& device, const Flag& producer,
@@ -203,10 +205,13 @@ On evring.HOST it completes at once. If `sequence` is not the one it would get, 
 follow. JAX needs that, and its arrays block the host until they are ready.)")
       .def("begin", begin_record, "sequence"_a = nb::none(),
            "Make the next record now, and return the promise that completes it.")
-      .def("wait", &Event::wait, "stream"_a = nb::none(),
+      .def("wait", &Event::wait, "stream"_a = nb::none(), nb::kw_only(), "checked"_a = false,
            R"(Make a stream wait for the latest record, and return its fence. evring.HOST blocks.
 
-A break releases the stream, so check the fence before trusting what the stream computed.)")
+If the record fails, the work behind the wait runs only if the program keeps that fence and checks
+it, or says `checked`. Otherwise the GPU context fails or the process ends.
+
+With no stream named, another process's pending promise blocks the host too.)")
       .def("query", query_event,
            "Return whether the latest record, if any, has completed. Raise if it failed.")
       .def(
@@ -221,6 +226,15 @@ A break releases the stream, so check the fence before trusting what the stream 
       .def("elapsed_time", time_between, "end_event"_a, "The same, with PyTorch's keyword.")
       .def("declare_producer", &Event::declare_producer,
            "Say that records will come from here. The event breaks when its last producer goes.")
+      .def(
+          "expect_producer",
+          [](Event& self, const ProcessLike& process) {
+            self.expect_producer(nb::cast<std::int32_t>(pid_of_process(process)));
+          },
+          "process"_a,
+          R"(Count a process as a producer from now on, even if it never gets to say so itself.
+
+`process` is a pid, a started multiprocessing.Process or a subprocess.Popen.)")
       .def("abort", abort_event, "reason"_a = nb::none(),
            "Break the event and its group. Their waiters get Aborted, with the reason.")
       .def("__await__", [](const Event& self) { return self.latest().awaiter(); });

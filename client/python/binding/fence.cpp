@@ -1,5 +1,7 @@
 #include "client/python/binding/fence.hpp"
 
+#include <array>
+
 #include "client/python/binding/errors.hpp"
 #include "client/python/binding/event.hpp"
 #include "client/python/binding/pickling.hpp"
@@ -18,9 +20,9 @@ constinit Helper describe_fence("evring._repr", "of_fence");
 nb::handle fence_type;
 
 Fence::Object wait_for_fence(nb::pointer_and_handle<Fence> self, const StreamLike& where,
-                             Seconds timeout, const Flag& ahead, Seconds break_after,
-                             const StatusWord& status) {
-  self.p->wait(Wait(where, timeout, ahead, break_after, status));
+                             Seconds timeout, const Flag& ahead, const BreakAfter& break_after,
+                             const StatusWord& status, const Flag& checked) {
+  self.p->wait(Wait(where, timeout, ahead, break_after, status, checked));
   return nb::borrow(self.h);
 }
 
@@ -104,6 +106,11 @@ evring_fence Fence::get() const {
   if (unopened) [[unlikely]] {
     unopened->raise();
   }
+  if (is_captured) [[unlikely]] {
+    raise_error(EVRING_UNSUPPORTED,
+                "this record was captured in a graph, so each replay makes it anew; use "
+                "event.fence(k) for replay k");
+  }
   if (Opening::may_be_inherited(native.event)) [[unlikely]] {
     Opening::reopen(native.event);
   }
@@ -123,14 +130,15 @@ void Fence::synchronize(Seconds timeout) const {
   }
 }
 
-void Fence::wait(const Wait& how) const {
+void Fence::wait(const Wait& how) {
   const evring_fence fence = get();
   if (how.is_only_for_host() && query()) {
     return;
   }
-  check(how.run([&](evring_stream on, const evring_wait_options* options) {
-    return evring_fence_wait(fence, on, options);
-  }),
+  check(how.run(std::array{this},
+                [&](evring_stream on, const evring_wait_options* options) {
+                  return evring_fence_wait(fence, on, options);
+                }),
         fence.event);
 }
 
@@ -163,25 +171,33 @@ void bind_fence(nb::module_& module) {
       .def("synchronize", &Fence::synchronize, "timeout"_a = nb::none(),
            "Block until the record has completed, or raise Timeout after `timeout` seconds.")
       .def("wait", wait_for_fence, "stream"_a = nb::none(), "timeout"_a = nb::none(),
-           "ahead"_a = false, "break_after"_a.none() = kDefaultBreakAfter, "status"_a = nb::none(),
+           "ahead"_a = false, "break_after"_a.none().sig("...") = nb::ellipsis(),
+           "status"_a = nb::none(), nb::kw_only(), "checked"_a = false,
            R"(Make a stream wait for the record, and return this fence.
 
-The host first blocks, for up to `timeout` seconds, until the record has been made. With
-`ahead` it does not, and the event breaks unless the record completes within `break_after`
-seconds. A break releases the stream, so check the fence before trusting its results, or pass
-`status`: a 32-bit word that becomes 0 behind the wait if the record completed, and else 1.)")
+The host first blocks, for up to `timeout` seconds, until the record has been made; with `ahead`
+it does not. The event breaks unless the record completes within `break_after` seconds. By default
+only a wait ahead does that, after 600 s and if nobody is left who could make the record.
+
+If the record fails, the work behind the wait runs only if the program has taken charge: it keeps
+this fence and checks it, says `checked`, or passes `status`, a 32-bit word that becomes 0 behind
+the wait if the record completed and else 1. Otherwise the GPU context fails or the process ends.
+
+With no stream named, another process's pending promise blocks the host too, unless `ahead`.)")
       .def("elapsed_time", &Fence::elapsed_time, "other"_a,
            "Return the milliseconds from this record to another. Both events need enable_timing.")
       .def(
           "on_done",
-          [](const Fence& self, const Callback& callback) {
-            call_when_done(Fence(self), callback);
+          // This very object, here and below, so that it goes on holding the fence.
+          [](nb::pointer_and_handle<Fence> self, const Callback& callback) {
+            call_when_done(self.h, callback);
           },
           "callback"_a,
           R"(Call `callback(error)` once the record has completed, with None, or failed.
 
 Callbacks run one at a time, on a thread that they share.)")
-      .def("__await__", &Fence::awaiter)
+      .def("__await__",
+           [](nb::pointer_and_handle<Fence> self) { return Awaiter(await_fence(self.h)); })
       .def(
           "__eq__",
           [](const Fence& self, nb::handle other) {
@@ -195,6 +211,10 @@ Callbacks run one at a time, on a thread that they share.)")
       .def("__repr__", [](const Fence& self) {
         return nb::str(describe_fence(Fence(self), title_of(self.native.event)));
       });
+  module.def(
+      "peek", [](const Fence& fence) { return evring_status_name(evring_fence_peek(fence.get())); },
+      "fence"_a,
+      "Return the name of the record's status, without counting as a check of its fence.");
 }
 
 }  // namespace evring::python

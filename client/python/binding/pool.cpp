@@ -67,7 +67,7 @@ It unpickles as an Event.)");
       .def("record", &PooledEvent::record, "stream"_a = nb::none(), nb::kw_only(),
            "after"_a = nb::none(),
            "Make its one record, which cannot fail for lack of events, and return the fence.")
-      .def("wait", &PooledEvent::wait, "stream"_a = nb::none(),
+      .def("wait", &PooledEvent::wait, "stream"_a = nb::none(), nb::kw_only(), "checked"_a = false,
            "Make a stream wait for that record, as Fence.wait() does, and return the fence.")
       .def(
           "query", [](const PooledEvent& self) { return self.fence().query(); },

@@ -28,9 +28,9 @@ Fence PooledEvent::record(const StreamLike& where, const Arrays& after) const {
   return made;
 }
 
-Fence PooledEvent::wait(const StreamLike& where) const {
+Fence PooledEvent::wait(const StreamLike& where, const Flag& checked) const {
   Fence awaited = fence();
-  awaited.wait(Wait(where));
+  awaited.wait(Wait(where, checked));
   return awaited;
 }
 

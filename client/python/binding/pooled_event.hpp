@@ -21,7 +21,7 @@ class PooledEvent : NotATorchEvent {
   [[nodiscard]] nb::bytes handle_for_pickle() const;
 
   [[nodiscard]] Fence record(const StreamLike& where, const Arrays& after) const;
-  [[nodiscard]] Fence wait(const StreamLike& where) const;
+  [[nodiscard]] Fence wait(const StreamLike& where, const Flag& checked) const;
   void close() noexcept;
 
  private:

@@ -79,12 +79,17 @@ Stream current_torch_stream(const Torch& torch) {
           nb::cast<int>(device)};
 }
 
-std::optional<Stream> only_current_stream() {
+[[gnu::always_inline]] inline std::optional<Stream> only_current_stream() {
   if (const Torch* torch = find_torch()) {
-    const bool is_alone = !is_imported(words.cupy) && !is_imported(words.jax);
-    return is_alone ? std::optional(current_torch_stream(*torch)) : std::nullopt;
+    if (is_imported(words.cupy) || is_imported(words.jax)) {
+      return std::nullopt;
+    }
+    return current_torch_stream(*torch);
   }
-  return evring_has_gpu_context() ? std::nullopt : std::optional(Stream(EVRING_BACKEND_HOST, 0));
+  if (evring_has_gpu_context()) {
+    return std::nullopt;
+  }
+  return std::make_optional<Stream>(EVRING_BACKEND_HOST, 0);
 }
 
 Stream torch_stream(const Torch& torch, nb::handle stream) {
@@ -128,6 +133,10 @@ std::optional<Stream> Stream::find(const StreamLike& given) {
   if (given.is_none()) {
     return only_current_stream();
   }
+  return named_by(given);
+}
+
+Stream Stream::named_by(const StreamLike& given) {
   if (Py_IS_TYPE(given.ptr(), own_stream_type) && nb::inst_ready(given)) {
     return *nb::inst_ptr<Stream>(given);
   }
@@ -139,11 +148,16 @@ std::optional<Stream> Stream::find(const StreamLike& given) {
 }
 
 Stream Stream::for_record(const StreamLike& given, const Arrays& after) {
-  const std::optional<Stream> found = find(given);
-  if (found && after.is_none()) [[likely]] {
-    return *found;
+  if (after.is_none()) [[likely]] {
+    if (!given.is_none()) {
+      return named_by(given);
+    }
+    if (const std::optional<Stream> current = only_current_stream()) [[likely]] {
+      return *current;
+    }
   }
-  return nb::cast<Stream>(stream_for_record(given.is_none() ? std::nullopt : found, after));
+  const nb::object named = given.is_none() ? nb::none() : nb::cast(named_by(given));
+  return nb::cast<Stream>(stream_for_record(named, after));
 }
 
 Stream Stream::for_preparing(const StreamLike& given) {

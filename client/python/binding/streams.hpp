@@ -80,6 +80,7 @@ class Stream {
     int count_;
   };
 
+  static Stream named_by(const StreamLike& given);
   [[noreturn]] void raise_unusable() const;
 
   static inline int enqueuers_ = 0;  // Guarded by the GIL.

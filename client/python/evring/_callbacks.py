@@ -2,11 +2,11 @@
 for the GIL would delay the search for GPU faults and would be fatal while Python shuts down."""
 
 import inspect
+import itertools
 import os
 import select
 import sys
 import threading
-from collections.abc import Callable
 
 from evring._errors import Error
 from evring._native import Fence
@@ -19,7 +19,8 @@ _EXIT_PATIENCE_SECONDS = 5
 class _Dispatcher:
     def __init__(self) -> None:
         self._watch = Watch()
-        self._waiting: dict[Callable[[], None], Fence] = {}
+        self._waiting: dict[int, tuple[Fence, Callback]] = {}
+        self._tickets = itertools.count()
         self._stop = os.eventfd(0)
         self._thread = threading.Thread(target=self._run, name="evring-callbacks", daemon=True)
         try:
@@ -30,15 +31,12 @@ class _Dispatcher:
                 raise
 
     def add(self, fence: Fence, callback: Callback) -> None:
-        def call() -> None:
-            if self._waiting.pop(call, None) is not None:
-                _run_callback(callback, _outcome_of(fence)[1])
-
-        self._waiting[call] = fence
+        ticket = next(self._tickets)
+        self._waiting[ticket] = fence, callback
         try:
-            self._watch.add(fence, call)
+            self._watch.add(fence, lambda: self._call(ticket))
         except Error:
-            del self._waiting[call]
+            del self._waiting[ticket]
             raise
         if not self._thread.is_alive():
             self._run_done()
@@ -60,9 +58,14 @@ class _Dispatcher:
 
     def _run_done(self) -> None:
         # The library may not have noticed yet what the program knows to be done.
-        for call, fence in self._waiting.copy().items():
+        for ticket, (fence, _) in self._waiting.copy().items():
             if _outcome_of(fence)[0]:
-                call()
+                self._call(ticket)
+
+    def _call(self, ticket: int) -> None:
+        if waiting := self._waiting.pop(ticket, None):
+            fence, callback = waiting
+            _run_callback(callback, _outcome_of(fence)[1])
 
 
 def _run_callback(callback: Callback, error: Error | None) -> None:

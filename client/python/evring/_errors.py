@@ -113,7 +113,7 @@ class Unavailable(Error):
 
 
 _BY_NAME = {each.__name__: each for each in Error.__subclasses__()}
-_BROKEN_BY_NAME = {each.__name__: each for each in Broken.__subclasses__()}
+BROKEN_BY_NAME = {each.__name__: each for each in Broken.__subclasses__()}
 
 
 def make(name: str, message: str) -> Error:
@@ -123,7 +123,7 @@ def make(name: str, message: str) -> Error:
 def make_broken(
     name: str, message: str, fence: Fence | None, reason: str, pid: int, command: str, label: str
 ) -> Broken:
-    error = _BROKEN_BY_NAME[name](message)
+    error = BROKEN_BY_NAME[name](message)
     error.fence, error.reason, error.culprit = fence, reason, Culprit(pid, command, label)
     return error
 

@@ -60,14 +60,19 @@ class Fence:
         Block until the record has completed, or raise Timeout after `timeout` seconds.
         """
 
-    def wait(self, stream: evring._types.StreamLike | None = None, timeout: float | None = None, ahead: bool = False, break_after: float | None = 600.0, status: evring._types.StatusWord | None = None) -> Fence:
+    def wait(self, stream: evring._types.StreamLike | None = None, timeout: float | None = None, ahead: bool = False, break_after: float | None = ..., status: evring._types.StatusWord | None = None, *, checked: bool = False) -> Fence:
         """
         Make a stream wait for the record, and return this fence.
 
-        The host first blocks, for up to `timeout` seconds, until the record has been made. With
-        `ahead` it does not, and the event breaks unless the record completes within `break_after`
-        seconds. A break releases the stream, so check the fence before trusting its results, or pass
-        `status`: a 32-bit word that becomes 0 behind the wait if the record completed, and else 1.
+        The host first blocks, for up to `timeout` seconds, until the record has been made; with `ahead`
+        it does not. The event breaks unless the record completes within `break_after` seconds. By default
+        only a wait ahead does that, after 600 s and if nobody is left who could make the record.
+
+        If the record fails, the work behind the wait runs only if the program has taken charge: it keeps
+        this fence and checks it, says `checked`, or passes `status`, a 32-bit word that becomes 0 behind
+        the wait if the record completed and else 1. Otherwise the GPU context fails or the process ends.
+
+        With no stream named, another process's pending promise blocks the host too, unless `ahead`.
         """
 
     def elapsed_time(self, other: Event | Fence | PooledEvent) -> float:
@@ -91,6 +96,11 @@ class Fence:
     def __reduce__(self) -> tuple[Any, ...]: ...
 
     def __repr__(self) -> str: ...
+
+def peek(fence: Fence) -> str:
+    """
+    Return the name of the record's status, without counting as a check of its fence.
+    """
 
 class Promise:
     """
@@ -181,11 +191,14 @@ class Event:
     def begin(self, sequence: int | None = None) -> Promise:
         """Make the next record now, and return the promise that completes it."""
 
-    def wait(self, stream: evring._types.StreamLike | None = None) -> Fence:
+    def wait(self, stream: evring._types.StreamLike | None = None, *, checked: bool = False) -> Fence:
         """
         Make a stream wait for the latest record, and return its fence. evring.HOST blocks.
 
-        A break releases the stream, so check the fence before trusting what the stream computed.
+        If the record fails, the work behind the wait runs only if the program keeps that fence and checks
+        it, or says `checked`. Otherwise the GPU context fails or the process ends.
+
+        With no stream named, another process's pending promise blocks the host too.
         """
 
     def query(self) -> bool:
@@ -216,6 +229,13 @@ class Event:
     def declare_producer(self) -> None:
         """
         Say that records will come from here. The event breaks when its last producer goes.
+        """
+
+    def expect_producer(self, process: evring._types.ProcessLike) -> None:
+        """
+        Count a process as a producer from now on, even if it never gets to say so itself.
+
+        `process` is a pid, a started multiprocessing.Process or a subprocess.Popen.
         """
 
     def abort(self, reason: str | None = None) -> None:
@@ -303,11 +323,11 @@ def record_all(events: Iterable[Event], stream: evring._types.StreamLike | None 
     If some are broken or full, the rest are still recorded, and the first error is raised.
     """
 
-def stream_wait_all(items: Iterable[Event | Fence | PooledEvent], stream: evring._types.StreamLike | None = None, timeout: float | None = None, ahead: bool = False, break_after: float | None = 600.0, status: evring._types.StatusWord | None = None) -> list[Fence]:
+def stream_wait_all(items: Iterable[Event | Fence | PooledEvent], stream: evring._types.StreamLike | None = None, timeout: float | None = None, ahead: bool = False, break_after: float | None = ..., status: evring._types.StatusWord | None = None, *, checked: bool = False) -> list[Fence]:
     """
     Fence.wait() for many in one call to the driver. Return the fences to check.
 
-    A status word tells whether any failed.
+    A fence among the items is returned as itself. A status word tells whether any failed.
     """
 
 class PooledEvent:
@@ -324,7 +344,7 @@ class PooledEvent:
         Make its one record, which cannot fail for lack of events, and return the fence.
         """
 
-    def wait(self, stream: evring._types.StreamLike | None = None) -> Fence:
+    def wait(self, stream: evring._types.StreamLike | None = None, *, checked: bool = False) -> Fence:
         """
         Make a stream wait for that record, as Fence.wait() does, and return the fence.
         """

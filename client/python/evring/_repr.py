@@ -1,7 +1,10 @@
-"""Reprs say what somebody who is debugging a wait wants to know, and never raise."""
+"""Reprs say what somebody who is debugging a wait wants to know, and never raise.
 
-from evring._errors import Broken, Error
-from evring._native import Event, Fence
+A repr does not count as a check of a fence: a log line must not excuse a failed wait.
+"""
+
+from evring._errors import BROKEN_BY_NAME, Error
+from evring._native import Event, Fence, peek
 
 
 def of_fence(fence: Fence, title: str) -> str:
@@ -30,12 +33,10 @@ def of_event(event: Event, title: str) -> str:
 
 
 def _outcome(fence: Fence) -> str:
-    try:
-        return "completed" if fence.query() else "pending"
-    except Broken as error:
-        return f"failed={type(error).__name__}"
-    except Error as error:
-        return type(error).__name__
+    status = peek(fence)
+    if status in BROKEN_BY_NAME:
+        return f"failed={status}"
+    return {"Ok": "completed", "NotReady": "pending"}.get(status, status)
 
 
 def _bracket(subject: object, title: str, *facts: str) -> str:

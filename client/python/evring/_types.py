@@ -31,10 +31,18 @@ class CupyDevice(Protocol):
     def id(self) -> int: ...
 
 
+class Process(Protocol):
+    """A multiprocessing.Process or a subprocess.Popen."""
+
+    @property
+    def pid(self) -> int | None: ...
+
+
 Kind: TypeAlias = Literal["cuda", "hip", "host"]
 WaitPolicy: TypeAlias = Literal["adaptive", "blocking", "spin"]
 StreamLike: TypeAlias = Stream | CudaStream | FrameworkStream
 DeviceLike: TypeAlias = int | str | IndexedDevice | CupyDevice
+ProcessLike: TypeAlias = int | Process
 HandleLike: TypeAlias = bytes | bytearray | memoryview | str
 Callback: TypeAlias = Callable[[Error | None], object]
 # An array with block_until_ready() or __dlpack__(), or lists, tuples and dicts of them.

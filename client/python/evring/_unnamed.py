@@ -27,7 +27,7 @@ def stream_for_record(named: Stream | None, after: object) -> Stream:
     _arrays.order_before(arrays, stream)
     for other in others:
         # One of evring's events, so that a failed wait on the other stream fails this record too.
-        Event(interprocess=False).record(other).wait(stream)
+        Event(interprocess=False).record(other).wait(stream, checked=True)
     return stream
 
 
