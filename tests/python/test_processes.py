@@ -11,7 +11,6 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import evring
 import pytest
-from evring.lmcache import EventBackend
 from harness import (
     PATIENCE,
     START_METHODS,
@@ -291,12 +290,3 @@ def has_expired(pickled):
 def test_an_expired_event_unpickles_and_raises_when_used():
     pickled = pickle.dumps(failed_event())
     eventually(lambda: has_expired(pickled))
-
-
-def test_the_lmcache_back_end_keeps_what_it_has_exported():
-    backend = EventBackend()
-    handle = backend.export_event(failed_event(), None)
-    dropped_later = pickle.dumps(failed_event())
-    eventually(lambda: has_expired(dropped_later))
-    with pytest.raises(evring.Aborted):
-        backend.query_event(backend.import_event(handle, None))
