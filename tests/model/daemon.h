@@ -37,21 +37,33 @@ inline examine(r) {
 inline release(r) { release_waiters(r); raising[r] = R.retired }
 
 inline join_group(r) { pin(r); doom(r, ABORTED); unpin(r) }
-inline mark_doomed(r) { if :: doomed[r] -> mark_broken(r) :: else fi }
+inline mark_doomed(r) { if :: doomed[r] -> mark_broken(r); note_loss(r) :: else fi }
 inline release_doomed(r) { if :: doomed[r] -> release(r) :: else fi }
 inline forget_doomed(r) { STORE_IF(doomed[r], doomed[r] = 0; R.pinned = IS_HELD(r)) }
 
-/* Two rings are one group. */
+#ifdef GATES
+#define HOLDS_DOOMED(c, r) (doomed[r] && (ring[r].holders & BIT(c)) != 0)
+inline shut_gates_if_holder(c) {
+  if :: HOLDS_DOOMED(c, 0) || HOLDS_DOOMED(c, 1) -> shut_gates(c) :: else fi
+}
+inline shut_gates_of_holders() { shut_gates_if_holder(1); shut_gates_if_holder(2) }
+#else
+#define shut_gates_of_holders()
+#endif
+
 #define SPREADS(r) (doomed[r] && ring[r].cause != CLOSED)
 
 inline carry_out() {
 #if RINGS > 1
+#ifdef GROUP /* of both rings */
   if :: SPREADS(0) || SPREADS(1) -> EACH_RING(join_group) :: else fi;
+#endif
   EACH_RING(mark_doomed);
+  shut_gates_of_holders();
   EACH_RING(release_doomed);
-  EACH_RING(forget_doomed)
+  DETAIL(EACH_RING(forget_doomed))
 #else
-  DETAIL(mark_broken(0));
+  DETAIL(mark_broken(0); note_loss(0));
   release(0);
   forget_doomed(0)
 #endif
@@ -102,6 +114,12 @@ inline drop_hold(r) {
   fi
 }
 
+inline reclaim() {
+  burying && !doomed[0] && !doomed[RINGS - 1] ->
+  EACH_RING(drop_hold);
+  STORE(life[BURIED] = VACATED; burying = 0)
+}
+
 #define IS_BUSY (doomed[0] || doomed[RINGS - 1] || burying)
 
 /* The parts of Domain::tick() that concern one ring. */
@@ -136,9 +154,11 @@ idle:
      pin(0); doom(0, ABORTED); unpin(0)
   :: if :: NEXT_DEAD(0) :: NEXT_DEAD(1) fi; DETAIL(doom_debts(BURIED))
   :: NEXT_DEAD(2)
-  :: burying && !doomed[0] && !doomed[RINGS - 1] -> /* reclaim() */
-     EACH_RING(drop_hold);
-     STORE(life[BURIED] = VACATED; burying = 0)
+#ifdef GATES /* To the gates, reclaiming is a detail. */
+  :: DETAIL(reclaim())
+#else
+  :: reclaim()
+#endif
   :: DIE
   od
 }

@@ -1,10 +1,11 @@
 /* Two events of one group, and a producer.
  *
  * The producer of the first event may record, abort, close or be killed. A relay waits for that
- * record and then records on the second event: on a stream, which runs on whatever the outcome, or
- * on the host as soon as it has seen any outcome. */
+ * record and then records on the second event: on a stream with no gate, which runs on whatever the
+ * outcome, or on the host as soon as it has seen any outcome. */
 #define CLIENTS 2
 #define RINGS 2
+#define GROUP
 #define HOLDERS 3
 #define PRODUCERS 1
 #define MORTAL me == 0

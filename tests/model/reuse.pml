@@ -2,8 +2,9 @@
  *
  * A recorder opens any handle that was ever exported, records on the host or a stream, may abort,
  * and closes. A creator makes and closes one event after another. Either may be killed. The third
- * client is a consumer, which opens any handle, enqueues a wait with a kernel behind it and closes;
- * or, with -DRIVAL, a second creator. */
+ * client is a consumer, which opens any handle, enqueues a wait and closes; or, with -DRIVAL, a
+ * second creator. The consumer is the weakest that an arena must serve, one of libevring 0.1: it has
+ * no gate, and a kernel behind its wait reads the outcome with no hold on the ring. */
 #define CLIENTS 3
 #define HOLDERS 0
 #define PRODUCERS 0
@@ -88,7 +89,7 @@ active proctype Consumer() {
   if
   :: atomic { b && ring[0].write > b -> awaited = ring[0].write; awaited_on = b }; close(0)
   :: atomic { b -> awaited = ring[0].write + MAX_AHEAD; awaited_on = b; RESTS };
-     ring[0].phase == RELEASED; /* WaitsAhead keeps the hold. */
+     ring[0].phase == RELEASED; /* Its deadline keeps the hold. */
      ring[0].lost_base = MAX(ring[0].lost_base, b); /* So far ahead, it was never made. */
      close(0)
   :: !b

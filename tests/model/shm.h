@@ -140,10 +140,14 @@ inline record_on_host(r) {
 }
 
 #define MINE streams[me]
+inline enqueue_record(r) {
+  STORE(MINE.position[MINE.length] = n; MINE.behind[MINE.length] = IS_BEHIND(r);
+        MINE.length++; n = 0)
+}
+
 inline record_on_stream(r) {
   DETAIL(claim(r, GPU));
-  STORE(MINE.position[MINE.length] = n; MINE.behind[MINE.length] = IS_BEHIND(r);
-        MINE.length++; n = 0);
+  enqueue_record(r);
   notify(r)
 }
 
@@ -211,9 +215,26 @@ inline mark_broken(r) {
   STORE(R.stop = true);
   STORE(R.phase = MAX(R.phase, MARKED));
   EACH_SLOT(settle, r);
-  STORE_IF(UNFINISHED(r, doomed[r], R.write), R.lost_base = MAX(R.lost_base, doomed[r]));
   STORE_IF(UNFINISHED(r, doomed[r], LAST_ON_GPU(r)), R.retired = true)
 }
+
+/* Without its entry in the log, which losses.pml has. */
+inline note_loss(r) {
+  STORE_IF(UNFINISHED(r, doomed[r], R.write), R.lost_base = MAX(R.lost_base, doomed[r]))
+}
+
+/* Only chain.pml has gates: one for each client, which numbers its only wait WAIT_NUMBER. */
+#ifdef GATES
+#define WAIT_NUMBER 101
+#define GATE_OPEN 200
+#define IS_SHUT(value) ((value) != 0 && (value) < WAIT_NUMBER - 1)
+byte gates[CLIENTS];
+
+inline shut_gates(c) {
+  LOAD(v = gates[c]);
+  STORE_IF(v != 0, gates[c] = (IS_SHUT(v) -> v + 1 : 1); v = 0)
+}
+#endif
 
 inline raise_signal(r, s) { STORE(R.signals[s] = TOP(r)) }
 

@@ -34,7 +34,8 @@
 #endif
 
 /* These are never written. They put a name into the message of a failed assertion. */
-hidden byte never_early, never_lie, stable, released, innocent, identity, only_rise;
+hidden byte never_early, never_lie, never_unchecked, stable, released, innocent, identity,
+  only_rise;
 #define CHECK(name, holds) assert(name || (holds))
 
 /* Polling is written as blocking. Waiters must have been released once nothing can move any more,
