@@ -167,8 +167,8 @@ void Event::release() noexcept {
   if (held_in_.load() == Process::generation()) {
     stop_producing(Code::kProducerClosed);  // A role that was taken after the close.
     Hold& hold = *hold_.load();
-    if (fences_held_.load(std::memory_order_relaxed) != 0) {
-      Process::if_any()->guard().drop_fences(*this);
+    if (fence_holder_.may_hold_any()) {
+      Process::if_any()->guard().drop_fences(fence_holder_);
     }
     // The name may be wanted again at once.
     if ((hold.ring->notes.load() & shm::kHasName) != 0) [[unlikely]] {
@@ -180,9 +180,8 @@ void Event::release() noexcept {
 }
 
 void Event::drop_fence(std::uint64_t sequence) noexcept {
-  if (held_in_.load() == Process::generation() &&
-      Process::if_any()->guard().drop_fence(*this, base_ + sequence)) {
-    fences_held_.fetch_sub(1, std::memory_order_relaxed);
+  if (held_in_.load() == Process::generation() && fence_holder_.may_hold_any()) {
+    Process::if_any()->guard().drop_fence(fence_holder_, base_ + sequence);
   }
 }
 

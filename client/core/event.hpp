@@ -124,13 +124,10 @@ class Event {
   // Whether the record is a promise that another process has yet to keep.
   bool guards_host(std::uint64_t sequence);
 
-  // How a stream's wait through this object starts out. Each held fence may be dropped once.
+  // How a stream's wait through this object starts out.
   Charge charge_for(const WaitOptions& options) noexcept {
-    const bool is_checked = options.is_checked || options.status != nullptr;
-    if (options.is_fence_held) {
-      fences_held_.fetch_add(1, std::memory_order_relaxed);
-    }
-    return {options.is_fence_held ? this : nullptr, is_checked};
+    return {options.is_fence_held ? &fence_holder_ : nullptr,
+            options.is_checked || options.status != nullptr};
   }
   void drop_fence(std::uint64_t sequence) noexcept;
 
@@ -214,8 +211,7 @@ class Event {
   std::atomic<const gpu::Device*> device_ = nullptr;
   std::atomic<std::uint32_t> references_ = 1;
   std::uint32_t flags_ = 0;
-  // No fewer than the waits that the StreamGuard counts as held through this object.
-  std::atomic<std::uint32_t> fences_held_ = 0;
+  FenceHolder fence_holder_;
   std::uint8_t wait_policy_ = EVRING_WAIT_ADAPTIVE;
   std::atomic<bool> has_waited_ = false;
 };

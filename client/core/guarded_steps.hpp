@@ -5,6 +5,7 @@
 // number is no greater, and after each such telling.
 #pragma once
 
+#include <atomic>
 #include <compare>
 #include <cstdint>
 #include <utility>
@@ -14,8 +15,6 @@
 #include "client/gpu/context.hpp"
 
 namespace evring::client {
-
-class Event;
 
 struct StreamKey {
   // Nothing tells on which stream a graph is launched, so it counts as on all of its context's.
@@ -54,9 +53,25 @@ class HeldRecord : public Record {
   [[nodiscard]] Hold& counted() const noexcept { return const_cast<Hold&>(*hold); }
 };
 
+// The part of an Event through which the program holds fences.
+class FenceHolder {
+ public:
+  [[nodiscard]] bool may_hold_any() const noexcept {
+    return held_.load(std::memory_order_relaxed) != 0;
+  }
+
+  // Under the StreamGuard's mutex. A wait that completes is not counted off.
+  void count(int change) noexcept {
+    held_.store(held_.load(std::memory_order_relaxed) + change, std::memory_order_relaxed);
+  }
+
+ private:
+  std::atomic<std::uint32_t> held_ = 0;
+};
+
 // How the program has taken charge of a wait's failure in advance, if it has.
 struct Charge {
-  const Event* holder = nullptr;  // Through which it holds the fence. Only ever compared.
+  FenceHolder* holder = nullptr;  // Null unless it holds the fence.
   bool is_checked = false;        // It has said so, or has given a status word.
 };
 

@@ -35,6 +35,12 @@ void set_gates(const Attachment& attachment, Gates as_read, const Gates& limits)
   }
 }
 
+void note_held(const Charge& charge) noexcept {
+  if (charge.holder != nullptr) {
+    charge.holder->count(1);
+  }
+}
+
 bool has_completed(const GuardedWait& wait) noexcept {
   return wait.record.outcome() == shm::Outcome::kCompleted;
 }
@@ -84,6 +90,7 @@ StreamGuard::Pass StreamGuard::log_waits(const StreamKey& stream, std::span<cons
   bool needs_review = false;
   for (const auto& [record, charge, is_shown] : waits) {
     log.waits.push_back({HeldRecord(record), pass.number, charge, verdict, is_shown});
+    note_held(charge);
     // After logging: the gates may have been shut for this break, and opened again, just before.
     needs_review = needs_review || record.ring()->phase.load() != shm::kIntact;
   }
@@ -172,6 +179,7 @@ StreamGuard::CapturedWait StreamGuard::capture_wait(gpu::Context& context, const
   if (std::ranges::find(guarded_, first.hold->attachment) == guarded_.end()) {
     start_guarding(*first.hold->attachment);
   }
+  note_held(charge);
   return {&context, next_number(), share(charge, first.position)};
 }
 
@@ -239,31 +247,35 @@ std::shared_ptr<Charge> StreamGuard::share(Charge charge, std::uint64_t position
 }
 
 // Calls `visit(charge, position)` until it returns true. Most fences go right after their wait.
-bool StreamGuard::visit_charges(const auto& visit) noexcept {
+void StreamGuard::visit_charges(const auto& visit) noexcept {
   const auto visit_log = [&](Log& log) {
     return std::ranges::any_of(std::views::reverse(log.waits), [&](GuardedWait& wait) {
       return visit(wait.charge, wait.record.position);
     });
   };
-  const auto visit_shared = [&](const SharedCharge& shared) {
-    const auto charge = shared.charge.lock();
-    return charge && visit(*charge, shared.position);
-  };
-  return (last_log_ != nullptr && visit_log(last_log_->second)) ||
-         std::ranges::any_of(std::views::values(logs_), visit_log) ||
-         std::ranges::any_of(shared_charges_, visit_shared);
+  if ((last_log_ != nullptr && visit_log(last_log_->second)) ||
+      std::ranges::any_of(std::views::values(logs_), visit_log)) {
+    return;
+  }
+  for (const auto& [weak, position] : shared_charges_) {
+    if (const auto charge = weak.lock(); charge && visit(*charge, position)) {
+      return;
+    }
+  }
 }
 
-bool StreamGuard::drop_fence(const Event& holder, std::uint64_t position) noexcept {
+void StreamGuard::drop_fence(FenceHolder& holder, std::uint64_t position) noexcept {
   const Lock lock(mutex_);
-  return visit_charges([&](Charge& charge, std::uint64_t awaited) {
+  visit_charges([&](Charge& charge, std::uint64_t awaited) {
     const bool is_it = charge.holder == &holder && awaited == position;
-    charge.holder = is_it ? nullptr : charge.holder;
+    if (is_it) {
+      std::exchange(charge.holder, nullptr)->count(-1);
+    }
     return is_it;
   });
 }
 
-void StreamGuard::drop_fences(const Event& holder) noexcept {
+void StreamGuard::drop_fences(FenceHolder& holder) noexcept {
   const Lock lock(mutex_);
   visit_charges([&](Charge& charge, std::uint64_t /*awaited*/) {
     charge.holder = charge.holder == &holder ? nullptr : charge.holder;

@@ -79,10 +79,9 @@ class StreamGuard {
   // An error of the library is about to tell the program of this failure.
   void note_told(const shm::Report& report) noexcept;
 
-  // The program has let go of the fence of one wait for this position, or of all the Event's
-  // fences. False if no such wait is known any more.
-  bool drop_fence(const Event& holder, std::uint64_t position) noexcept;
-  void drop_fences(const Event& holder) noexcept;
+  // The program has let go of the fence of one wait for this position, or of all its fences.
+  void drop_fence(FenceHolder& holder, std::uint64_t position) noexcept;
+  void drop_fences(FenceHolder& holder) noexcept;
 
   // Gives up its references to the event as soon as it can, and not at its leisure.
   void let_go_of(const Hold& event) noexcept;
@@ -112,7 +111,7 @@ class StreamGuard {
   void start_guarding(Attachment& attachment);
   std::uint64_t next_number() noexcept;
   std::shared_ptr<Charge> share(Charge charge, std::uint64_t position);
-  bool visit_charges(const auto& visit) noexcept;
+  void visit_charges(const auto& visit) noexcept;
 
   bool review(Lock& lock);
   void review_now(Lock& lock);

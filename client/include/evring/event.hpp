@@ -242,7 +242,9 @@ class Event {
     std::uint64_t sequence = 0;
     detail::check(evring_event_wait(native(), stream.native(), &sequence));
     Fence awaited = fence(sequence);
-    awaited.note_waited();
+    if (!evring_fence_is_known_complete(awaited.native())) {
+      awaited.event_.get_deleter().waited_for = sequence;
+    }
     return awaited;
   }
 
