@@ -444,10 +444,12 @@ TEST_F(Why, ShowsAStreamThatAProcessWithoutCudaFailsToSignal) {
     const cuda::Context context(board);
     cuda::Stream stream(context);
     const Event event = Event::open("inputs");
-    stream.wait_ahead(event.fence(2));
-    stream.wait_ahead(event.fence(3));
+    const std::array fences = {event.fence(2), event.fence(3)};
+    stream.wait_ahead(fences[0]);
+    stream.wait_ahead(fences[1]);
     parent.notify();
     EXPECT_TRUE(eventually([&] { return stream.idle(); }));
+    EXPECT_THROW(fences[0].synchronize(), Aborted);
   });
   worker.await();
 
@@ -476,9 +478,8 @@ TEST_F(Why, SuspectsLazyLoadingOnlyBehindALongWaitAhead) {
       ASSERT_TRUE(cuda::load(cuda::Flavor::kSimulated));
       ASSERT_GT(cuda::device_count(), 0);
       const cuda::Context context(board);
-      cuda::Stream stream(context);
       const Fence fence = Event::open("grads").fence(sequence);
-      stream.wait_ahead(fence, WaitOptions{}.break_after);
+      fence.wait(CUstream{}, {.ahead = true});
       parent.notify();
       EXPECT_THROW(fence.synchronize(kHangGuard), Aborted);
     };
@@ -493,6 +494,7 @@ TEST_F(Why, SuspectsLazyLoadingOnlyBehindALongWaitAhead) {
   ASSERT_TRUE(eventually([&] { return static_cast<bool>(has(text = why(), "lazy-loading")); }));
   EXPECT_TRUE(has(text, "ahead in\n  " + pid_text(ahead) + " (evring_cli_test)\nIts own host"));
   EXPECT_TRUE(has(text, "CUDA_MODULE_LOADING=EAGER"));
+  EXPECT_TRUE(has(text, "  deadline  none while "));
   run_last_line(text);
   behind.join();
   ahead.join();
