@@ -106,6 +106,16 @@ void Event::adopt(Holds::Opened opened, std::uint64_t base, std::uint32_t flags)
   held_in_.store(opened.is_live ? Process::generation() : 0, std::memory_order_relaxed);
   base_ = base;
   flags_ = flags;
+  has_failed_since_ = opened.has_failed_since;
+}
+
+std::uint64_t Event::latest_of_finished() const {
+  if (has_failed_since_) {
+    base::fail(Code::kExpired,
+               "the event broke and is gone: the fence that it was opened with completed, but a "
+               "later record never did");
+  }
+  return 0;
 }
 
 void Event::apply(const OpenOptions& options) {

@@ -92,7 +92,7 @@ class Event {
     if (has_flag(shm::kExternal)) [[unlikely]] {
       require_not_replayed();
     }
-    return last_made();
+    return live() != nullptr ? last_made() : latest_of_finished();
   }
 
   bool query(std::uint64_t sequence) {
@@ -185,6 +185,7 @@ class Event {
     return nullptr;
   }
   void require_known(std::uint64_t sequence) const;
+  [[nodiscard, gnu::cold]] std::uint64_t latest_of_finished() const;
 
   [[nodiscard]] bool is_complete(std::uint64_t sequence, shm::Outcome outcome) const {
     if (outcome == shm::Outcome::kFailed) [[unlikely]] {
@@ -214,6 +215,7 @@ class Event {
   FenceHolder fence_holder_;
   std::uint8_t wait_policy_ = EVRING_WAIT_ADAPTIVE;
   std::atomic<bool> has_waited_ = false;
+  bool has_failed_since_ = false;  // It is finished only as far as the fence that it came with.
 };
 
 // One record of one event.

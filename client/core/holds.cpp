@@ -94,8 +94,7 @@ Holds::Opened Holds::open(const shm::Handle& handle) {
   if (hold.references == 0) {
     hold.ring.holders().remove(seat_.client);
   }
-  shm::require_finished(hold.ring, handle.base);
-  return {&hold, false};
+  return {&hold, false, !shm::require_finished(hold.ring, handle.base, handle.sequence)};
 }
 
 void Holds::reserve_stamps(const Hold& hold) {

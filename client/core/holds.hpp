@@ -62,7 +62,8 @@ class Holds {
 
   struct Opened {
     Hold* hold;
-    bool is_live;  // With a reference. Otherwise the event is finished.
+    bool is_live;                   // With a reference. Otherwise the event is finished,
+    bool has_failed_since = false;  // and perhaps only as far as the handle's own record.
   };
   Opened open(const shm::Handle& handle);
 

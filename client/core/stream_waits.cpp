@@ -293,7 +293,7 @@ std::uint64_t wait_for_latest(Event& event, evring_stream stream, const WaitOpti
   if (driver.is_capturing(stream.pointer)) [[unlikely]] {
     return wait_anywhere_for_latest(event, stream, options);
   }
-  const Fence fence{&event, event.last_made()};
+  const Fence fence{&event, event.latest()};
   wait_for_one(fence, driver, stream.pointer, options);
   return fence.sequence;
 }

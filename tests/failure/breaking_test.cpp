@@ -118,6 +118,25 @@ ISOLATED_TEST(Death, FreesTheNameAndExpiresTheHandleOnceTheRingIsReused) {
   EXPECT_THROW(Event::from_ipc_handle(stale), Expired);
 }
 
+ISOLATED_TEST(Death, SparesTheHandleOfAnEarlierRecordOnceTheRingIsReused) {
+  const Daemon daemon({.config = "[limits]\nevents_per_domain = 64"});
+  Event event;
+  const Handle completed = event.record(kHost).ipc_handle();
+  const Handle failed = event.fence(2).ipc_handle();
+  promiser_of(event).kill();
+  EXPECT_THROW(event.synchronize(), ProducerLost);
+  event.close();
+  settle(daemon);
+  const std::vector<Event> on_every_ring(64);
+
+  EXPECT_TRUE(Fence::from_ipc_handle(completed).query());
+  EXPECT_THROW(Fence::from_ipc_handle(failed), Expired);
+  const Event its_event = Event::from_ipc_handle(completed);
+  EXPECT_THROW(static_cast<void>(its_event.query()), Expired);
+  EXPECT_THROW(its_event.synchronize(), Expired);
+  EXPECT_THROW(static_cast<void>(its_event.fence(2).query()), Expired);
+}
+
 ISOLATED_TEST(Abort, NamesWhoeverAskedFirstAndHowTheyAsked) {
   const Daemon daemon;
   const auto expect_abort = [](const std::string& reason, void (*act)(Event&)) {
