@@ -1,6 +1,7 @@
 """The fence that travels with a shared CUDA tensor, on the simulated driver."""
 
 import copy
+import ctypes
 import importlib.util
 import multiprocessing
 import os
@@ -8,6 +9,7 @@ import pickle
 import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 from multiprocessing.reduction import ForkingPickler
 from types import SimpleNamespace
 
@@ -61,6 +63,10 @@ def use_gpu():
     reductions = SimpleNamespace(reduce=Storage.__reduce__, rebuild=rebuild)
     torch.multiprocessing = SimpleNamespace(reductions=reductions)
     return cuda, streams
+
+
+def finishes(cuda, stream):
+    return cuda._driver.cuStreamSynchronize(ctypes.c_void_p(stream.cuda_stream)) == 0
 
 
 def is_fenced(storage):
@@ -149,6 +155,104 @@ def test_a_tensor_that_does_not_open_leaves_no_wait_on_the_stream():
     with pytest.raises(RuntimeError, match="invalid resource handle"):
         pickle.loads(sender.tensor)
     evring.Event().record(streams[0]).synchronize(PATIENCE)
+
+
+@contextmanager
+def receiving(receiver, sender):
+    """Runs `receiver(sender, pipe)`, kills the sender on its word, and yields the pipe."""
+    ours, theirs = multiprocessing.Pipe()
+    process = start(receiver, sender, theirs)
+    theirs.close()
+    assert ours.poll(PATIENCE)
+    ours.recv()
+    sender.kill()
+    yield ours
+    process.kill()
+
+
+def outcome(pipe):
+    assert pipe.poll(PATIENCE), "it hangs"
+    try:
+        return pipe.recv()
+    except EOFError:
+        return "ended"
+
+
+def use_without_checking(sender, pipe):
+    cuda, streams = use_gpu()
+    pickle.loads(sender.tensor)
+    pipe.send("waiting")
+    pipe.send("ran" if finishes(cuda, streams[0]) else "failed")
+
+
+def test_work_on_a_tensor_that_is_never_written_does_not_finish(capfd):
+    sender = Sender()
+    with receiving(use_without_checking, sender) as pipe:
+        assert outcome(pipe) in ("failed", "ended")
+    assert f"pid {sender.process.pid}" in capfd.readouterr().err
+
+
+def block_and_then_check(sender, pipe):
+    cuda, streams = use_gpu()
+    pickle.loads(sender.tensor)
+    fence = evring.Event.from_ipc_handle(None, sender.ready).wait(streams[0])
+    pipe.send("waiting")
+    assert finishes(cuda, streams[0])
+    with pytest.raises(evring.ProducerLost):
+        fence.query()
+    evring.Event().record(streams[0]).synchronize(PATIENCE)
+    pipe.send("the stream is usable")
+
+
+def test_a_receiver_that_holds_a_fence_of_the_same_sender_keeps_its_stream():
+    with receiving(block_and_then_check, Sender()) as pipe:
+        assert outcome(pipe) == "the stream is usable"
+
+
+def forward_a_copy(sender, pipe):
+    use_gpu()
+    pickle.loads(sender.tensor)
+    fence = evring.Event.from_ipc_handle(None, sender.ready).wait()
+    copied = Storage()._share_cuda_()[6].fence_handle
+    pipe.send("waiting")
+    pipe.send(copied)
+    pipe.recv()
+    del fence
+
+
+def test_a_tensor_that_was_computed_from_an_unwritten_one_fails_too():
+    sender = Sender()
+    with receiving(forward_a_copy, sender) as pipe, pytest.raises(evring.ProducerLost) as raised:
+        evring.Fence.from_ipc_handle(outcome(pipe)).synchronize(PATIENCE)
+    assert raised.value.culprit.pid == sender.process.pid
+
+
+class Pickled:
+    """Arrives as what the bytes unpickle as."""
+
+    def __init__(self, data):
+        self.data = data
+
+    def __reduce__(self):
+        return pickle.loads, (self.data,)
+
+
+def start_worker():
+    global worker_s_gpu
+    worker_s_gpu = use_gpu()
+
+
+def run_on_stream(_tensor):
+    cuda, streams = worker_s_gpu
+    return "ran" if finishes(cuda, streams[0]) else "failed"
+
+
+def test_a_pool_s_task_fails_on_an_unwritten_tensor_and_is_not_lost(capfd):
+    sender = Sender()
+    sender.kill_and_await_break()
+    with multiprocessing.get_context("fork").Pool(1, start_worker) as pool:
+        assert pool.apply_async(run_on_stream, [Pickled(sender.tensor)]).get(PATIENCE) == "failed"
+    assert f"pid {sender.process.pid}" in capfd.readouterr().err
 
 
 def test_a_receiver_on_another_daemon_waits_for_pytorch_s_event_and_says_so_once(capfd):
