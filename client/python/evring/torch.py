@@ -104,7 +104,18 @@ class Job:
         `evring.Event`, and may override `producer` and `group`.
         """
         options = {"producer": True, "group": self.group, **options}
-        return self._share(lambda: evring.Event(name=self.name(f"{name}/{self.rank}"), **options))
+        created: list[evring.Event] = []
+
+        def create() -> evring.Event:
+            created.append(evring.Event(name=self.name(f"{name}/{self.rank}"), **options))
+            return created[0]
+
+        try:
+            return self._share(create)
+        except Exception:
+            for event in created:
+                event.close()  # Dropped, it would be a lost producer and break the job's events.
+            raise
 
     def all_gather(self, event: evring.Event) -> RankEvents:
         """Takes an existing event from every rank, and returns those of this node."""
