@@ -39,7 +39,8 @@ class Workers:
     """The simulators' processes. Make this before anything initialises CUDA, since it forks."""
 
     def __init__(self, board: Board) -> None:
-        # In one group, so that a stream that a worker's death released can't tell the rest to step.
+        # In one group, so that every event reports the worker that died, and none reports another
+        # that has merely stopped because of it.
         group = f"lockstep-{uuid.uuid4()}"
         # A GPU's write wakes no sleeper, so workers that have a core each do better to spin.
         spin = board.simulators < len(os.sched_getaffinity(0)) - 1
@@ -61,22 +62,26 @@ class Workers:
                     self.processes[-1].start()
                 self._observed.append(receiver.recv())
 
+    def __enter__(self) -> "Workers":  # noqa: PYI034 - Self needs 3.11.
+        return self
+
+    def __exit__(self, *ending: object) -> None:
+        self._acted.__exit__(*ending)  # Which ends the workers.
+        for process in self.processes:
+            process.join()
+
     def roll_out(self, agent: Agent) -> None:
         """Returns when the board holds a whole rollout, or raises evring.Broken."""
         stream = stream_of(agent.device)
         for _ in range(ROLLOUT_STEPS):
-            evring.stream_wait_all(self._observations(), stream, ahead=True)
+            # The check is `acted.synchronize()` below: a record behind a failed wait fails too.
+            evring.stream_wait_all(self._observations(), stream, ahead=True, checked=True)
             agent.act()
             acted = self._acted.record(stream)
             self._step += 1
         acted.synchronize()  # Sleeping on the workers' events now would cost each a wake a step.
         # A worker makes this record only after it has seen every action of the rollout complete.
         evring.wait_all(self._observations())
-
-    def close(self) -> None:
-        self._acted.close()
-        for process in self.processes:
-            process.join()
 
     def _observations(self) -> list[evring.Fence]:
         return [event.fence(self._step) for event in self._observed]
@@ -94,19 +99,17 @@ def main() -> None:
         parser.error("--workers must be at least 1")
 
     board = Board(args.workers)
-    workers = Workers(board)
-    say(f"workers: {' '.join(str(process.pid) for process in workers.processes)}")
     try:
-        agent = Agent(board, pick_device(args.device))
-        for rollout in range(1, args.rollouts + 1):
-            start = time.perf_counter()
-            workers.roll_out(agent)
-            rate = ROLLOUT_STEPS / (time.perf_counter() - start)
-            say(f"rollout {rollout}: distance {agent.learn():.6f}, {rate:.0f} steps a second")
+        with Workers(board) as workers:
+            say(f"workers: {' '.join(str(process.pid) for process in workers.processes)}")
+            agent = Agent(board, pick_device(args.device))
+            for rollout in range(1, args.rollouts + 1):
+                start = time.perf_counter()
+                workers.roll_out(agent)
+                rate = ROLLOUT_STEPS / (time.perf_counter() - start)
+                say(f"rollout {rollout}: distance {agent.learn():.6f}, {rate:.0f} steps a second")
     except evring.Broken as error:
         raise SystemExit(f"trainer stops: {type(error).__name__}: {error}") from None
-    finally:
-        workers.close()
 
 
 if __name__ == "__main__":

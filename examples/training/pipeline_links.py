@@ -24,9 +24,8 @@ class EvringLink:
 
     def wait(self) -> None:
         self._waits += 1
-        fence = self._theirs.fence(self._waits)
-        fence.wait(self._stream, ahead=True)
-        self._unchecked.append(fence)
+        # Holding the fence makes a failure an exception in check(), and not a failed stream.
+        self._unchecked.append(self._theirs.fence(self._waits).wait(self._stream, ahead=True))
 
     def check(self) -> None:
         """Raises evring.Broken if a wait ended by a break, so that the stream read stale data."""

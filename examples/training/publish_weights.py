@@ -11,7 +11,6 @@ import argparse
 import itertools
 import os
 import signal
-from multiprocessing.connection import Connection
 
 import evring
 import torch
@@ -35,20 +34,20 @@ def die_if(is_time: bool) -> None:
 
 
 def read(
-    label: str, pipe: Connection, buffers: torch.Tensor, published: evring.Event, kill_at: int
+    label: str, buffers: torch.Tensor, published: evring.Event, copied: evring.Event, kill_at: int
 ) -> None:
     evring.set_label(label)
     die_if(kill_at == 0)
     device = buffers.device
     model, stream = make_classifier(device), stream_of(device)
     try:
-        with evring.Event(producer=True) as copied:
-            pipe.send(copied)
+        with copied:
+            copied.declare_producer()
             for version in itertools.count(1):
                 try:
                     written = published.fence(version).wait(stream)
                 except evring.ProducerClosed:
-                    return  # The trainer's `with` makes sure that this means no failure.
+                    return  # The trainer has published its last version.
                 weights = buffers[version % BUFFERS].clone()
                 die_if(kill_at == version)
                 taken = copied.record(stream)
@@ -60,17 +59,6 @@ def read(
                 say(f"{label}, version {version}: loss {loss:.6f}")
     except evring.Broken as error:
         raise SystemExit(f"{label} stops: {type(error).__name__}: {error}") from None
-
-
-def meet(pipes: dict[str, Connection]) -> dict[str, evring.Event]:
-    """Returns the events of the readers that have lived to send them."""
-    readers = {}
-    for label, pipe in pipes.items():
-        try:
-            readers[label] = pipe.recv()
-        except EOFError:
-            say(f"trainer goes on without {label}")
-    return readers
 
 
 def train(
@@ -91,11 +79,12 @@ def train(
             nn.functional.cross_entropy(model(points), labels).backward()
             optimizer.step()
 
-        # These fences need no check: a reader whose event has broken uses nothing more.
+        # The host waits, and not the stream: a record behind a failed stream wait would fail too,
+        # and one reader's death would then stop all the others.
         for label, copied in list(readers.items()) if version > BUFFERS else []:
             try:
-                copied.fence(version - BUFFERS).wait(stream)
-            except (evring.Broken, evring.Expired):  # Expired: it died before we had opened it.
+                copied.fence(version - BUFFERS).synchronize()
+            except evring.Broken:
                 say(f"trainer goes on without {label}")
                 del readers[label]
         buffers[version % BUFFERS].copy_(parameters_to_vector(model.parameters()).detach())
@@ -130,15 +119,15 @@ def main() -> None:
 
     # The events are in no group, so a reader's death breaks its own and no other.
     with evring.Event(producer=True) as published:
-        processes, pipes = [], {}
+        processes, readers = [], {}
         for index in range(args.readers):
-            label = f"reader {index}"
-            pipes[label], sender = spawn.Pipe(duplex=False)
-            with sender:  # Once only the reader has it, its death ends the pipe.
-                arguments = (label, sender, buffers, published, kill_at.get(index, -1))
-                processes.append(spawn.Process(target=read, args=arguments))
-                processes[-1].start()
-        train(model, args.versions, buffers, published, meet(pipes))
+            label, copied = f"reader {index}", evring.Event()
+            arguments = (label, buffers, published, copied, kill_at.get(index, -1))
+            processes.append(spawn.Process(target=read, args=arguments))
+            processes[-1].start()
+            copied.expect_producer(processes[-1])  # In case it dies before it can say so itself.
+            readers[label] = copied
+        train(model, args.versions, buffers, published, readers)
     for process in processes:
         process.join()
 
