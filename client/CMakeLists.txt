@@ -36,6 +36,7 @@ add_library(
   core/shown_waits.cpp
   core/stand_in.cpp
   core/stream_guard.cpp
+  core/stream_log.cpp
   core/stream_records.cpp
   core/stream_waits.cpp
   core/timing.cpp

@@ -34,7 +34,7 @@ bool FailedWaits::holds_back(const StreamKey& stream) const noexcept {
   });
 }
 
-void FailedWaits::add(Wait wait, const Record& awaited, std::vector<HeldRecord> also_behind) {
+void FailedWaits::add(Wait wait, const Record& awaited, std::span<const HeldRecord> also_behind) {
   const shm::BrokenError error(awaited.ring(), awaited.position - awaited.hold->base);
   Failure failure{std::move(wait),
                   error.report(),
@@ -45,13 +45,13 @@ void FailedWaits::add(Wait wait, const Record& awaited, std::vector<HeldRecord> 
     return each.number > failure.wait.number && each.identity == identity_of(failure.report);
   });
   failure.told_at = telling != tellings_.end() ? telling->number : kNotTold;
-  for (HeldRecord& record : also_behind) {
-    failure.put_behind({std::move(record), failure.wait.number});
+  for (const Record& record : also_behind) {
+    failure.put_behind({record, failure.wait.number});
   }
   failures_.push_back(std::move(failure));
 }
 
-bool FailedWaits::take_if_behind(const StreamKey& stream, GuardedRecord& record) {
+bool FailedWaits::take_if_behind(const StreamKey& stream, const GuardedRecord& record) {
   const auto ahead = std::ranges::find_if(failures_, [&](const Failure& each) {
     return each.wait.stream.overlaps(stream) && each.wait.number <= record.number &&
            record.number < each.told_at;
@@ -59,7 +59,7 @@ bool FailedWaits::take_if_behind(const StreamKey& stream, GuardedRecord& record)
   if (ahead == failures_.end()) {
     return false;
   }
-  ahead->put_behind(std::move(record));
+  ahead->put_behind(record);
   return true;
 }
 
@@ -170,14 +170,14 @@ std::vector<std::function<void()>> FailedWaits::forget(const gpu::Context& conte
   return replays;
 }
 
-void FailedWaits::Failure::put_behind(GuardedRecord record) {
-  const Place place(record.record.hold, record.record.position);
-  behind.emplace(place, std::move(record));
+void FailedWaits::Failure::put_behind(const GuardedRecord& made) {
+  behind.emplace(Place(made.record.hold, made.record.position),
+                 Behind{HeldRecord(made.record), made.predecessor});
 }
 
 // A break would fail the event's sound records too, and at the end of a stream of data they would
 // be lost in silence.
-bool FailedWaits::Failure::must_let_finish(const GuardedRecord& record, base::Instant now) const {
+bool FailedWaits::Failure::must_let_finish(const Behind& record, base::Instant now) const {
   if (wait.stream.is_any()) {
     return !has_passed && now - noticed_at < kTimeForBystanders &&
            record.record.position <= shm::last_claimed(*record.record.ring());

@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -48,11 +49,11 @@ class FailedWaits {
   [[nodiscard]] bool holds_back(const StreamKey& stream) const noexcept;
 
   // `also_behind` are records that may be behind it although they are not on its stream's log.
-  void add(Wait wait, const Record& awaited, std::vector<HeldRecord> also_behind);
+  void add(Wait wait, const Record& awaited, std::span<const HeldRecord> also_behind);
 
   // If the record is behind a failure that the program had not been told of, takes it and returns
   // true. It will never complete, provided that its stream is kept from writing its signal.
-  bool take_if_behind(const StreamKey& stream, GuardedRecord& record);
+  bool take_if_behind(const StreamKey& stream, const GuardedRecord& record);
 
   void note_told(const shm::Report& report, std::uint64_t number);
 
@@ -80,6 +81,11 @@ class FailedWaits {
     std::uint64_t number;
   };
 
+  struct Behind {
+    HeldRecord record;
+    Predecessor predecessor;
+  };
+
   struct Failure {
     Wait wait;
     shm::Report report;
@@ -88,13 +94,13 @@ class FailedWaits {
     base::Instant noticed_at;
     std::uint64_t told_at = kNotTold;
     std::optional<base::Instant> unchecked_since{};
-    bool is_excused = false;  // The program has taken charge, and need never be told.
-    bool has_passed = false;  // Its stream has been let go.
-    std::map<Place, GuardedRecord> behind{};  // Until their events have broken.
+    bool is_excused = false;           // The program has taken charge, and need never be told.
+    bool has_passed = false;           // Its stream has been let go.
+    std::map<Place, Behind> behind{};  // Until their events have broken.
 
     [[nodiscard]] bool is_told() const noexcept { return told_at != kNotTold; }
-    void put_behind(GuardedRecord record);
-    [[nodiscard]] bool must_let_finish(const GuardedRecord& record, base::Instant now) const;
+    void put_behind(const GuardedRecord& made);
+    [[nodiscard]] bool must_let_finish(const Behind& record, base::Instant now) const;
     void break_event_of(const Record& record) const;
     void break_due_events(base::Instant now);
   };

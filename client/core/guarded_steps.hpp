@@ -73,10 +73,16 @@ class FenceHolder {
 struct Charge {
   FenceHolder* holder = nullptr;  // Null unless it holds the fence.
   bool is_checked = false;        // It has said so, or has given a status word.
+
+  void note_held() const noexcept {
+    if (holder != nullptr) {
+      holder->count(1);
+    }
+  }
 };
 
 struct GuardedWait {
-  HeldRecord record;
+  Record record;
   std::uint64_t number;
   Charge charge;
   gpu::Verdict verdict{};   // Only with a status word.
@@ -92,7 +98,7 @@ struct Predecessor {
 };
 
 struct GuardedRecord {
-  HeldRecord record;
+  Record record;
   std::uint64_t number;
   Predecessor predecessor{};
 };

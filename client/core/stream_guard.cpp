@@ -16,7 +16,6 @@ using namespace std::chrono_literals;
 // How long the program has to learn of a failure by itself before its work is stopped.
 constexpr auto kTimeToCheck = 1s;
 constexpr auto kTidyPeriod = 100ms;
-constexpr std::size_t kShortestLog = 64;
 
 using Gates = std::array<std::uint64_t, shm::kGates>;
 
@@ -35,66 +34,29 @@ void set_gates(const Attachment& attachment, Gates as_read, const Gates& limits)
   }
 }
 
-void note_held(const Charge& charge) noexcept {
-  if (charge.holder != nullptr) {
-    charge.holder->count(1);
-  }
-}
-
-bool has_completed(const GuardedWait& wait) noexcept {
-  return wait.record.outcome() == shm::Outcome::kCompleted;
-}
-
-// Forgets the waits that have completed, and the records that are over or are behind no other.
-void forget_finished(std::vector<GuardedWait>& waits,
-                     std::vector<GuardedRecord>& records) noexcept {
-  std::erase_if(waits, has_completed);
-  std::erase_if(records, [&](const GuardedRecord& each) {
-    return waits.empty() || each.number < waits.front().number ||
-           each.record.outcome() != shm::Outcome::kPending;
-  });
-}
-
 // Stands for whichever record a graph makes next: it is over only once the event has broken.
-HeldRecord next_replayed_record(const Hold& event) {
-  return HeldRecord({&event, shm::last_claimed(*event.ring) + shm::kMaxAhead});
-}
-
-// Logs are swept only when full, which keeps the cost of a step small and constant on average.
-template <class Step>
-[[gnu::always_inline]] inline void make_room(std::vector<Step>& steps, std::size_t more,
-                                             auto& log) {
-  if (steps.size() + more > steps.capacity()) [[unlikely]] {
-    forget_finished(log.waits, log.records);
-    steps.reserve(std::max(2 * (steps.size() + more), kShortestLog));
-  }
+Record next_replayed_record(const Hold& event) noexcept {
+  return {&event, shm::last_claimed(*event.ring) + shm::kMaxAhead};
 }
 
 }  // namespace
 
 // ---- Logging ------------------------------------------------------------------------------------
 
-StreamGuard::Pass StreamGuard::log_waits(const StreamKey& stream, std::span<const NewWait> waits,
+StreamGuard::Pass StreamGuard::log_waits(StreamKey stream, std::span<const NewWait> waits,
                                          gpu::Verdict verdict) {
   Lock lock(mutex_);
   for (const NewWait& wait : waits) {
-    if (Attachment* arena = wait.record.hold->attachment;
-        std::ranges::find(guarded_, arena) == guarded_.end()) [[unlikely]] {
-      start_guarding(*arena);
-    }
+    guard(*wait.record.hold->attachment);
   }
-  Log* found = find_log(stream);
-  Log& log = found != nullptr ? *found : start_log(stream);
-  make_room(log.waits, waits.size(), log);
+  StreamLog& log = log_of(stream);
   const Pass pass{next_number(), log.gate};
-  bool needs_review = false;
   for (const auto& [record, charge, is_shown] : waits) {
-    log.waits.push_back({HeldRecord(record), pass.number, charge, verdict, is_shown});
-    note_held(charge);
-    // After logging: the gates may have been shut for this break, and opened again, just before.
-    needs_review = needs_review || record.ring()->phase.load() != shm::kIntact;
+    GuardedWait& logged = log.add_wait(record, pass.number, charge);
+    logged.verdict = verdict;
+    logged.is_shown = is_shown;
   }
-  if (needs_review) [[unlikely]] {
+  if (std::ranges::any_of(waits, is_breaking, &NewWait::record)) {
     review_now(lock);
   }
   return pass;
@@ -102,53 +64,49 @@ StreamGuard::Pass StreamGuard::log_waits(const StreamKey& stream, std::span<cons
 
 void StreamGuard::withdraw(const StreamKey& stream, Pass pass) noexcept {
   const Lock lock(mutex_);
-  if (Log* log = find_log(stream)) {
+  if (StreamLog* log = find_log(stream)) {
     std::erase_if(log->waits, [&](const GuardedWait& each) { return each.number == pass.number; });
   }
 }
 
-bool StreamGuard::log_record_behind_waits(const StreamKey& stream, const Record& record,
+bool StreamGuard::log_record_behind_waits(StreamKey stream, Record record,
                                           Predecessor predecessor) {
   Lock lock(mutex_);
-  Log* log = find_log(stream);
-  const bool is_behind_waits = log != nullptr && !log->waits.empty();
-  if (!is_behind_waits && failed_.empty()) {
-    return true;
-  }
-  GuardedRecord made{HeldRecord(record), last_number(), predecessor};
-  if (!failed_.empty() && failed_.take_if_behind(stream, made)) [[unlikely]] {
+  if (!failed_.empty() && failed_.take_if_behind(stream, {record, last_number(), predecessor}))
+      [[unlikely]] {
     review_now(lock);
     return false;
   }
-  if (is_behind_waits) {
-    make_room(log->records, 1, *log);
-    log->records.push_back(std::move(made));
+  if (StreamLog* log = find_log(stream); log != nullptr && !log->waits.empty()) {
+    log->add_record(record, last_number(), predecessor);
   }
   return true;
 }
 
-StreamGuard::Log* StreamGuard::find_log(const StreamKey& stream) noexcept {
-  if (last_log_ == nullptr || last_log_->first != stream) [[unlikely]] {
-    const auto found = logs_.find(stream);
-    if (found == logs_.end()) {
-      return nullptr;
-    }
-    last_log_ = &*found;
+StreamLog* StreamGuard::look_up_log(StreamKey stream) noexcept {
+  const auto found = logs_.find(stream);
+  if (found == logs_.end()) {
+    return nullptr;
   }
-  return &last_log_->second;
+  last_log_ = &*found;
+  return &found->second;
 }
 
 // Streams share a gate only when more of them wait than there are gates.
-StreamGuard::Log& StreamGuard::start_log(const StreamKey& stream) {
+StreamLog& StreamGuard::start_log(StreamKey stream) {
   const auto gate =
       static_cast<std::uint32_t>(std::ranges::min_element(logs_at_gate_) - logs_at_gate_.begin());
-  last_log_ = &*logs_.emplace(stream, Log{gate}).first;
+  last_log_ = &*logs_.try_emplace(stream, gate).first;
   ++logs_at_gate_[gate];
   is_idle_.store(false);
   return last_log_->second;
 }
 
 void StreamGuard::start_guarding(Attachment& attachment) {
+  if (std::ranges::find(guarded_, &attachment) != guarded_.end()) {
+    last_guarded_ = &attachment;
+    return;
+  }
   if (attachment.seat.arena.header().has_gatekeeper.load() == 0) {
     base::fail(base::Code::kUnsupported,
                "evringd 0.1 cannot hold a stream back when its wait fails; upgrade the daemon and "
@@ -165,21 +123,13 @@ void StreamGuard::start_guarding(Attachment& attachment) {
   base::futex_ring(guarded_.front()->seat.slot().gate_bell);
 }
 
-std::uint64_t StreamGuard::next_number() noexcept {
-  const std::uint64_t number = last_number() + 1;
-  last_number_.store(number, std::memory_order_relaxed);
-  return number;
-}
-
 // ---- Graphs -------------------------------------------------------------------------------------
 
 StreamGuard::CapturedWait StreamGuard::capture_wait(gpu::Context& context, const Record& first,
                                                     Charge charge) {
   const Lock lock(mutex_);
-  if (std::ranges::find(guarded_, first.hold->attachment) == guarded_.end()) {
-    start_guarding(*first.hold->attachment);
-  }
-  note_held(charge);
+  guard(*first.hold->attachment);
+  charge.note_held();
   return {&context, next_number(), share(charge, first.position)};
 }
 
@@ -197,15 +147,15 @@ void StreamGuard::note_failed_replay(const CapturedWait& wait, const Record& rec
                .number = wait.number,
                .charge = wait.charge,
                .let_pass = std::move(let_pass)},
-              record, std::move(behind));
+              record, behind);
   review_now(lock);
 }
 
 void StreamGuard::add_replayed(gpu::Context& context, const Hold& event) {
   Lock lock(mutex_);
   replayed_.emplace(&context, &event);
-  if (GuardedRecord next{next_replayed_record(event), last_number()};
-      failed_.take_if_behind({&context, StreamKey::kAnyStream}, next)) {
+  if (failed_.take_if_behind({&context, StreamKey::kAnyStream},
+                             {next_replayed_record(event), last_number()})) {
     review_now(lock);
   }
 }
@@ -220,7 +170,7 @@ std::vector<HeldRecord> StreamGuard::next_replayed_records(const gpu::Context& c
   std::vector<HeldRecord> records;
   for (const auto& [owner, event] : replayed_) {
     if (owner == &context) {
-      records.push_back(next_replayed_record(*event));
+      records.emplace_back(next_replayed_record(*event));
     }
   }
   return records;
@@ -248,7 +198,7 @@ std::shared_ptr<Charge> StreamGuard::share(Charge charge, std::uint64_t position
 
 // Calls `visit(charge, position)` until it returns true. Most fences go right after their wait.
 void StreamGuard::visit_charges(const auto& visit) noexcept {
-  const auto visit_log = [&](Log& log) {
+  const auto visit_log = [&](StreamLog& log) {
     return std::ranges::any_of(std::views::reverse(log.waits), [&](GuardedWait& wait) {
       return visit(wait.charge, wait.record.position);
     });
@@ -289,8 +239,8 @@ void StreamGuard::let_go_of(const Hold& event) noexcept try {
   }
   Lock lock(mutex_);
   std::uint64_t last = 0;
-  for (Log& log : std::views::values(logs_)) {
-    forget_finished(log.waits, log.records);
+  for (StreamLog& log : std::views::values(logs_)) {
+    log.sweep();
     for (const GuardedWait& wait : log.waits) {
       last = wait.record.hold == &event ? std::max(last, wait.record.position) : last;
     }
@@ -358,7 +308,7 @@ void StreamGuard::review_now(Lock& lock) {
   }
 }
 
-void StreamGuard::take_failures(const StreamKey& stream, Log& log,
+void StreamGuard::take_failures(const StreamKey& stream, StreamLog& log,
                                 FailedWaits::Decisions& decisions) {
   for (GuardedWait& wait : log.waits) {
     const bool is_marked = wait.record.ring()->phase.load() != shm::kIntact;
@@ -374,17 +324,16 @@ void StreamGuard::take_failures(const StreamKey& stream, Log& log,
     }
   }
   if (std::ranges::any_of(log.waits, &GuardedWait::has_failed)) {
-    for (auto record = log.records.begin(); record != log.records.end();) {
-      record = failed_.take_if_behind(stream, *record) ? log.records.erase(record) : record + 1;
-    }
+    std::erase_if(log.records,
+                  [&](const GuardedRecord& each) { return failed_.take_if_behind(stream, each); });
     std::erase_if(log.waits, std::mem_fn(&GuardedWait::has_failed));
   }
-  forget_finished(log.waits, log.records);
+  log.sweep();
 }
 
 // Shows `evring why` the waits that last, and forgets the streams that have none.
 void StreamGuard::tidy() {
-  for (Log& log : std::views::values(logs_)) {
+  for (StreamLog& log : std::views::values(logs_)) {
     for (GuardedWait& wait : log.waits) {
       if (!std::exchange(wait.is_shown, true)) {
         wait.record.hold->attachment->shown_waits.note_stream_wait(

@@ -15,6 +15,7 @@
 #include "base/futex.hpp"
 #include "base/light_mutex.hpp"
 #include "client/core/failed_waits.hpp"
+#include "client/core/stream_log.hpp"
 
 namespace evring::client {
 
@@ -44,15 +45,25 @@ class StreamGuard {
   explicit StreamGuard(const base::AppendList<Attachment>& attachments)
       : attachments_(attachments) {}
 
-  // Before the waits are enqueued. Throws kUnsupported if the daemon would not shut the gates.
-  Pass log_waits(const StreamKey& stream, std::span<const NewWait> waits, gpu::Verdict verdict);
+  // Before the waits are enqueued. These throw kUnsupported if the daemon would not shut the gates.
+  Pass log_waits(StreamKey stream, std::span<const NewWait> waits, gpu::Verdict verdict);
+  [[gnu::always_inline]] Pass log_wait(StreamKey stream, Record record, Charge charge) {
+    Lock lock(mutex_);
+    guard(*record.hold->attachment);
+    StreamLog& log = log_of(stream);
+    const Pass pass{next_number(), log.gate};
+    log.add_wait(record, pass.number, charge);
+    if (is_breaking(record)) [[unlikely]] {
+      review_now(lock);
+    }
+    return pass;
+  }
   // For waits that could not be enqueued.
   void withdraw(const StreamKey& stream, Pass pass) noexcept;
 
   // Between a record's claim and its enqueue. False if the record is behind a failure already: it
   // must then not be enqueued, and its event will break.
-  [[nodiscard]] bool log_record(const StreamKey& stream, const Record& record,
-                                Predecessor predecessor) {
+  [[nodiscard]] bool log_record(StreamKey stream, Record record, Predecessor predecessor) {
     return is_idle_.load() || log_record_behind_waits(stream, record, predecessor);
   }
 
@@ -90,12 +101,6 @@ class StreamGuard {
   void check_at_exit(int status) noexcept;
 
  private:
-  struct Log {
-    std::uint32_t gate;
-    std::vector<GuardedWait> waits{};
-    std::vector<GuardedRecord> records{};
-  };
-
   // The charge of a wait that is on no log: a failed one, or a graph's.
   struct SharedCharge {
     std::weak_ptr<Charge> charge;
@@ -104,18 +109,40 @@ class StreamGuard {
 
   using Lock = std::unique_lock<base::LightMutex>;
 
-  bool log_record_behind_waits(const StreamKey& stream, const Record& record,
-                               Predecessor predecessor);
-  Log* find_log(const StreamKey& stream) noexcept;
-  Log& start_log(const StreamKey& stream);
+  // Asked after logging, as the gates may have been shut for this break and opened again already.
+  static bool is_breaking(Record record) noexcept {
+    return record.ring()->phase.load() != shm::kIntact;
+  }
+
+  void guard(Attachment& attachment) {
+    if (&attachment != last_guarded_) [[unlikely]] {
+      start_guarding(attachment);
+    }
+  }
+  StreamLog* find_log(StreamKey stream) noexcept {
+    return last_log_ != nullptr && last_log_->first == stream ? &last_log_->second
+                                                              : look_up_log(stream);
+  }
+  StreamLog& log_of(StreamKey stream) {
+    StreamLog* log = find_log(stream);
+    return log != nullptr ? *log : start_log(stream);
+  }
+  std::uint64_t next_number() noexcept {
+    const std::uint64_t number = last_number() + 1;
+    last_number_.store(number, std::memory_order_relaxed);
+    return number;
+  }
+
+  bool log_record_behind_waits(StreamKey stream, Record record, Predecessor predecessor);
+  StreamLog* look_up_log(StreamKey stream) noexcept;
+  StreamLog& start_log(StreamKey stream);
   void start_guarding(Attachment& attachment);
-  std::uint64_t next_number() noexcept;
   std::shared_ptr<Charge> share(Charge charge, std::uint64_t position);
   void visit_charges(const auto& visit) noexcept;
 
   bool review(Lock& lock);
   void review_now(Lock& lock);
-  void take_failures(const StreamKey& stream, Log& log, FailedWaits::Decisions& decisions);
+  void take_failures(const StreamKey& stream, StreamLog& log, FailedWaits::Decisions& decisions);
   [[nodiscard]] std::vector<HeldRecord> next_replayed_records(const gpu::Context& context) const;
   void tidy();
 
@@ -128,8 +155,9 @@ class StreamGuard {
   std::atomic<bool> is_idle_ = true;  // No stream has a log, and no wait has failed.
   std::atomic<std::uint64_t> last_number_ = shm::kFirstWaitNumber;
   std::vector<Attachment*> guarded_;  // Those whose gates are in use.
-  std::map<StreamKey, Log> logs_;
-  std::pair<const StreamKey, Log>* last_log_ = nullptr;
+  const Attachment* last_guarded_ = nullptr;
+  std::map<StreamKey, StreamLog> logs_;
+  std::pair<const StreamKey, StreamLog>* last_log_ = nullptr;
   std::array<std::size_t, shm::kGates> logs_at_gate_{};
   std::vector<SharedCharge> shared_charges_;
   std::multiset<std::pair<const gpu::Context*, const Hold*>> replayed_;

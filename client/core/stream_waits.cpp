@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <boost/container/flat_map.hpp>
 
 #include "client/core/graphs.hpp"
 #include "client/core/journal.hpp"
@@ -73,31 +74,24 @@ gpu::Operation wait_for(const Record& record, gpu::Context& context) {
           gpu::signal_at(context.locate_ring(record.ring()), record.position), record.position};
 }
 
-// Logs the waits and enqueues them. `operations` ends with a wait at each arena's first gate, which
-// becomes one at the stream's own.
-[[gnu::always_inline]] inline void enqueue_guarded(std::span<const StreamGuard::NewWait> waits,
-                                                   std::span<gpu::Operation> operations,
-                                                   const gpu::StreamInfo& info, void* stream,
-                                                   gpu::Verdict verdict) {
-  Process& process = Process::current();
-  process.start_gpu_work();
-  const StreamKey key{info.context, info.key};
-  const StreamGuard::Pass pass = process.guard().log_waits(key, waits, verdict);
-  for (gpu::Operation& at_gate : operations.subspan(waits.size())) {
-    at_gate.word = at_gate.word + pass.gate * sizeof(shm::Word64);
-    at_gate.value = pass.number;
-  }
+gpu::Location gates_of(const Record& record, gpu::Context& context) {
+  const Seat& seat = record.hold->attachment->seat;
+  return context.locate_gates(seat.arena, seat.client);
+}
+
+gpu::Operation wait_at(gpu::Location gates, StreamGuard::Pass pass) noexcept {
+  return {gpu::Operation::kWait, gates + pass.gate * sizeof(shm::Word64), pass.number};
+}
+
+[[gnu::always_inline]] inline void enqueue_logged(std::span<const gpu::Operation> operations,
+                                                  const gpu::StreamInfo& info, void* stream,
+                                                  StreamGuard::Pass pass) {
   try {
     info.context->enqueue(stream, operations);
   } catch (const std::exception&) {
-    process.guard().withdraw(key, pass);
+    Process::current().guard().withdraw({info.context, info.key}, pass);
     throw;
   }
-}
-
-gpu::Operation wait_at_gates(const Record& record, gpu::Context& context) {
-  const Seat& seat = record.hold->attachment->seat;
-  return {gpu::Operation::kWait, context.locate_gates(seat.arena, seat.client), 0};
 }
 
 void enqueue_waits(std::span<const StreamGuard::NewWait> waits, const gpu::StreamInfo& info,
@@ -112,15 +106,19 @@ void enqueue_waits(std::span<const StreamGuard::NewWait> waits, const gpu::Strea
   for (const auto& wait : waits) {
     operations.push_back(wait_for(wait.record, context));
   }
-  Few<const Attachment*> arenas;
+  boost::container::small_flat_map<const Attachment*, gpu::Location, 1> gates;
   for (const auto& wait : waits) {
-    if (std::ranges::find(arenas, wait.record.hold->attachment) == arenas.end()) {
-      arenas.push_back(wait.record.hold->attachment);
-      operations.push_back(wait_at_gates(wait.record, context));
-    }
+    gates.try_emplace(wait.record.hold->attachment, gates_of(wait.record, context));
   }
+  operations.reserve(operations.size() + gates.size());
   const gpu::Verdict verdict = status != nullptr ? context.take_verdict() : gpu::Verdict{};
-  enqueue_guarded(waits, {operations.data(), operations.size()}, info, stream, verdict);
+  Process& process = Process::current();
+  process.start_gpu_work();
+  const StreamGuard::Pass pass = process.guard().log_waits({&context, info.key}, waits, verdict);
+  for (const auto& [arena, first_gate] : gates) {
+    operations.push_back(wait_at(first_gate, pass));
+  }
+  enqueue_logged({operations.data(), operations.size()}, info, stream, pass);
   if (status != nullptr) {
     context.enqueue_verdict(stream, verdict, status);
   }
@@ -170,9 +168,15 @@ void wait_on_gpu(std::span<const Fence> fences, gpu::Driver& driver, void* strea
       record && must_wait(fence, *record, stream)) {
     const gpu::StreamInfo info = driver.inspect(stream);
     info.context->prepare_to_fail();
-    std::array operations{wait_for(*record, *info.context), wait_at_gates(*record, *info.context)};
-    const StreamGuard::NewWait wait{*record, fence.event->charge_for(options)};
-    enqueue_guarded({&wait, 1}, operations, info, stream, {});
+    std::array<gpu::Operation, 2> operations;
+    operations[0] = wait_for(*record, *info.context);
+    const gpu::Location gates = gates_of(*record, *info.context);
+    Process& process = Process::current();
+    process.start_gpu_work();
+    const StreamGuard::Pass pass = process.guard().log_wait({info.context, info.key}, *record,
+                                                            fence.event->charge_for(options));
+    operations[1] = wait_at(gates, pass);
+    enqueue_logged(operations, info, stream, pass);
   }
 }
 

@@ -14,12 +14,36 @@ constexpr auto kPollPeriod = 200us;
 
 CUstream as_stream(void* pointer) noexcept { return static_cast<CUstream>(pointer); }
 
+void describe(const Operation& operation, CUstreamBatchMemOpParams& to) noexcept {
+  const auto& [kind, word, value] = operation;
+  if (kind == Operation::kWrite) {
+    to.writeValue = {CU_STREAM_MEM_OP_WRITE_VALUE_64,
+                     word.device,
+                     {.value64 = value},
+                     CU_STREAM_WRITE_VALUE_DEFAULT,
+                     0};
+  } else {
+    to.waitValue = {CU_STREAM_MEM_OP_WAIT_VALUE_64,
+                    word.device,
+                    {.value64 = value},
+                    CU_STREAM_WAIT_VALUE_GEQ,
+                    0};
+  }
+}
+
 }  // namespace
 
 void CudaContext::enqueue(void* stream, std::span<const Operation> operations) {
-  // One is a record, and two are a wait. The subtraction wraps for none.
-  if (operations.size() - 1 >= 2 || submit(as_stream(stream), operations) != CUDA_SUCCESS)
-      [[unlikely]] {
+  CUresult result = CUDA_ERROR_NOT_SUPPORTED;
+  if (operations.size() == 1) {  // Nearly every record.
+    result = submit(as_stream(stream), operations);
+  } else if (operations.size() == 2) {  // Nearly every wait.
+    std::array<CUstreamBatchMemOpParams, 2> batch;
+    describe(operations[0], batch[0]);
+    describe(operations[1], batch[1]);
+    result = api_.batch(as_stream(stream), batch.size(), batch.data(), 0);
+  }
+  if (result != CUDA_SUCCESS) [[unlikely]] {
     enqueue_any(stream, operations);
   }
 }
@@ -50,20 +74,7 @@ CUresult CudaContext::submit_batch(CUstream stream, std::span<const Operation> o
   boost::container::small_vector<CUstreamBatchMemOpParams, 16> batch(
       operations.size(), boost::container::default_init);
   for (std::size_t i = 0; i < operations.size(); ++i) {
-    const auto& [kind, word, value] = operations[i];
-    if (kind == Operation::kWrite) {
-      batch[i] = {.writeValue = {CU_STREAM_MEM_OP_WRITE_VALUE_64,
-                                 word.device,
-                                 {.value64 = value},
-                                 CU_STREAM_WRITE_VALUE_DEFAULT,
-                                 0}};
-    } else {
-      batch[i] = {.waitValue = {CU_STREAM_MEM_OP_WAIT_VALUE_64,
-                                word.device,
-                                {.value64 = value},
-                                CU_STREAM_WAIT_VALUE_GEQ,
-                                0}};
-    }
+    describe(operations[i], batch[i]);
   }
   return api_.batch(stream, static_cast<unsigned>(batch.size()), batch.data(), 0);
 }
