@@ -66,6 +66,9 @@ void Process::prepare_exit(int status) noexcept {
     return;  // The daemon treats it as a death.
   }
   process->guard_.check_at_exit(status);
+  if (Keeper* keeper = process->keeper_.load()) {
+    keeper->expected_producers().abandon();
+  }
   process->attachments_.for_each([status](const Attachment& attachment) {
     attachment.seat.slot().exited_cleanly.store(status == 0 ? 1 : 0);
   });

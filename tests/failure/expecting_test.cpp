@@ -227,6 +227,17 @@ ISOLATED_TEST(Expecting, ItOutlivesTheCallersEventButNotTheWorkerOrABreak) {
   EXPECT_THROW(Event::open("lost"), NotFound);
 }
 
+ISOLATED_TEST(Expecting, ACallerThatExitsCleanlyMeanwhileIsLost) {
+  const Daemon daemon;
+  Event event;
+  const Peer worker = stranger();
+  const Child launcher([&] {
+    event.expect_producer(worker.pid());
+    exit_normally();
+  });
+  EXPECT_EQ(verdict_of(event.fence(1)), lost(launcher.pid()));
+}
+
 ISOLATED_TEST(Expecting, AForkedChildInheritsNothingOfIt) {
   const Daemon daemon;
   Event event;
