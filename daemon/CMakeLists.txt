@@ -10,6 +10,7 @@ add_library(
   domain/debtors.cpp
   domain/desertion.cpp
   domain/domain.cpp
+  domain/epitaphs.cpp
   domain/events.cpp
   domain/hosted_arena.cpp
   domain/inspector.cpp

@@ -117,6 +117,9 @@ void Breaker::shut_gates_of_holders() {
 void Breaker::release(const Pin& event) {
   const std::uint32_t holds = event.ring()->daemon_holds.fetch_and(~shm::kKept);
   shm::release_waiters(event.ring());
+  if ((holds & shm::kKept) != 0) {
+    epitaphs_.write(event);
+  }
   if ((holds & shm::kRetired) != 0) {
     event.arena().retired.insert(event.ring().index());
     event.arena().last_retirement = setting_.now();

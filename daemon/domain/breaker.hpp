@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "daemon/domain/arenas.hpp"
+#include "daemon/domain/epitaphs.hpp"
 #include "daemon/log.hpp"
 #include "shm/breaking.hpp"
 
@@ -36,6 +37,7 @@ class Breaker {
   Instant poll(Instant now);
 
   [[nodiscard]] const BreakCounts& counts() const noexcept { return counts_; }
+  [[nodiscard]] Epitaphs& epitaphs() noexcept { return epitaphs_; }
 
  private:
   // An event with no producer left. It breaks once the records up to `last` have completed.
@@ -56,6 +58,7 @@ class Breaker {
   std::map<Pin::Key, Orphan> orphans_;
   Instant next_raise_;
   BreakCounts counts_;
+  Epitaphs epitaphs_;
 };
 
 }  // namespace evring::daemon

@@ -99,6 +99,9 @@ EventView Events::create(const std::string& name, const shm::Labels& labels) {
 }
 
 EventView Events::get(const Selector& selector) {
+  if (const Epitaph* epitaph = epitaph_of(selector)) {
+    return epitaph->event;
+  }
   const std::optional<Pin> event = find(selector);
   return event ? view_of(*event)
                : EventView{.handle = std::get<shm::Handle>(selector), .finished = true};
@@ -130,6 +133,10 @@ Page<EventView> Events::list(Cursor from, std::size_t count, const std::string& 
 }
 
 void Events::remove(const Selector& selector) {
+  if (const auto* name = std::get_if<std::string>(&selector);
+      name != nullptr && breaker_.epitaphs().erase(*name)) {
+    return;
+  }
   if (const std::optional<Pin> event = find(selector)) {
     event->ring()->daemon_holds.fetch_and(~shm::kKept);
     Names::unbind(*event);
@@ -172,6 +179,10 @@ std::uint64_t Events::record(const Selector& selector, std::uint64_t expected, b
 }
 
 RecordState Events::query(const Selector& selector, std::uint64_t sequence) {
+  if (const Epitaph* epitaph = epitaph_of(selector)) {
+    epitaph->require_completed(sequence);
+    return {sequence, true};
+  }
   const std::optional<Pin> event = find(selector, sequence_named(selector, sequence));
   sequence = sequence_meant(selector, event, sequence);
   return {sequence, has_completed(event, sequence)};
@@ -191,6 +202,11 @@ void Events::bind_name(const std::string& name, const shm::Handle& handle) {
 
 void Events::wait(CallId call, const Selector& selector, std::uint64_t sequence,
                   base::Nanos timeout, Answer answer, const shm::ProcessInfo& caller) {
+  if (const Epitaph* epitaph = epitaph_of(selector)) {
+    epitaph->require_completed(sequence);
+    answer.succeed({.sequence = sequence});
+    return;
+  }
   const std::optional<Pin> event = find(selector, sequence_named(selector, sequence));
   sequence = sequence_meant(selector, event, sequence);
   if (!event || has_completed(event, sequence)) {
@@ -241,6 +257,11 @@ std::optional<Pin> Events::find(const Selector& selector, std::uint64_t sequence
     arena.losses.require_finished(arena.ring(handle.ring), handle.base, sequence);
   }
   return event;
+}
+
+const Epitaph* Events::epitaph_of(const Selector& selector) {
+  const auto* name = std::get_if<std::string>(&selector);
+  return name != nullptr ? breaker_.epitaphs().find(*name) : nullptr;
 }
 
 Pin Events::require_live(const Selector& selector) {

@@ -65,6 +65,8 @@ class Events {
   // Nothing if the event is gone, having completed its records up to `sequence`, or all if that is
   // 0.
   std::optional<Pin> find(const Selector& selector, std::uint64_t sequence = 0);
+  // Null unless the selector is the name that a kept event lost by breaking.
+  const Epitaph* epitaph_of(const Selector& selector);
   Pin require_live(const Selector& selector);
   Pin new_event(std::uint64_t group);
   void require_room_to_wait() const;
@@ -73,6 +75,7 @@ class Events {
   Arenas& arenas_;
   Breaker& breaker_;
   Names names_{setting_, arenas_, [this](const std::string& name, const Pin& event) {
+                 breaker_.epitaphs().erase(name);
                  waits_.name_appeared(name, event);
                  watches_.name_appeared(name, event);
                }};

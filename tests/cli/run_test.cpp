@@ -55,6 +55,25 @@ TEST_F(Stages, AFailureTellsTheWaiterTheCommandAndItsStatus) {
   EXPECT_TRUE(exits(waiter.finish(), 1, "`sh -c exit 3` exited with status 3; culprit: pid "));
 }
 
+TEST_F(Stages, AFailureIsToldToThoseWhoComeLaterUntilTheNameIsUsedAgain) {
+  output_of(cli({"create", "job"}));
+  output_of(run_command(stage("true")));
+  EXPECT_TRUE(exits(run_command(stage("exit 3")), 3));
+  in_child([] { const std::vector<Event> on_reused_rings(256); });
+
+  EXPECT_EQ(output_of(run_command(wait_for(1))), "1 completed\n");
+  for (const Words& late : {wait_for(2), wait_for(3), cli_words({"wait", "job"})}) {
+    EXPECT_TRUE(exits(run_command(late), 1, "exited with status 3"));
+  }
+  EXPECT_TRUE(has(output_of(cli({"show", "job"})), "exited with status 3"));
+  EXPECT_TRUE(exits(run_command(stage("exit 9")), 1, "job is broken, so nothing was run"));
+
+  output_of(cli({"create", "job"}));
+  EXPECT_TRUE(exits(run_command(stage("exit 9")), 9));
+  output_of(cli({"delete", "job"}));
+  EXPECT_TRUE(exits(run_command(wait_for(1)), 1, "NotFound"));
+}
+
 TEST_F(Stages, ALongCommandLineLeavesRoomForTheStatus) {
   output_of(cli({"create", "job"}));
   Command waiter(wait_for(1));
