@@ -26,6 +26,14 @@ std::uint64_t hash_of_event(const RingRef& ring) noexcept {
       std::array<std::uint64_t, 3>{ring.arena().id()[0], ring.index(), base_of(*ring)});
 }
 
+// Stands for one occupant of a client slot and one event. It is never 0.
+std::uint32_t leaver_mark(const RingRef& ring, std::uint32_t client) noexcept {
+  const auto attached_at =
+      static_cast<std::uint64_t>(ring.arena().client(client).attached_at.load());
+  const std::array<std::uint64_t, 3> words = {client, attached_at, base_of(*ring)};
+  return static_cast<std::uint32_t>(base::checksum(words) >> 32) | 1;
+}
+
 void write_report(const RingRef& ring, const Report& report) noexcept {
   try_write_notes(ring, kHasReport | kHasOrigin, [&](Notes& notes) {
     notes.origin.store(report.origin != 0 ? report.origin : hash_of_event(ring));
@@ -71,6 +79,7 @@ void request_break(const RingRef& ring, const Report& report) noexcept {
 void withdraw_producer(const RingRef& ring, std::uint32_t client, Code cause) noexcept {
   // The bit goes last: if the client dies before that, the daemon does all this again.
   if (cause != kNoDeparture) {
+    ring->leavers[client % ring->leavers.size()].store(leaver_mark(ring, client));
     ring->notes.fetch_and(~kHasLeaver);
     ring->departure.store(static_cast<std::uint32_t>(cause) | client << kLeaverShift);
   }
@@ -86,6 +95,17 @@ void note_departure(const RingRef& ring, const ProcessInfo& leaver, Code cause) 
     store(notes.leaver, leaver);
     notes.leaver_of.store(departure);
   });
+}
+
+std::vector<std::uint32_t> leavers_of(const RingRef& ring) {
+  std::vector<std::uint32_t> leavers;
+  for (std::uint32_t client = 0; client < ring.arena().geometry().clients.count; ++client) {
+    const std::uint32_t mark = ring->leavers[client % ring->leavers.size()].load();
+    if (mark != 0 && mark == leaver_mark(ring, client)) {
+      leavers.push_back(client);
+    }
+  }
+  return leavers;
 }
 
 void call_daemon(const RingRef& ring) noexcept {

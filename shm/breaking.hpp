@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "base/error.hpp"
 #include "shm/arena.hpp"
@@ -58,6 +59,10 @@ inline constexpr base::Code kNoDeparture = base::Code::kOk;
 // Notes the departure of a process that was expected to produce, and ended without being a client.
 // Its stand-in calls this first, and then withdraws.
 void note_departure(const RingRef& ring, const ProcessInfo& leaver, base::Code cause) noexcept;
+
+// The clients that have left the event's producers and whose slots have not passed on. It may miss
+// those with an older library, and one of two whose indices share a place in Ring::leavers.
+std::vector<std::uint32_t> leavers_of(const RingRef& ring);
 
 // Has the daemon look at the ring, after any of the above.
 void call_daemon(const RingRef& ring) noexcept;

@@ -146,7 +146,9 @@ struct alignas(64) Ring {
   Word64 read;          // The last position published: "the latest record". Recorders raise it.
   Word64 gpu_high;      // The last GPU record before `write`'s own, by a host that claims after it.
   Word64 last_promise;  // The last position that was claimed for a promise, by its recorder.
-  std::array<Word64, 12> reserved_c;
+  // Who has left the producers, which `departure` tells only of the last. Each leaver writes a mark
+  // (breaking.cpp) at its client index modulo the size. Marks of earlier events match nobody.
+  std::array<Word32, 24> leavers;
 
   // The last position completed on each slot. GPUs write and wait on these directly.
   std::array<Word64, kSlots> signals;
@@ -334,8 +336,8 @@ static_assert(sizeof(Ring) == 768 && offsetof(Ring, wake) == 8 && offsetof(Ring,
               offsetof(Ring, is_replayed) == 68 && offsetof(Ring, device) == 72 &&
               offsetof(Ring, last_loss) == 88 && offsetof(Ring, write) == 128 &&
               offsetof(Ring, read) == 136 && offsetof(Ring, gpu_high) == 144 &&
-              offsetof(Ring, last_promise) == 152 && offsetof(Ring, signals) == 256 &&
-              offsetof(Ring, not_done) == 512);
+              offsetof(Ring, last_promise) == 152 && offsetof(Ring, leavers) == 160 &&
+              offsetof(Ring, signals) == 256 && offsetof(Ring, not_done) == 512);
 static_assert(sizeof(Ledger) == 272 && offsetof(Ledger, claims) == 16);
 static_assert(sizeof(Waiter) == 64 && offsetof(Waiter, ring) == 4 && offsetof(Waiter, base) == 8 &&
               offsetof(Waiter, position) == 16 && offsetof(Waiter, since) == 24 &&

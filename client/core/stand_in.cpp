@@ -1,5 +1,7 @@
 #include "client/core/stand_in.hpp"
 
+#include <algorithm>
+
 #include "client/core/attachment.hpp"
 #include "shm/breaking.hpp"
 
@@ -34,7 +36,9 @@ bool StandIn::has_worker_declared() const {
   bool is_producer = false;
   hold_.ring.producers().for_each(
       [&](std::uint32_t client) { is_producer = is_producer || is_worker(client); });
-  return is_producer || was_worker_last_to_leave();
+  return is_producer || was_worker_last_to_leave() ||
+         std::ranges::any_of(shm::leavers_of(hold_.ring),
+                             [&](std::uint32_t client) { return is_worker(client); });
 }
 
 bool StandIn::was_worker_last_to_leave() const {

@@ -168,6 +168,27 @@ ISOLATED_TEST(Expecting, AWorkersCloseCountsWhileItLivesAndNoOtherDoes) {
   EXPECT_EQ(verdict_of(event.fence(3)), closed(worker.pid()));
 }
 
+ISOLATED_TEST(Expecting, WorkersThatAllComeAndGoBetweenTwoLooksAreAllSeen) {
+  const Daemon daemon;
+  Event event;
+  std::list<Child> workers;
+  while (workers.size() < 8) {
+    workers.emplace_back(late_producer_of(event));
+  }
+  const Peer launcher([&](Channel& parent) {
+    for (const Child& worker : workers) {
+      event.expect_producer(worker.pid());
+    }
+    stand_by(parent);
+  });
+  launcher.suspend();
+  for (const Child& worker : workers) {
+    let_run(worker);
+  }
+  launcher.resume();
+  EXPECT_EQ(verdict_of(event.fence(9)), closed(workers.back().pid()));
+}
+
 ISOLATED_TEST(Expecting, AWorkerIsNotTakenForTheLeaverWhoseSlotItHas) {
   const Daemon daemon;
   Event event({.producer = true});
