@@ -1,13 +1,15 @@
 #include "client/core/failed_waits.hpp"
 
 #include <algorithm>
-#include <set>
 #include <string_view>
 
 namespace evring::client {
 namespace {
 
 using base::Code;
+
+// How long the program has to learn of a failure by itself, while the stream stands still.
+constexpr auto kTimeToCheck = std::chrono::seconds(1);
 
 constexpr std::size_t kTellingsKept = 1024;
 
@@ -17,6 +19,9 @@ constexpr std::size_t kExcusedKeptPerStream = 64;
 // While a graph's failed wait stands still, the records of other streams get this long to show that
 // they are not behind it, by completing.
 constexpr auto kTimeForBystanders = std::chrono::milliseconds(250);
+
+// A fence that is still held after this long is taken to be held on purpose.
+constexpr auto kTimeToDrop = std::chrono::milliseconds(100);
 
 constexpr std::string_view kBehindAFailedWait = "it was recorded behind a failed wait: ";
 
@@ -81,19 +86,28 @@ void FailedWaits::note_told(const shm::Report& report, std::uint64_t number) {
   }
 }
 
-void FailedWaits::decide(Decisions& decisions) {
+void FailedWaits::decide(const ByGate& enqueued, Decisions& decisions) {
   const base::Instant now = base::Clock::now();
-  find_who_is_in_charge(now);
+  find_who_is_in_charge(enqueued, now);
+  std::map<StreamKey, std::uint64_t> first_held_back;
   for (Failure& failure : failures_) {
     failure.break_due_events(now);
-    const bool is_settled = failure.behind.empty() && !failure.unchecked_since;
-    decisions.is_waiting = decisions.is_waiting || !is_settled;
-    failure.has_passed = failure.has_passed || is_settled;
-    Wait& wait = failure.wait;
-    if (failure.has_passed && wait.let_pass) {
-      decisions.passing_replays.push_back(std::exchange(wait.let_pass, {}));
-    } else if (!failure.has_passed && !wait.stream.is_any()) {
+    decisions.is_waiting = decisions.is_waiting || !failure.is_settled();
+    if (const Wait& wait = failure.wait;
+        !failure.is_settled() && !failure.has_passed && !wait.stream.is_any()) {
+      std::uint64_t& first = first_held_back.try_emplace(wait.stream, wait.number).first->second;
+      first = std::min(first, wait.number);
       decisions.limits[wait.gate] = std::min(decisions.limits[wait.gate], wait.number - 1);
+    }
+  }
+  for (Failure& failure : failures_) {
+    const auto first = first_held_back.find(failure.wait.stream);
+    if (failure.is_settled() &&
+        (first == first_held_back.end() || failure.wait.number < first->second)) {
+      failure.has_passed = true;
+      if (failure.wait.let_pass) {
+        decisions.passing_replays.push_back(std::exchange(failure.wait.let_pass, {}));
+      }
     }
   }
   failures_.remove_if([](const Failure& each) { return each.is_told() && each.behind.empty(); });
@@ -102,27 +116,43 @@ void FailedWaits::decide(Decisions& decisions) {
 
 // To take charge of one wait is to take charge of those that the same failure has ended on the same
 // stream, such as the wait inside a shared tensor. A held fence also covers its other waits.
-void FailedWaits::find_who_is_in_charge(base::Instant now) {
-  std::set<std::pair<StreamKey, Identity>> checked;
-  std::set<std::pair<StreamKey, Identity>> held;
-  std::set<Place> held_fences;
+void FailedWaits::find_who_is_in_charge(const ByGate& enqueued, base::Instant now) {
+  Cover checked;
+  Cover held;
+  // Even a program that ignores a fence holds it during the wait's call, and for a moment after.
+  // That must not let go of work that is standing behind another wait.
+  Cover kept;
   for (const Failure& failure : failures_) {
-    if (failure.wait.charge->is_checked) {
-      checked.emplace(failure.wait.stream, identity_of(failure.report));
+    const Wait& wait = failure.wait;
+    if (wait.charge->is_checked) {
+      checked.streams.emplace(wait.stream, identity_of(failure.report));
     }
-    if (failure.wait.charge->holder != nullptr) {
-      held.emplace(failure.wait.stream, identity_of(failure.report));
-      held_fences.insert(failure.awaited);
+    if (wait.charge->holder != nullptr) {
+      held.add(failure);
+      if (now - failure.noticed_at >= kTimeToDrop &&
+          (wait.stream.is_any() || enqueued[wait.gate] >= wait.number)) {
+        kept.add(failure);
+      }
     }
   }
   for (Failure& failure : failures_) {
-    const std::pair on_its_stream(failure.wait.stream, identity_of(failure.report));
-    failure.is_excused = failure.is_excused || checked.contains(on_its_stream);
+    failure.is_excused = failure.is_excused || checked.covers(failure);
     const bool is_in_charge = failure.is_told() || failure.is_excused ||
-                              held.contains(on_its_stream) || held_fences.contains(failure.awaited);
+                              failure.wait.charge->holder != nullptr ||
+                              (failure.has_passed ? held : kept).covers(failure);
     failure.unchecked_since =
         is_in_charge ? std::nullopt : std::optional(failure.unchecked_since.value_or(now));
   }
+}
+
+void FailedWaits::Cover::add(const Failure& failure) {
+  streams.emplace(failure.wait.stream, identity_of(failure.report));
+  fences.insert(failure.awaited);
+}
+
+bool FailedWaits::Cover::covers(const Failure& failure) const {
+  return streams.contains({failure.wait.stream, identity_of(failure.report)}) ||
+         fences.contains(failure.awaited);
 }
 
 // The oldest stay, since theirs is the culprit that later records name.
@@ -134,9 +164,10 @@ void FailedWaits::forget_surplus() {
   });
 }
 
-std::optional<FailedWaits::Unchecked> FailedWaits::find_unchecked(base::Nanos patience) {
-  const auto found = std::ranges::find_if(failures_, [&](const Failure& each) {
-    return each.unchecked_since && base::Clock::now() - *each.unchecked_since >= patience;
+std::optional<FailedWaits::Unchecked> FailedWaits::find_unchecked() {
+  const auto found = std::ranges::find_if(failures_, [](const Failure& each) {
+    return each.unchecked_since &&
+           (each.has_passed || base::Clock::now() - *each.unchecked_since >= kTimeToCheck);
   });
   return found != failures_.end() ? std::optional(give_up_on(*found)) : std::nullopt;
 }
@@ -156,7 +187,7 @@ FailedWaits::Unchecked FailedWaits::give_up_on(const Failure& unchecked) {
       }
     }
   }
-  return {unchecked.wait.stream.context, unchecked.error};
+  return {unchecked.wait.stream.context, unchecked.error, unchecked.has_passed};
 }
 
 std::vector<std::function<void()>> FailedWaits::forget(const gpu::Context& context) {

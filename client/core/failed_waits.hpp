@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <utility>
@@ -36,11 +37,13 @@ class FailedWaits {
   struct Unchecked {
     gpu::Context* context;
     std::string error;
+    bool has_passed;  // The work behind it may have run.
   };
 
+  using ByGate = std::array<std::uint64_t, shm::kGates>;
+
   struct Decisions {
-    // For each gate, the last wait that may pass.
-    std::array<std::uint64_t, shm::kGates> limits;
+    ByGate limits;  // The last wait that may pass.
     std::vector<std::function<void()>> passing_replays{};
     bool is_waiting = false;  // For something that will ring no bell.
   };
@@ -58,10 +61,12 @@ class FailedWaits {
   void note_told(const shm::Report& report, std::uint64_t number);
 
   // Asks for the breaks that are due, and lowers the limits for the streams that must stand still.
-  void decide(Decisions& decisions);
+  // `enqueued` has the last waits whose calls have returned.
+  void decide(const ByGate& enqueued, Decisions& decisions);
 
-  // One that has been so for `patience`. The breaks behind it wait for nothing any more.
-  std::optional<Unchecked> find_unchecked(base::Nanos patience);
+  // One that has had its time, or whose fence was dropped after its stream had gone on. The breaks
+  // behind it wait for nothing any more.
+  std::optional<Unchecked> find_unchecked();
   // At exit, when holding a fence no longer promises a check.
   std::optional<Unchecked> find_untold();
 
@@ -99,14 +104,24 @@ class FailedWaits {
     std::map<Place, Behind> behind{};  // Until their events have broken.
 
     [[nodiscard]] bool is_told() const noexcept { return told_at != kNotTold; }
+    [[nodiscard]] bool is_settled() const noexcept { return behind.empty() && !unchecked_since; }
     void put_behind(const GuardedRecord& made);
     [[nodiscard]] bool must_let_finish(const Behind& record, base::Instant now) const;
     void break_event_of(const Record& record) const;
     void break_due_events(base::Instant now);
   };
 
+  // The failures that the program has taken charge of in one way.
+  struct Cover {
+    std::set<std::pair<StreamKey, Identity>> streams;
+    std::set<Place> fences;
+
+    void add(const Failure& failure);
+    [[nodiscard]] bool covers(const Failure& failure) const;
+  };
+
   static Identity identity_of(const shm::Report& report) noexcept;
-  void find_who_is_in_charge(base::Instant now);
+  void find_who_is_in_charge(const ByGate& enqueued, base::Instant now);
   Unchecked give_up_on(const Failure& unchecked);
   void forget_surplus();
 

@@ -13,11 +13,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// How long the program has to learn of a failure by itself before its work is stopped.
-constexpr auto kTimeToCheck = 1s;
 constexpr auto kTidyPeriod = 100ms;
 
-using Gates = std::array<std::uint64_t, shm::kGates>;
+using Gates = FailedWaits::ByGate;
 
 Gates read_gates(const Attachment& attachment) noexcept {
   Gates values{};
@@ -215,7 +213,7 @@ void StreamGuard::visit_charges(const auto& visit) noexcept {
 }
 
 void StreamGuard::drop_fence(FenceHolder& holder, std::uint64_t position) noexcept {
-  const Lock lock(mutex_);
+  Lock lock(mutex_);
   visit_charges([&](Charge& charge, std::uint64_t awaited) {
     const bool is_it = charge.holder == &holder && awaited == position;
     if (is_it) {
@@ -223,14 +221,30 @@ void StreamGuard::drop_fence(FenceHolder& holder, std::uint64_t position) noexce
     }
     return is_it;
   });
+  if (!failed_.empty()) [[unlikely]] {
+    review_after_drop(lock);
+  }
 }
 
 void StreamGuard::drop_fences(FenceHolder& holder) noexcept {
-  const Lock lock(mutex_);
+  Lock lock(mutex_);
   visit_charges([&](Charge& charge, std::uint64_t /*awaited*/) {
     charge.holder = charge.holder == &holder ? nullptr : charge.holder;
     return false;
   });
+  if (!failed_.empty()) [[unlikely]] {
+    review_after_drop(lock);
+  }
+}
+
+// No gate holds a stream that has passed a failed wait because its fence was held. Once that fence
+// goes unchecked, the stream must be stopped before the program can give it more work.
+void StreamGuard::review_after_drop(Lock& lock) noexcept try {
+  review_now(lock);
+  lock.lock();
+  stop_unchecked(lock);
+} catch (const std::exception&) {
+  return;  // Out of memory. The guard's thread stops it later.
 }
 
 void StreamGuard::let_go_of(const Hold& event) noexcept try {
@@ -265,10 +279,15 @@ void StreamGuard::check_at_exit(int status) noexcept try {
   Lock lock(mutex_);
   review(lock);
   lock.lock();
-  if (const auto unchecked = failed_.find_untold();
-      unchecked && !std::exchange(has_reported_, true)) {
-    lock.unlock();
-    report_unchecked_at_exit(*unchecked, status);
+  const auto untold = failed_.find_untold();
+  const bool is_to_report = untold && !std::exchange(has_reported_, true);
+  const bool is_success = !untold && !has_run_unchecked_;
+  lock.unlock();
+  if (is_to_report) {
+    report_unchecked_at_exit(*untold);
+  }
+  if (!is_success && status == 0) {
+    exit_as_failure();
   }
 } catch (const std::exception&) {
   return;
@@ -289,7 +308,9 @@ bool StreamGuard::review(Lock& lock) {
   for (auto& [stream, log] : logs_) {
     take_failures(stream, log, decisions);
   }
-  failed_.decide(decisions);
+  Gates enqueued{};
+  std::ranges::copy(enqueued_, enqueued.begin());
+  failed_.decide(enqueued, decisions);
   for (std::size_t i = 0; i < guarded_.size(); ++i) {
     set_gates(*guarded_[i], as_read[i], decisions.limits);
   }
@@ -401,10 +422,16 @@ bool StreamGuard::make_round(bool is_time_to_tidy) {
   if (is_time_to_tidy) {
     tidy();
   }
-  const auto unchecked = failed_.find_unchecked(kTimeToCheck);
+  return stop_unchecked(lock) || is_waiting;
+}
+
+// Returns whether there was any work to stop. It unlocks if so.
+bool StreamGuard::stop_unchecked(Lock& lock) {
+  const auto unchecked = failed_.find_unchecked();
   if (!unchecked) {
-    return is_waiting;
+    return false;
   }
+  has_run_unchecked_ = has_run_unchecked_ || unchecked->has_passed;
   lock.unlock();
   stop_unchecked_work(*unchecked);
   lock.lock();

@@ -58,6 +58,11 @@ class StreamGuard {
     }
     return pass;
   }
+  // Once they have been. Of two threads at one gate the earlier may win, which errs on the safe
+  // side.
+  void note_enqueued(Pass pass) noexcept {
+    enqueued_[pass.gate].store(pass.number, std::memory_order_relaxed);
+  }
   // For waits that could not be enqueued.
   void withdraw(const StreamKey& stream, Pass pass) noexcept;
 
@@ -145,6 +150,8 @@ class StreamGuard {
   void take_failures(const StreamKey& stream, StreamLog& log, FailedWaits::Decisions& decisions);
   [[nodiscard]] std::vector<HeldRecord> next_replayed_records(const gpu::Context& context) const;
   void tidy();
+  void review_after_drop(Lock& lock) noexcept;
+  bool stop_unchecked(Lock& lock);
 
   [[noreturn]] void run() noexcept;
   std::vector<base::FutexValue> read_bells();
@@ -154,6 +161,7 @@ class StreamGuard {
   base::LightMutex mutex_;
   std::atomic<bool> is_idle_ = true;  // No stream has a log, and no wait has failed.
   std::atomic<std::uint64_t> last_number_ = shm::kFirstWaitNumber;
+  std::array<std::atomic<std::uint64_t>, shm::kGates> enqueued_{};
   std::vector<Attachment*> guarded_;  // Those whose gates are in use.
   const Attachment* last_guarded_ = nullptr;
   std::map<StreamKey, StreamLog> logs_;
@@ -162,7 +170,8 @@ class StreamGuard {
   std::vector<SharedCharge> shared_charges_;
   std::multiset<std::pair<const gpu::Context*, const Hold*>> replayed_;
   FailedWaits failed_;
-  bool has_reported_ = false;  // At exit, whose handler runs more than once.
+  bool has_run_unchecked_ = false;  // Work has run behind a failed wait whose fence was dropped.
+  bool has_reported_ = false;       // At exit, whose handler runs more than once.
 };
 
 }  // namespace evring::client

@@ -86,12 +86,14 @@ gpu::Operation wait_at(gpu::Location gates, StreamGuard::Pass pass) noexcept {
 [[gnu::always_inline]] inline void enqueue_logged(std::span<const gpu::Operation> operations,
                                                   const gpu::StreamInfo& info, void* stream,
                                                   StreamGuard::Pass pass) {
+  StreamGuard& guard = Process::current().guard();
   try {
     info.context->enqueue(stream, operations);
   } catch (const std::exception&) {
-    Process::current().guard().withdraw({info.context, info.key}, pass);
+    guard.withdraw({info.context, info.key}, pass);
     throw;
   }
+  guard.note_enqueued(pass);
 }
 
 void enqueue_waits(std::span<const StreamGuard::NewWait> waits, const gpu::StreamInfo& info,

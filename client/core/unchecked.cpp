@@ -45,12 +45,13 @@ void stop_unchecked_work(const FailedWaits::Unchecked& unchecked) noexcept {
   }
 }
 
-void report_unchecked_at_exit(const FailedWaits::Unchecked& unchecked, int status) noexcept {
+void report_unchecked_at_exit(const FailedWaits::Unchecked& unchecked) noexcept {
   print_unchecked(unchecked, "The results of its GPU work cannot be trusted");
-  if (status == 0) {
-    std::fflush(nullptr);
-    _exit(EXIT_FAILURE);
-  }
+}
+
+void exit_as_failure() noexcept {
+  std::fflush(nullptr);
+  _exit(EXIT_FAILURE);
 }
 
 }  // namespace evring::client

@@ -9,7 +9,9 @@ namespace evring::client {
 // Fails the context as a device-side assert does, or else ends the process.
 void stop_unchecked_work(const FailedWaits::Unchecked& unchecked) noexcept;
 
-// For a process that is exiting with `status`. It does not return if that is 0.
-void report_unchecked_at_exit(const FailedWaits::Unchecked& unchecked, int status) noexcept;
+void report_unchecked_at_exit(const FailedWaits::Unchecked& unchecked) noexcept;
+
+// In the place of an exit with status 0.
+[[noreturn]] void exit_as_failure() noexcept;
 
 }  // namespace evring::client

@@ -4,12 +4,13 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <chrono>
 #include <functional>
 #include <optional>
 #include <string>
 #include <thread>
-#include <vector>
+#include <utility>
 
 #include "tests/conformance/fixture.hpp"
 #include "tests/conformance/native.hpp"
@@ -198,6 +199,24 @@ TEST_P(UncheckedOnCuda, AFenceThatWasWaitedForTwiceIsDroppedOnce) {
   });
 }
 
+TEST_P(UncheckedOnCuda, AFenceThatLivesOnlyForItsBlockedCallLetsNoWorkGo) {
+  expect_stopped([](TestStream& stream, Inputs& inputs, const auto& lose) {
+    stream.wait(inputs.first);
+    stream.check(1);
+    // The stream's queue fills up, and the last call returns only when the stream has failed.
+    std::atomic<int> calls = 0;
+    const std::jthread enqueuer([&] {
+      while (error_of([&] { stream.wait(inputs.first); }) == "none") {
+        ++calls;
+      }
+    });
+    for (int before = -1; std::exchange(before, calls) != calls;) {
+      std::this_thread::sleep_for(kSeveralProbes);
+    }
+    lose();
+  });
+}
+
 TEST_P(UncheckedOnCuda, NeitherAPeekNorAnotherFailureCountsAsBeingTold) {
   expect_stopped([](TestStream& stream, Inputs& inputs, const auto& lose) {
     stream.wait(inputs.first);
@@ -277,10 +296,10 @@ TEST_P(UncheckedOnCuda, DroppingAFailedFenceUncheckedFailsTheStreamAfterAll) {
       lose();
       stream.synchronize();
     }
-    EXPECT_THROW(static_cast<void>(eventually([&] { return !stream.idle(); }, kPatience)),
-                 std::runtime_error);
+    expect_to_fail(stream);
+    exit_normally();
   });
-  EXPECT_EQ(ending.status, 0);
+  EXPECT_EQ(ending.status, 1);
   expect_culprit_named(ending);
 }
 

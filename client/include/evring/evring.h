@@ -316,8 +316,9 @@ EVRING_API evring_status evring_fence_synchronize(evring_fence fence, int64_t ti
 EVRING_API evring_status evring_fence_wait(evring_fence fence, evring_stream stream,
                                            const evring_wait_options* options);
 
-/* Says that the caller will not query the fence of one of its stream waits. It never blocks, is
- * needless once the record has completed, and ignores a null event. */
+/* Says that the caller will not query the fence of one of its stream waits. It is needless once the
+ * record has completed, and ignores a null event. If the record has failed and the stream has gone
+ * on, it stops the GPU's work before it returns. */
 EVRING_API void evring_fence_drop(evring_fence fence);
 
 /* The caller owns `fence->event` after an import, and closes it. */
