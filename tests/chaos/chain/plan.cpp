@@ -41,6 +41,7 @@ Habits draw_habits(Dice& dice) {
     habits.lead = 1 + dice.below(4);
     habits.is_restless = dice.one_in(3);
   }
+  habits.lingers = habits.care == Care::kDropsFences && dice.one_in(2);
   return habits;
 }
 
@@ -54,6 +55,7 @@ std::string describe_habits(const Habits& habits) {
       word_for(habits.wait, {"waits plainly", "waits for the latest", "blocks", "waits ahead"}),
       habits.is_restless ? " restlessly" : "", habits.batches ? " in batches" : "",
       word_for(habits.care, {", drops fences", ", holds fences", ", says checked"}),
+      habits.lingers ? " slowly" : "",
       word_for(habits.synchronize, {"", ", synchronizes streams", ", synchronizes the context"}));
 }
 

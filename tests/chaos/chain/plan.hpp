@@ -45,6 +45,8 @@ struct Habits {
   Step lead = 0;  // How far ahead it waits.
   // Waits further and further ahead once the kill is on its way, so that calls race the break.
   bool is_restless = false;
+  // Is slow to drop its fences once the kill is on its way, so that a wait fails while it is held.
+  bool lingers = false;
 };
 
 enum class Restart : std::uint8_t { kNever, kBeforeTheKill, kAfterTheKill };

@@ -227,6 +227,8 @@ class Stage {
     const Step awaited = fences.back().sequence();
     if (habits_.care == Care::kHoldsFences) {
       held_.push_back(std::move(fences));
+    } else if (habits_.lingers && history_.is_fuse_lit) {
+      std::this_thread::sleep_for(5ms);
     }
     return awaited;
   }
