@@ -203,10 +203,12 @@ TEST_P(UncheckedOnCuda, AFenceThatLivesOnlyForItsBlockedCallLetsNoWorkGo) {
   expect_stopped([](TestStream& stream, Inputs& inputs, const auto& lose) {
     stream.wait(inputs.first);
     stream.check(1);
+    stream.check(1);
     // The stream's queue fills up, and the last call returns only when the stream has failed.
     std::atomic<int> calls = 0;
     const std::jthread enqueuer([&] {
-      while (error_of([&] { stream.wait(inputs.first); }) == "none") {
+      while (evring_fence_peek({inputs.first.native(), 1}) == EVRING_NOT_READY &&
+             error_of([&] { stream.wait(inputs.first); }) == "none") {
         ++calls;
       }
     });
