@@ -62,7 +62,7 @@ void consume(cudaIpcMemHandle_t& memory, evring::Event& allocated, const evring:
   check(cudaGetLastError());
   unsigned sum = 0;
   check(cudaMemcpy(&sum, &shared->sum, sizeof sum, cudaMemcpyDeviceToHost));
-  filled.synchronize();  // A break releases the stream too, so ask why it ran.
+  filled.synchronize();  // The status word let the kernel skip its work; this says why.
   std::cout << "the sum is " << sum << '\n';
 }
 
