@@ -24,7 +24,7 @@ if(EVRING_NVCC AND nvcc_status EQUAL 0)
   set(kernels ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/evring-kernels)
   add_custom_command(
     OUTPUT ${kernels}
-    COMMAND ${EVRING_NVCC} -std=c++20 -I${PROJECT_SOURCE_DIR}/client/include
+    COMMAND ${EVRING_NVCC} -std=c++20 -I${PROJECT_SOURCE_DIR}/include
             ${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu -L$<TARGET_FILE_DIR:evring::evring> -levring
             -Xlinker -rpath=$ORIGIN/../lib -o ${kernels}
     DEPENDS kernels.cu evring::evring

@@ -42,10 +42,10 @@ function(evring_add_script_tests suite)
   endforeach()
 endfunction()
 
-# Every folder is a part. The two that the others build on come first.
-file(GLOB parts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
+# Every folder of unit/, integration/ and system/ is a part. The two that the others build on come first.
+file(GLOB parts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*/CMakeLists.txt)
 list(TRANSFORM parts REPLACE /CMakeLists.txt "")
-list(PREPEND parts support sim)
+list(PREPEND parts support support/sim)
 list(REMOVE_DUPLICATES parts)
 foreach(part IN LISTS parts)
   add_subdirectory(${part})

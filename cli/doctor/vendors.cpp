@@ -3,13 +3,13 @@
 #include <array>
 
 #include "base/error.hpp"
-#include "client/gpu/vendors.hpp"
+#include "gpu/vendors.hpp"
 
 namespace evring::cli {
 namespace {
 
-using client::gpu::Library;
-using client::gpu::Loading;
+using gpu::Library;
+using gpu::Loading;
 
 // The doctor must run where the vendors' headers were not, and these few calls take only ints and
 // pointers.
@@ -45,7 +45,7 @@ class Cuda final : public VendorDriver {
   }
 
  private:
-  Library library_ = client::gpu::cuda_library(Loading::kInitialise);
+  Library library_ = gpu::cuda_library(Loading::kInitialise);
 };
 
 class Hip final : public VendorDriver {
@@ -62,7 +62,7 @@ class Hip final : public VendorDriver {
   }
 
  private:
-  Library library_ = client::gpu::hip_library(Loading::kInitialise);
+  Library library_ = gpu::hip_library(Loading::kInitialise);
 };
 
 template <class Driver>

@@ -8,8 +8,8 @@
 #include <span>
 
 #include "client/api/sized_structs.hpp"
-#include "client/core/event.hpp"
-#include "client/core/streams.hpp"
+#include "client/event/event.hpp"
+#include "client/event/streams.hpp"
 
 namespace evring::client {
 

@@ -1,5 +1,5 @@
 #include "client/api/boundary.hpp"
-#include "client/core/timing.hpp"
+#include "client/event/timing.hpp"
 #include "shm/breaking.hpp"
 
 using namespace evring;

@@ -2,8 +2,8 @@
 #include <vector>
 
 #include "client/api/boundary.hpp"
-#include "client/core/many.hpp"
-#include "client/core/poller.hpp"
+#include "client/event/many.hpp"
+#include "client/event/poller.hpp"
 #include "shm/breaking.hpp"
 
 using namespace evring;
@@ -78,11 +78,11 @@ evring_status evring_wait_any(const evring_fence* fences, size_t count, int64_t 
 evring_status evring_stream_record_all(evring_event* const* events, size_t count,
                                        evring_stream stream, uint64_t* sequences) {
   return guarded([&] {
-    Few<std::uint64_t> unwanted(sequences == nullptr ? count : 0);
+    SmallVector<std::uint64_t> unwanted(sequences == nullptr ? count : 0);
     std::uint64_t* results = sequences != nullptr ? sequences : unwanted.data();
     std::fill_n(results, count, 0);
     const auto given = array_of(events, count, "array of events");
-    Few<Event*> all(count, boost::container::default_init);
+    SmallVector<Event*> all(count, boost::container::default_init);
     std::ranges::transform(given, all.data(), [](evring_event* each) { return &event_of(each); });
     record_all({all.data(), count}, stream, results);
   });
@@ -96,13 +96,13 @@ evring_status evring_stream_wait_all(const evring_fence* fences, size_t count, e
 evring_status evring_fence_on_done(evring_fence fence, evring_callback callback, void* argument) {
   return guarded([&] {
     required(callback, "callback");
-    Housekeeper& housekeeper = Process::current().housekeeper();
+    MaintenanceThread& maintenance = Process::current().maintenance();
     // Asking again on the thread that calls back sets that thread's last error.
     const auto call = [=, event = event_of(fence.event).share()] {
       callback(guarded([&] { event->query(fence.sequence); }), argument);
     };
     when_done(fence_of(fence), {},
-              [&housekeeper, call](const std::optional<shm::Report>&) { housekeeper.post(call); });
+              [&maintenance, call](const std::optional<shm::Report>&) { maintenance.post(call); });
   });
 }
 

@@ -1,5 +1,5 @@
 #include "client/api/boundary.hpp"
-#include "client/core/pool.hpp"
+#include "client/event/pool.hpp"
 
 using namespace evring;
 using namespace evring::client;

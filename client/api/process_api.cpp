@@ -1,7 +1,7 @@
 #include "base/interruption.hpp"
 #include "base/text.hpp"
 #include "client/api/boundary.hpp"
-#include "client/core/trace.hpp"
+#include "client/wait/nvtx.hpp"
 
 using namespace evring;
 using namespace evring::client;
@@ -33,7 +33,7 @@ evring_status evring_set_label(const char* label) {
 evring_status evring_flush(int64_t timeout_ns) {
   return guarded([&] {
     const base::Nanos timeout = duration_of(timeout_ns, "timeout");
-    const TraceRange range("evring flush");
+    const NvtxRange range("evring flush");
     if (!Process::current().flush(base::Deadline::after(timeout))) {
       base::fail(base::Code::kTimeout, "a stream record of this process is still pending after ",
                  base::seconds_text(timeout));
@@ -70,7 +70,7 @@ evring_status evring_device_count(evring_backend kind, int32_t* count) {
 evring_status evring_device_synchronize(evring_device device) {
   return guarded([&] {
     gpu::Driver& driver = Process::current().driver(device.kind);
-    const TraceRange range("evring device synchronize");
+    const NvtxRange range("evring device synchronize");
     driver.synchronize(*device_of(device));
   });
 }

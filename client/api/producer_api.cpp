@@ -12,6 +12,6 @@ evring_status evring_event_expect_producer(evring_event* event, int32_t pid) {
     }
     expecting.require_exportable();
     Hold& hold = expecting.require_live();
-    hold.attachment->seat.keeper.expected_producers().add(hold, pid);
+    hold.session->slot.keeper.expected_producers().add(hold, pid);
   });
 }

@@ -23,7 +23,7 @@ using base::checked;
 using base::Code;
 
 // Taken when the library is loaded, since the path may be relative to a folder that is left later.
-// Never destroyed, since the Keeper runs on through exit().
+// Never destroyed, since the LivenessThread runs on through exit().
 const fs::path& library_folder = *new fs::path([] {
   Dl_info library{};
   std::error_code ignored;

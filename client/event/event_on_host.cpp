@@ -1,0 +1,145 @@
+// An Event's records and waits on the host.
+#include "base/text.hpp"
+#include "client/event/event.hpp"
+#include "client/session/journal.hpp"
+#include "client/wait/nvtx.hpp"
+#include "shm/breaking.hpp"
+#include "shm/stamp.hpp"
+
+namespace evring::client {
+namespace {
+
+using base::Code;
+using base::fail;
+
+[[noreturn, gnu::cold]] void fail_timeout(const shm::RingRef& ring, std::uint64_t sequence,
+                                          bool is_made, base::Nanos timeout) {
+  fail(Code::kTimeout, "record ", sequence, " of ", shm::describe(ring),
+       is_made ? " is still pending after " : " has not been made after ",
+       base::seconds_text(timeout));
+}
+
+}  // namespace
+
+[[gnu::flatten]] std::uint64_t Event::record_on_host(std::uint64_t expected) {
+  Hold& hold = require_live();
+  // A waiter's core has these lines. Fetching them takes as long as all the steps in between.
+  const std::uint64_t next = hold.ring->write.load(std::memory_order_relaxed) + 1;
+  base::prefetch_to_write(&hold.ring->signals[shm::slot_of(next)]);
+  if (wait_policy_ == EVRING_WAIT_BLOCKING) {
+    base::prefetch_to_write(&hold.ring->wake);  // Otherwise that would disturb those who spin.
+  } else {
+    __builtin_prefetch(&hold.ring->wake);
+  }
+  const std::uint64_t position = claim_on_host(hold, expected, JournalStep::kHostRecord);
+  complete_at(hold, position);
+  return note_made(position - base_);
+}
+
+std::uint64_t Event::begin(std::uint64_t expected) {
+  Hold& hold = require_live();
+  const std::uint64_t position = claim_on_host(hold, expected, JournalStep::kPromiseBegun);
+  shm::notify(hold.ring);
+  return note_made(position - base_);
+}
+
+void Event::complete(std::uint64_t sequence) {
+  const Hold& hold = require_live();
+  journal(JournalStep::kPromiseKept, {&hold, base_ + sequence});
+  complete_at(hold, base_ + sequence);
+  // Not completed even now, so a break came first.
+  if (shm::outcome_of(*hold.ring, base_ + sequence) != shm::Outcome::kCompleted) {
+    fail_broken(sequence);
+  }
+}
+
+std::uint64_t Event::claim_on_host(Hold& hold, std::uint64_t expected, JournalStep step) const {
+  const std::scoped_lock lock(hold.record_mutex);
+  const shm::Claim claim =
+      shm::claim(*hold.ring, base_, *hold.account_for(nullptr).ledger, shm::Recorder::kHost,
+                 shm::position_expected(base_, expected));
+  if (claim.result != shm::Claim::kClaimed) [[unlikely]] {
+    shm::fail_claim(hold.ring, base_, claim, expected);
+  }
+  journal(step, {&hold, claim.position});
+  if (step == JournalStep::kPromiseBegun) {
+    hold.ring->last_promise.store(claim.position, std::memory_order_relaxed);
+  }
+  shm::publish(*hold.ring, claim.position);
+  return claim.position;
+}
+
+void Event::complete_at(const Hold& hold, std::uint64_t position) const noexcept {
+  if (has_flag(shm::kTimed)) {
+    shm::stamp_now(shm::stamp_of(hold.ring, position), position);
+  }
+  shm::complete(*hold.ring, position);
+  shm::notify(hold.ring);
+}
+
+void Event::synchronize(std::uint64_t sequence, base::Nanos timeout) {
+  note_wait(sequence);
+  const std::optional<Record> record = locate(sequence);
+  if (!record) {
+    return;
+  }
+  if (is_complete(sequence)) {
+    journal(JournalStep::kHostWaitEnded, *record);
+    return;
+  }
+  const NvtxRange range("evring synchronize");
+  if (!is_complete(sequence,
+                   await_outcome(*record, wait_policy(), base::Deadline::after(timeout)))) {
+    fail_timeout(record->ring(), sequence, sequence <= last_made(), timeout);
+  }
+}
+
+void Event::synchronize_made(std::uint64_t sequence, base::Deadline deadline, base::Nanos timeout) {
+  const NvtxRange range("evring wait for the record to be made");
+  const Record record{&require_live(), base_ + sequence};
+  if (!await_made(record, wait_policy(), deadline)) {
+    fail_timeout(record.ring(), sequence, false, timeout);
+  }
+}
+
+bool Event::guards_host(std::uint64_t sequence) {
+  const std::optional<Record> record = locate(sequence);
+  if (!record || sequence > last_made() || record->outcome() != shm::Outcome::kPending) {
+    return false;
+  }
+  // Where promises and stream records are mixed, a record before the last promise may be either.
+  if (record->may_be_on_gpu() && ring_->last_promise.load() < record->position) {
+    return false;
+  }
+  Hold& hold = require_live();
+  const std::scoped_lock lock(hold.record_mutex);
+  for (const Account* own = hold.accounts; own != nullptr; own = own->next) {
+    if (own->ledger->claims[shm::slot_of(record->position)].load() >= record->position) {
+      return false;
+    }
+  }
+  return true;
+}
+
+void Event::require_not_replayed() {
+  if (const Hold* hold = live(); hold != nullptr && hold->ring->is_replayed.load() != 0) {
+    fail(Code::kUnsupported,
+         "a graph records this event, so its latest record lags behind the graph's launches; "
+         "use the fence of record k for replay k");
+  }
+}
+
+void Event::require_known(std::uint64_t sequence) const {
+  if (sequence >= shm::kMaxPosition) {
+    fail(Code::kInvalidArgument, "sequence ", sequence, " is beyond any that an event can reach");
+  }
+  if (sequence > known_made_.load(std::memory_order_relaxed)) {
+    shm::fail_finished_fence(sequence);
+  }
+}
+
+void Event::fail_broken(std::uint64_t sequence) const {
+  throw shm::BrokenError(hold_.load()->ring, sequence);
+}
+
+}  // namespace evring::client

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <evring/evring.h>
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <span>
+
+#include "base/fd.hpp"
+#include "client/event/event.hpp"
+#include "shm/breaking.hpp"
+
+namespace evring::client {
+
+// Gets the failure, or nothing if the record has completed. It must not block.
+using OnDone = std::function<void(const std::optional<shm::Report>&)>;
+
+// Calls `on_done` on the LivenessThread, or at once.
+void when_done(const Fence& fence, Watcher::Key key, OnDone on_done);
+
+// A queue of finished fences behind an eventfd, which is readable exactly while it is not empty.
+class Poller : public std::enable_shared_from_this<Poller> {
+ public:
+  Poller();
+
+  [[nodiscard]] int fd() const noexcept { return fd_.get(); }
+  [[nodiscard]] bool is_inherited() const noexcept { return generation_ != Process::generation(); }
+
+  void add(const Fence& fence, std::uint64_t tag);
+  // With no tag, all.
+  void remove(std::optional<std::uint64_t> tag);
+  std::size_t take(std::span<evring_completion> completions);
+
+ private:
+  struct Finished {
+    std::uint64_t tag;
+    std::optional<shm::Report> failure;
+  };
+
+  void push(std::uint64_t serial, const Finished& finished);
+  void clear_fd_if_empty() const noexcept;
+
+  const std::uint32_t generation_ = Process::generation();
+  const base::UniqueFd fd_;
+  std::mutex mutex_;
+  // The fences that are still awaited, by tag and serial number. One that is removed just as it
+  // finishes is not in here, and so yields nothing.
+  std::set<std::pair<std::uint64_t, std::uint64_t>> awaited_;
+  std::uint64_t added_ = 0;
+  std::deque<Finished> finished_;
+};
+
+}  // namespace evring::client

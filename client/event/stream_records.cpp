@@ -1,0 +1,282 @@
+#include <algorithm>
+#include <array>
+#include <exception>
+
+#include "client/event/graphs.hpp"
+#include "client/event/streams.hpp"
+#include "client/session/journal.hpp"
+#include "shm/breaking.hpp"
+
+namespace evring::client {
+namespace {
+
+// One record on its way to a stream. Its steps are inlined into their two callers: beside a driver
+// call of a microsecond, calls and loops here would add a tenth.
+class StreamRecord {
+ public:
+  // Outside the event's lock: this can block, and a host record may be what ends that.
+  [[gnu::always_inline]] StreamRecord(Event& event, gpu::Context& context)
+      : event_(&event), hold_(&event.require_live()), ring_(context.locate_ring(hold_->ring)) {
+    event.bind(context.device());
+    if (event.has_flag(shm::kTimed)) [[unlikely]] {
+      context.locate_stamp(hold_->ring, 0);
+      context.prepare();
+    }
+  }
+
+  [[nodiscard]] base::LightMutex& mutex() const noexcept { return hold_->record_mutex; }
+  [[nodiscard]] bool is_claimed() const noexcept { return claim_.result == shm::Claim::kClaimed; }
+
+  // The rest is under that mutex. This is the last step that can throw before a claim.
+  [[gnu::always_inline]] void open_account(gpu::Context& context) {
+    account_ = &hold_->account_for(&context);
+  }
+
+  [[gnu::always_inline]] void claim(std::uint64_t expected, void* stream) noexcept {
+    claim_ = shm::claim(*hold_->ring, hold_->base, *account_->ledger, shm::Recorder::kGpu,
+                        shm::position_expected(hold_->base, expected));
+    if (is_claimed()) [[likely]] {
+      journal(JournalStep::kStreamRecord, {hold_, claim_.position}, stream);
+    }
+  }
+
+  // Appends two at most. A stamp is a kernel, so what comes before it is enqueued at once.
+  [[gnu::always_inline]] gpu::Operation* append(gpu::Operation* first, gpu::Operation* end,
+                                                void* stream, const gpu::StreamInfo& info,
+                                                StreamGuard& guard) {
+    const std::uint64_t position = claim_.position;
+    const gpu::Location signal = gpu::signal_at(ring_, position);
+    hold_->session->ledgers.note_active(*account_);
+    if (!pass_guard(info, guard)) [[unlikely]] {
+      return end;
+    }
+    if (must_wait_for_slot(info.id)) [[unlikely]] {
+      *end++ = {gpu::Operation::kWait, signal, position - shm::kSlots};
+      show_stream_wait({hold_, position - shm::kSlots});
+    }
+    if (event_->has_flag(shm::kTimed)) [[unlikely]] {
+      gpu::Context& context = *account_->context;
+      context.enqueue(stream, {first, std::exchange(end, first)});
+      context.enqueue_stamp(stream, context.locate_stamp(hold_->ring, position), position);
+    }
+    *end++ = {gpu::Operation::kWrite, signal, position};
+    return end;
+  }
+
+  // Nothing will ever complete the record, and a claim cannot be taken back.
+  void give_up(const char* reason) {
+    if (is_claimed()) {
+      hold_->session->request_break(*hold_, base::Code::kDeviceError, reason);
+      claim_.result = shm::Claim::kBroken;
+    }
+  }
+
+  // Returns the record's sequence.
+  [[gnu::always_inline]] std::uint64_t publish(const StreamGuard& guard) noexcept {
+    account_->last_enqueued_at = guard.last_number();
+    shm::publish(*hold_->ring, claim_.position);
+    shm::notify(hold_->ring);
+    return event_->note_made(claim_.position - hold_->base);
+  }
+
+  [[noreturn]] void fail(std::uint64_t expected) const {
+    shm::fail_claim(hold_->ring, hold_->base, claim_, expected);
+  }
+
+ private:
+  // False for a record behind a failed wait, whose signal must never be written.
+  [[gnu::always_inline]] bool pass_guard(const gpu::StreamInfo& info, StreamGuard& guard) {
+    Account& account = *account_;
+    const bool has_predecessor = std::exchange(account.last_stream, info.key) == info.key;
+    if (guard.log_record({info.context, info.key}, {hold_, claim_.position},
+                         {has_predecessor ? account.run_last : 0, account.last_enqueued_at}))
+        [[likely]] {
+      return true;
+    }
+    account.run_stream = 0;  // Or the slot's next record would complete this one.
+    account.run_last = claim_.position;
+    return false;
+  }
+
+  // Whether the stream must wait for the last record on the slot before it overwrites it.
+  [[gnu::always_inline]] bool must_wait_for_slot(std::uint64_t stream) noexcept {
+    Account& account = *account_;
+    const std::uint64_t position = claim_.position;
+    const bool continues =
+        stream != 0 && stream == account.run_stream && position == account.run_last + 1;
+    account.run_stream = stream;
+    account.run_last = position;
+    account.run_length = continues ? std::min(account.run_length, shm::kSlots) + 1 : 1;
+    // If that one is on the same stream, the stream's own order is enough.
+    return account.run_length <= shm::kSlots &&
+           shm::is_behind(*account.ring, account.base, position);
+  }
+
+  Event* event_;
+  Hold* hold_;
+  gpu::Location ring_;
+  Account* account_ = nullptr;
+  shm::Claim claim_{};
+};
+
+void require_distinct(std::span<Event* const> events) {
+  SmallVector<const Hold*> holds;
+  for (Event* event : events) {
+    holds.push_back(&event->require_live());
+  }
+  std::ranges::sort(holds);
+  if (std::ranges::adjacent_find(holds) != holds.end()) {
+    base::fail(base::Code::kInvalidArgument, "the same event is in the batch twice");
+  }
+}
+
+// Holds the mutexes of a batch.
+class BatchLock {
+ public:
+  BatchLock(std::span<const StreamRecord> records, std::span<Event* const> events)
+      : records_(records) {
+    const auto busy =
+        std::ranges::find_if_not(records, [](const auto& each) { return each.mutex().try_lock(); });
+    if (busy == records.end()) [[likely]] {
+      return;
+    }
+    unlock({records.begin(), busy});
+    require_distinct(events);
+    // In the order of their addresses, so that two batches cannot deadlock.
+    SmallVector<base::LightMutex*> mutexes;
+    for (const StreamRecord& record : records) {
+      mutexes.push_back(&record.mutex());
+    }
+    std::ranges::sort(mutexes);
+    std::ranges::for_each(mutexes, &base::LightMutex::lock);
+  }
+  BatchLock(const BatchLock&) = delete;
+  BatchLock& operator=(const BatchLock&) = delete;
+  ~BatchLock() { unlock(records_); }
+
+ private:
+  static void unlock(std::span<const StreamRecord> records) noexcept {
+    for (const StreamRecord& record : records) {
+      record.mutex().unlock();
+    }
+  }
+
+  std::span<const StreamRecord> records_;
+};
+
+void record_all_on_gpu(std::span<Event* const> events, gpu::Driver& driver, void* stream,
+                       std::uint64_t* sequences) {
+  const gpu::StreamInfo info = driver.inspect(stream);
+  gpu::Context* context = info.context;
+  Process& process = Process::current();
+  process.start_gpu_work();
+  SmallVector<StreamRecord> storage;
+  storage.reserve(events.size());
+  for (Event* event : events) {
+    storage.emplace_back(*event, *context);
+  }
+  const std::span records(storage.data(), storage.size());
+  boost::container::small_vector<gpu::Operation, 32> operations(2 * records.size(),
+                                                                boost::container::default_init);
+  const BatchLock lock(records, events);
+  for (StreamRecord& record : records) {
+    record.open_account(*context);
+  }
+  for (StreamRecord& record : records) {
+    record.claim(0, stream);
+  }
+
+  try {
+    gpu::Operation* end = operations.data();
+    for (StreamRecord& record : records) {
+      end = record.is_claimed()
+                ? record.append(operations.data(), end, stream, info, process.guard())
+                : end;
+    }
+    context->enqueue(stream, {operations.data(), end});
+  } catch (const std::exception& error) {
+    std::ranges::for_each(records, [&](StreamRecord& record) { record.give_up(error.what()); });
+  }
+  for (StreamRecord& record : records) {
+    *sequences++ = record.is_claimed() ? record.publish(process.guard()) : 0;
+  }
+  if (const auto refused = std::ranges::find(
+          records, false, [](const StreamRecord& record) { return record.is_claimed(); });
+      refused != records.end()) [[unlikely]] {
+    refused->fail(0);
+  }
+}
+
+void record_all_on_host(std::span<Event* const> events, std::uint64_t* sequences) {
+  require_distinct(events);
+  std::exception_ptr refusal;
+  for (std::size_t i = 0; i < events.size(); ++i) {
+    try {
+      sequences[i] = events[i]->record_on_host(0);
+    } catch (const base::Error&) {
+      refusal = refusal ? refusal : std::current_exception();
+    }
+  }
+  if (refusal) {
+    std::rethrow_exception(refusal);
+  }
+}
+
+}  // namespace
+
+std::uint64_t record_on_gpu(Event& event, evring_stream stream, std::uint64_t expected) {
+  Process& process = Process::current();
+  gpu::Driver& driver = process.driver(stream.kind);
+  if (driver.is_capturing(stream.pointer)) [[unlikely]] {
+    capture_records(std::array{&event}, expected, driver, stream.pointer);
+    return 0;
+  }
+  const gpu::StreamInfo info = driver.inspect(stream.pointer);
+  gpu::Context* context = info.context;
+  process.start_gpu_work();
+  StreamRecord record(event, *context);
+  const std::scoped_lock lock(record.mutex());
+  record.open_account(*context);
+  record.claim(expected, stream.pointer);
+  if (record.is_claimed()) [[likely]] {
+    try {
+      std::array<gpu::Operation, 2> operations;
+      gpu::Operation* first = operations.data();
+      context->enqueue(stream.pointer,
+                       {first, record.append(first, first, stream.pointer, info, process.guard())});
+      return record.publish(process.guard());
+    } catch (const std::exception& error) {
+      record.give_up(error.what());
+    }
+  }
+  record.fail(expected);
+}
+
+void record_all(std::span<Event* const> events, evring_stream stream, std::uint64_t* sequences) {
+  if (stream.kind == EVRING_BACKEND_HOST) {
+    record_all_on_host(events, sequences);
+  } else if (gpu::Driver& driver = Process::current().driver(stream.kind);
+             driver.is_capturing(stream.pointer)) [[unlikely]] {
+    require_distinct(events);
+    capture_records(events, 0, driver, stream.pointer);
+  } else {
+    record_all_on_gpu(events, driver, stream.pointer, sequences);
+  }
+}
+
+void prepare_record(Event& event, evring_stream stream) {
+  if (stream.kind == EVRING_BACKEND_HOST) {
+    Hold& hold = event.require_live();
+    const std::scoped_lock lock(hold.record_mutex);
+    hold.account_for(nullptr);
+    return;
+  }
+  Process& process = Process::current();
+  gpu::Context& context = process.driver(stream.kind).context_of(stream.pointer);
+  StreamRecord record(event, context);
+  process.start_gpu_work();
+  const std::scoped_lock lock(record.mutex());
+  record.open_account(context);
+}
+
+}  // namespace evring::client

@@ -1,0 +1,172 @@
+#include "client/runtime/liveness_thread.hpp"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <new>
+
+#include "base/thread.hpp"
+
+namespace evring::client {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::uint32_t kNoRobustFutexes = ~std::uint32_t{0};
+
+}  // namespace
+
+// The kernel walks the list late in a process's death. By then the OOM reaper, or a killer's
+// process_mrelease(), may have taken all private memory, and a list whose head is gone marks
+// nothing. Shared pages are spared, so the head gets one, as the entries have in their arenas.
+LivenessThread::RobustList LivenessThread::make_robust_list() {
+  void* page = mmap(nullptr, sizeof(robust_list_head), PROT_READ | PROT_WRITE,
+                    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (page == MAP_FAILED) {
+    base::fail_system(errno, "map a page for the robust futex list");
+  }
+  // A forked child makes a list of its own, and must have no way to write to this one.
+  madvise(page, sizeof(robust_list_head), MADV_DONTFORK);
+  RobustList head(new (page) robust_list_head{});
+  head->list.next = &head->list;
+  head->futex_offset = std::ptrdiff_t{offsetof(shm::Client, life)} -
+                       std::ptrdiff_t{offsetof(shm::Client, robust_link)};
+  return head;
+}
+
+void LivenessThread::Unmap::operator()(robust_list_head* head) const noexcept {
+  munmap(head, sizeof *head);
+}
+
+LivenessThread::LivenessThread(DaemonClient& daemon)
+    : daemon_(daemon),
+      poke_(base::checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "open an eventfd")) {
+  base::start_background_thread("evring-keeper", [this] { run(); });
+  while (thread_id_.load() == 0) {
+    base::futex_wait(thread_id_, 0, base::kNever);
+  }
+}
+
+bool LivenessThread::enter(const shm::Arena& arena, std::uint32_t client, std::uint32_t ticket) {
+  if (thread_id_.load() == kNoRobustFutexes) {
+    base::fail(base::Code::kUnsupported,
+               "set_robust_list is refused here, so this process's death would go unnoticed");
+  }
+  const std::scoped_lock lock(mutex_);
+  kept_.reserve(kept_.size() + 1);
+  // The list entry is in the slot, which is not ours until the CAS. Until it is linked, the kernel
+  // finds it through list_op_pending.
+  shm::Client& slot = arena.client(client);
+  auto* entry = reinterpret_cast<robust_list*>(&slot.robust_link);
+  std::atomic_ref(robust_list_->list_op_pending).store(entry);
+  const bool entered = slot.life.compare_exchange_strong(ticket, thread_id_.load() | FUTEX_WAITERS);
+  if (entered) {
+    slot.robust_link.store(reinterpret_cast<std::uintptr_t>(robust_list_->list.next));
+    std::atomic_ref(robust_list_->list.next).store(entry);
+    kept_.push_back({&arena, client});
+    has_new_arena_.store(true);
+    poke();
+  }
+  std::atomic_ref(robust_list_->list_op_pending).store(nullptr);
+  return entered;
+}
+
+void LivenessThread::require_accepted(const shm::Arena& arena) {
+  const std::scoped_lock lock(mutex_);
+  for (const Kept& kept : kept_) {
+    if (kept.arena == &arena && kept.refusal) {
+      base::fail(kept.refusal->code(),
+                 "the daemon refuses this process's arena: ", kept.refusal->what());
+    }
+  }
+}
+
+void LivenessThread::close_inherited_descriptors() noexcept {
+  poke_.reset();
+  expected_producers_.close_inherited_descriptors();
+  if (const int link = link_fd_.exchange(-1); link >= 0) {
+    close(link);
+  }
+}
+
+void LivenessThread::poke() const noexcept { eventfd_write(poke_.get(), 1); }
+
+void LivenessThread::run() noexcept {
+  // This replaces glibc's list for the thread, which uses no robust pthread mutex.
+  const bool robust = syscall(SYS_set_robust_list, robust_list_.get(), sizeof *robust_list_) == 0;
+  thread_id_.store(robust ? gettid() : kNoRobustFutexes);
+  base::futex_wake_all(thread_id_);
+  for (base::Nanos pause = 1ms;; pause = std::min<base::Nanos>(2 * pause, 100ms)) {
+    try {
+      serve_link(pause);
+    } catch (const CannotStart&) {
+      pause = 1s;
+    } catch (const std::exception&) {  // The daemon is away.
+    }
+    for (const base::Deadline retry = base::Deadline::after(pause); !retry.passed();) {
+      idle(-1, retry.at());
+    }
+  }
+}
+
+// Returns when the daemon has gone.
+void LivenessThread::serve_link(base::Nanos& pause) {
+  const base::Connection link = daemon_.open_link();
+  link_fd_.store(link.fd());
+  // Reset before the descriptor is closed, or a child could close whatever took its number.
+  const std::unique_ptr<std::atomic<int>, decltype([](auto* fd) { fd->store(-1); })> reset(
+      &link_fd_);
+  for (;;) {
+    const bool accepted = offer_all(link);
+    pause = accepted ? 1ms : pause;
+    const base::Deadline again = accepted ? base::Deadline::never() : base::Deadline::after(1s);
+    while (!has_new_arena_.exchange(false) && !again.passed()) {
+      if (idle(link.fd(), again.at())) {
+        return;
+      }
+    }
+  }
+}
+
+// Sleeps for a while, and returns whether `fd` is readable. One call cannot sleep on descriptors
+// and futexes, so while the Watcher has work the descriptor gets a look now and then.
+bool LivenessThread::idle(int fd, base::Instant until) noexcept {
+  if (watcher_.serve(std::min(until, base::Clock::now() + 20ms))) {
+    until = {};
+  }
+  polled_ = {{fd, POLLIN, 0}, {poke_.get(), POLLIN, 0}};
+  const base::Deadline review(expected_producers_.add_descriptors_to(polled_));
+  until = std::min(until, review.at());
+  const timespec left = base::to_timespec(base::Deadline(until).left());
+  ppoll(polled_.data(), polled_.size(), until == base::kNever ? nullptr : &left, nullptr);
+  const auto is_readable = [](const pollfd& polled) { return polled.revents != 0; };
+  if (eventfd_t ignored = 0; is_readable(polled_[1])) {
+    eventfd_read(poke_.get(), &ignored);
+  }
+  if (review.passed() || std::any_of(polled_.begin() + 2, polled_.end(), is_readable)) {
+    expected_producers_.review();
+  }
+  return is_readable(polled_[0]);
+}
+
+bool LivenessThread::offer_all(const base::Connection& link) {
+  bool accepted = true;
+  std::unique_lock lock(mutex_);
+  for (std::size_t i = 0; i < kept_.size(); ++i) {  // NOLINT(modernize-loop-convert): it may grow.
+    const Kept kept = kept_[i];
+    lock.unlock();
+    DaemonClient::offer(link, *kept.arena, kept.client);
+    while (!idle(link.fd(), base::kNever)) {
+    }
+    std::optional<base::Error> refusal = DaemonClient::refusal_of_offer(link);
+    lock.lock();
+    accepted = accepted && !refusal;
+    kept_[i].refusal = std::move(refusal);
+  }
+  return accepted;
+}
+
+}  // namespace evring::client

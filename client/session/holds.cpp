@@ -1,0 +1,164 @@
+#include "client/session/holds.hpp"
+
+#include "client/session/session.hpp"
+#include "shm/breaking.hpp"
+#include "shm/losses.hpp"
+
+namespace evring::client {
+
+using shm::kBlockSize;
+using shm::Resource;
+
+Account& Hold::open_account(gpu::Context* context) {
+  Account& account = session->ledgers.open(ring, base, context);
+
+  account.next = std::exchange(accounts, &account);
+  return account;
+}
+
+Holds::Holds(Session& session, const ClientSlot& slot, Ledgers& ledgers)
+    : session_(session),
+      slot_(slot),
+      ledgers_(ledgers),
+      blocks_(slot.arena.block_count(Resource::kRings)),
+      has_stamps_(blocks_.size()) {}
+
+Hold& Holds::create(const shm::NewEvent& event) {
+  std::unique_lock lock(mutex_);
+  // Near the limit, others can take the last vacant rings before this process gets to them.
+  for (int leases = 0; leases < 64; ++leases) {
+    if (Hold* hold = vacant_.take([&](Hold& vacant) { return try_create(vacant, event); })) {
+      prefetch_next();
+      return *hold;
+    }
+    const std::size_t have = rings_leased_;
+    lock.unlock();
+    const std::vector<std::uint32_t> blocks = slot_.lease(Resource::kRings, have);
+    lock.lock();
+    rings_leased_ += blocks.size() * kBlockSize;
+    for (const std::uint32_t block : blocks) {
+      for (std::uint32_t i = kBlockSize; i-- > 0;) {
+        if (Hold& hold = at(block * kBlockSize + i); !hold.is_queued) {
+          vacant_.push_fresh(hold);
+          hold.is_queued = true;
+        }
+      }
+    }
+  }
+  base::fail(base::Code::kQuotaExceeded,
+             "the domain is at its limit of events (limits.events_per_domain); close some");
+}
+
+// Its last event's holders have most likely taken the next ring's lines to their own cores.
+void Holds::prefetch_next() const noexcept {
+  if (const Hold* next = vacant_.peek(0)) {
+    next->ring.holders().prefetch(slot_.client);
+    base::prefetch_to_write(&next->ring->tag);
+    base::prefetch_to_write(&next->ring->write);
+  }
+  __builtin_prefetch(vacant_.peek(1));  // For the next call of this.
+}
+
+Holds::Verdict Holds::try_create(Hold& hold, const shm::NewEvent& event) noexcept {
+  if (hold.references != 0 || !is_leased(hold)) {
+    hold.is_queued = false;
+    return Verdict::kGone;
+  }
+  hold.ring.holders().add(slot_.client);
+  const std::optional<std::uint64_t> base = shm::try_create(hold.ring, slot_.client, event);
+  if (!base) {
+    hold.ring.holders().remove(slot_.client);
+    return Verdict::kBusy;
+  }
+  hold.base = *base;
+  hold.references = 1;
+  hold.is_queued = false;
+  return Verdict::kTaken;
+}
+
+Holds::Opened Holds::open(const shm::Handle& handle) {
+  const std::uint64_t blocks =
+      std::min<std::uint64_t>(slot_.arena.blocks_used(Resource::kRings).load(), blocks_.size());
+  shm::require_leased(handle, blocks * kBlockSize);
+  const std::scoped_lock lock(mutex_);
+  Hold& hold = at(handle.ring);
+  if (hold.references == 0) {
+    __builtin_prefetch(&hold.ring->tag);  // So that its miss overlaps that of the next line.
+    hold.ring.holders().add(slot_.client);
+    hold.base = shm::secure(*hold.ring);
+  }
+  if (hold.base == handle.base) {
+    ++hold.references;
+    return {&hold, true};
+  }
+  if (hold.references == 0) {
+    hold.ring.holders().remove(slot_.client);
+  }
+  return {&hold, false, !shm::require_finished(hold.ring, handle.base, handle.sequence)};
+}
+
+void Holds::reserve_stamps(const Hold& hold) {
+  const std::scoped_lock lock(mutex_);
+  if (const std::uint32_t block = hold.ring.index() / kBlockSize; !has_stamps_[block]) {
+    slot_.arena.reserve_stamps(block);
+    has_stamps_[block] = true;
+  }
+}
+
+void Holds::retain(Hold& hold) {
+  const std::scoped_lock lock(mutex_);
+  ++hold.references;
+}
+
+void Holds::release(Hold& hold) noexcept {
+  const std::scoped_lock lock(mutex_);
+  if (--hold.references != 0) {
+    return;
+  }
+  hold.ring.holders().remove(slot_.client);
+  try {
+    if (hold.accounts != nullptr) {
+      ledgers_.close(std::exchange(hold.accounts, nullptr));
+    }
+    if (!hold.is_queued && is_leased(hold)) {
+      vacant_.push_used(hold);
+      hold.is_queued = true;
+    }
+  } catch (const std::bad_alloc&) {
+    return;  // The event is closed all the same; only its reuse is lost.
+  }
+}
+
+void Holds::add_producer(Hold& hold) {
+  const std::scoped_lock lock(mutex_);
+  if (hold.producers++ == 0) {
+    hold.ring.producers().add(slot_.client);
+  }
+}
+
+void Holds::remove_producer(Hold& hold, base::Code departure) noexcept {
+  const std::scoped_lock lock(mutex_);
+  if (--hold.producers == 0) {
+    shm::withdraw_producer(hold.ring, slot_.client, departure);
+    shm::call_daemon(hold.ring);
+  }
+}
+
+Hold& Holds::at(std::uint32_t ring) {
+  auto& block = blocks_[ring / kBlockSize];
+  if (!block) [[unlikely]] {
+    block = std::make_unique<std::array<Hold, kBlockSize>>();
+    for (std::uint32_t i = 0; i < kBlockSize; ++i) {
+      (*block)[i].ring = {slot_.arena, ring / kBlockSize * kBlockSize + i};
+      (*block)[i].session = &session_;
+    }
+  }
+  return (*block)[ring % kBlockSize];
+}
+
+bool Holds::is_leased(const Hold& hold) const noexcept {
+  return slot_.arena.block(Resource::kRings, hold.ring.index() / kBlockSize)
+             .lessee.load(std::memory_order_relaxed) == slot_.client + 1;
+}
+
+}  // namespace evring::client

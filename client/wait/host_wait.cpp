@@ -1,0 +1,236 @@
+#include "client/wait/host_wait.hpp"
+
+#include <sys/prctl.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "base/futex.hpp"
+#include "base/interruption.hpp"
+#include "client/wait/reported_wait.hpp"
+
+namespace evring::client {
+namespace {
+
+using namespace std::chrono_literals;
+using base::Clock;
+using base::Instant;
+
+// Longer than a futex takes to wake, so that two threads that answer each other get back to
+// spinning, and short enough to cost little when the other is not running.
+constexpr auto kSpinTime = 30us;
+
+// A notifier that is stopped between clearing the flags and its system call hides every later
+// wake-up, so no sleep is longer than this.
+constexpr auto kLongestSleep = 1s;
+
+// A GPU's write wakes no futex. Looking again after a twentieth of the time waited so far, less
+// what waking takes, makes a wait 2.5% late on average, and a long one nearly free.
+constexpr base::Nanos nap_after(base::Nanos waited) noexcept {
+  return std::clamp<base::Nanos>(waited / 20 - 20us, 8us, 1800us);
+}
+
+// The kernel lets a timer run 50 µs late by default, which is several times the shortest nap.
+class TimerSlack {
+ public:
+  TimerSlack() noexcept : previous_(prctl(PR_GET_TIMERSLACK)) { prctl(PR_SET_TIMERSLACK, 1000); }
+  TimerSlack(const TimerSlack&) = delete;
+  TimerSlack& operator=(const TimerSlack&) = delete;
+  ~TimerSlack() { prctl(PR_SET_TIMERSLACK, static_cast<long>(std::max(previous_, 0))); }
+
+ private:
+  int previous_;
+};
+
+// Where threads outnumber cores, a spin takes the core from the very thread that it waits for. So
+// a thread whose spins keep failing skips more and more of them, and tries again now and then.
+class SpinBackoff {
+ public:
+  bool is_worth_trying() noexcept {
+    if (skips_ == 0) {
+      return true;
+    }
+    --skips_;
+    return false;
+  }
+
+  bool note(bool has_paid_off) noexcept {
+    failures_ = has_paid_off ? failures_ / 2 : std::min(failures_ + 1, kMostFailures);
+    skips_ = has_paid_off ? 0 : (1U << failures_) / 8;
+    return has_paid_off;
+  }
+
+ private:
+  static constexpr unsigned kMostFailures = 8;  // Then one wait in 33 spins.
+
+  unsigned failures_ = 0;
+  unsigned skips_ = 0;
+};
+
+constinit thread_local SpinBackoff spin_backoff;
+
+bool spin_until(const auto& is_done, Instant until) noexcept {
+  do {
+    for (int i = 0; i < 32; ++i) {
+      if (is_done()) {
+        return true;
+      }
+      base::cpu_relax();
+    }
+  } while (Clock::now() < until);
+  return false;
+}
+
+bool spin_briefly(Record record, const auto& is_done, Instant until) noexcept {
+  if (spin_backoff.is_worth_trying()) [[likely]] {
+    return spin_backoff.note(spin_until(is_done, until));
+  }
+  return record.may_be_on_gpu() && spin_until(is_done, until);  // A GPU needs no core.
+}
+
+// Calls `pause(until)` until `is_done()`. A pause returns whether a signal handler has run.
+bool repeat(const auto& pause, const auto& is_done, Instant start, base::Deadline deadline) {
+  base::Interruption interruption(start);
+  for (;;) {
+    const bool was_signalled = pause(std::min(deadline.at(), interruption.due()));
+    if (is_done()) {
+      return true;
+    }
+    if (deadline.passed() || interruption.is_wanted(was_signalled)) {
+      return is_done();
+    }
+  }
+}
+
+// Sleeps on one ring, and naps while what it waits for is up to a GPU.
+class RingSleep {
+ public:
+  RingSleep(shm::Ring& ring, Instant since) noexcept : ring_(ring), since_(since) {}
+
+  bool unless(const auto& is_done, const auto& awaits_gpu, Instant until) noexcept {
+    const std::uint32_t word = shm::announce_sleep(ring_, shm::kSleeping);
+    if (is_done()) {
+      return false;
+    }
+    const Instant now = Clock::now();
+    until = std::min<Instant>(until, now + kLongestSleep);
+    if (awaits_gpu()) {
+      if (!timer_slack_) {
+        timer_slack_.emplace();
+      }
+      until = std::min(until, now + nap_after(now - since_));
+    }
+    return base::futex_wait(ring_.wake, word, until);
+  }
+
+ private:
+  shm::Ring& ring_;
+  const Instant since_;
+  std::optional<TimerSlack> timer_slack_;
+};
+
+bool await(Record record, const auto& is_done, evring_wait_policy policy, base::Deadline deadline) {
+  ReportedWait visible(record);
+  const Instant start = Clock::now();
+  if (start >= deadline.at()) {
+    return is_done();
+  }
+  if (policy != EVRING_WAIT_BLOCKING &&
+      spin_briefly(record, is_done, std::min<Instant>(start + kSpinTime, deadline.at()))) {
+    return true;
+  }
+  RingSleep sleep(*record.ring(), start);
+  const auto pause = [&](Instant until) {
+    visible.show(start);
+    if (policy == EVRING_WAIT_SPIN) {
+      spin_until(is_done, std::min<Instant>(until, Clock::now() + kLongestSleep));
+      return false;
+    }
+    return sleep.unless(
+        is_done, [&] { return record.may_be_on_gpu(); }, until);
+  };
+  return repeat(pause, is_done, start, deadline);
+}
+
+}  // namespace
+
+shm::Outcome await_outcome(Record record, evring_wait_policy policy, base::Deadline deadline) {
+  shm::Outcome outcome = shm::Outcome::kPending;
+  const auto is_over = [&outcome, &ring = *record.ring(), position = record.position] {
+    outcome = shm::outcome_of(ring, position);
+    return outcome != shm::Outcome::kPending;
+  };
+  await(record, is_over, policy, deadline);
+  return outcome;
+}
+
+bool await_made(Record record, evring_wait_policy policy, base::Deadline deadline) {
+  // The outcome too: a recorder can die after its GPU has the write and before it has published it.
+  const auto is_made = [&] {
+    return record.ring()->read.load() >= record.position ||
+           record.outcome() != shm::Outcome::kPending;
+  };
+  return await(record, is_made, policy, deadline);
+}
+
+void await_break(const shm::RingRef& ring, base::Deadline deadline) noexcept {
+  const auto is_broken = [&] { return ring->phase.load() == shm::kReleased; };
+  const Instant start = Clock::now();
+  RingSleep sleep(*ring, start);
+  while (!is_broken() && !deadline.passed()) {
+    sleep.unless(
+        is_broken, [] { return false; }, deadline.at());
+  }
+}
+
+bool await_any(std::span<const Record> records, base::Deadline deadline,
+               const std::function<void()>& before_sleep) {
+  const auto is_any_over = [&] {
+    return std::ranges::any_of(
+        records, [](const Record& record) { return record.outcome() != shm::Outcome::kPending; });
+  };
+  const Instant start = Clock::now();
+  for (Instant now = start; now - start < kSpinTime; now = Clock::now()) {
+    if (is_any_over()) {
+      return true;
+    }
+    if (now >= deadline.at()) {
+      return false;
+    }
+  }
+
+  const auto pause = [&](Instant until) {
+    before_sleep();
+    ManySleep sleep;
+    return std::ranges::all_of(records,
+                               [&](const Record& record) {
+                                 return sleep.watch(record) == shm::Outcome::kPending;
+                               }) &&
+           sleep.sleep(start, until);
+  };
+  return repeat(pause, is_any_over, start, deadline);
+}
+
+shm::Outcome ManySleep::watch(const Record& record) {
+  const base::Futex& activity = record.ring().arena().header().activity;
+  if (std::ranges::find(words_, &activity, &base::FutexValue::word) == words_.end()) {
+    also_wake_on(activity);
+  }
+  shm::announce_sleep(*record.ring(), shm::kWatched);
+  const shm::Outcome outcome = record.outcome();
+  awaits_gpu_ = awaits_gpu_ || (outcome == shm::Outcome::kPending && record.may_be_on_gpu());
+  return outcome;
+}
+
+bool ManySleep::sleep(Instant since, Instant until) const noexcept {
+  std::optional<TimerSlack> timer_slack;
+  const Instant now = Clock::now();
+  until = std::min<Instant>(until, now + kLongestSleep);
+  if (awaits_gpu_) {
+    timer_slack.emplace();
+    until = std::min(until, now + nap_after(now - since));
+  }
+  return base::futex_wait_any(words_, until);
+}
+
+}  // namespace evring::client

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <memory>
+
+#include "gpu/driver.hpp"
+
+namespace evring::gpu {
+
+std::unique_ptr<Driver> load_hip_driver(Loading loading);
+
+}  // namespace evring::gpu

@@ -1,0 +1,82 @@
+// What every file of the extension module evring._native starts from.
+#pragma once
+
+#include <evring/evring.h>
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+
+#include <utility>
+
+#include "python/binding/shutdown.hpp"
+
+namespace evring::python {
+
+namespace nb = nanobind;
+using namespace nb::literals;
+
+// A function of the package's Python half, looked up on first use. The GIL guards it: the lock of
+// a static local could deadlock with the GIL.
+class Helper {
+ public:
+  constexpr Helper(const char* module, const char* name) noexcept : module_(module), name_(name) {}
+
+  nb::handle get() {
+    if (function_ == nullptr) [[unlikely]] {
+      const nb::object module = run_python([&] { return nb::module_::import_(module_); });
+      function_ = nb::getattr(module, name_).release().ptr();
+    }
+    return function_;
+  }
+
+  template <class... Arguments>
+  nb::object operator()(Arguments&&... arguments) {
+    return run_python([&] { return get()(std::forward<Arguments>(arguments)...); });
+  }
+
+ private:
+  const char* module_;
+  const char* name_;
+  PyObject* function_ = nullptr;
+};
+
+// Call before making or opening an event. The first call tells evring/_tensors.py that this process
+// uses evring, which importing the package does not yet mean.
+inline void note_use() {
+  static constinit Helper protect_tensors("evring._tensors", "protect");
+  static bool is_noted = false;
+  if (!is_noted) [[unlikely]] {
+    protect_tensors();
+    is_noted = true;
+  }
+}
+
+// Any object, with its type in signatures and stubs. Its user checks it, and so can say more about
+// a wrong one than nanobind could.
+// NOLINTBEGIN(bugprone-macro-parentheses, readability-identifier-naming)
+#define EVRING_ANNOTATED(Type, annotation)                                     \
+  struct Type : nb::object {                                                   \
+    using object::object;                                                      \
+    explicit Type(nb::object value) noexcept : nb::object(std::move(value)) {} \
+    static constexpr auto Name = nb::detail::const_name(annotation);           \
+    static bool check_(nb::handle /*value*/) noexcept { return true; }         \
+  }
+// NOLINTEND(bugprone-macro-parentheses, readability-identifier-naming)
+
+// nanobind has static methods only, which neither pickle nor know their subclass.
+void def_class_method(nb::handle type, const char* name, auto function, const auto&... extra) {
+  const nb::object unbound = nb::cpp_function(function, nb::name(name), "cls"_a, extra...);
+  nb::setattr(type, name, nb::steal(PyClassMethod_New(unbound.ptr())));
+}
+
+void bind_streams(nb::module_& module);
+void bind_fence(nb::module_& module);
+void bind_promise(nb::module_& module);
+void bind_event(nb::module_& module);
+void bind_batches(nb::module_& module);
+void bind_pool(nb::module_& module);
+void bind_poller(nb::module_& module);
+void bind_duties(nb::module_& module);
+void bind_process(nb::module_& module);
+
+}  // namespace evring::python
