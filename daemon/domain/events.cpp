@@ -2,9 +2,8 @@
 
 #include <unistd.h>
 
-#include "shm/journal.hpp"
+#include "shm/host_record.hpp"
 #include "shm/ring.hpp"
-#include "shm/stamp.hpp"
 #include "shm/tenancy.hpp"
 
 namespace evring::daemon {
@@ -154,28 +153,20 @@ std::uint64_t Events::record(const Selector& selector, std::uint64_t expected, b
   const shm::RingRef& ring = event.ring();
   shm::Ledger& ledger = ring.arena().header().daemon_ledger;
   shm::assign(ledger, ring.index());
-  const shm::Claim claim = shm::claim(*ring, event.base(), ledger, shm::Recorder::kHost,
-                                      shm::position_expected(event.base(), expected));
-  if (claim.result != shm::Claim::kClaimed) {
-    shm::fail_claim(ring, event.base(), claim, expected);
-  }
-  if (shm::is_journal_on(ring.arena())) {
+  const auto journal = [&](std::uint64_t position) {
     shm::write_journal(ring.arena(), {.time = base::to_ns(setting_.now()),
                                       .base = event.base(),
-                                      .position = claim.position,
+                                      .position = position,
                                       .ring = ring.index(),
                                       .step = shm::JournalStep::kHostRecord,
                                       .client = shm::kNoClient,
                                       .pid = static_cast<std::uint32_t>(getpid()),
                                       .thread = static_cast<std::uint32_t>(gettid())});
-  }
-  shm::publish(*ring, claim.position);
-  if ((ring->flags.load() & shm::kTimed) != 0) {
-    shm::stamp_now(shm::stamp_of(ring, claim.position), claim.position);
-  }
-  shm::complete(*ring, claim.position);
-  shm::notify(ring);
-  return claim.position - event.base();
+  };
+  const std::uint64_t position = shm::begin_host_record(ring, event.base(), ledger, expected,
+                                                        shm::JournalStep::kHostRecord, journal);
+  shm::complete_host_record(ring, position, (ring->flags.load() & shm::kTimed) != 0);
+  return position - event.base();
 }
 
 RecordState Events::query(const Selector& selector, std::uint64_t sequence) {
