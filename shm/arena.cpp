@@ -67,10 +67,10 @@ Geometry plan(Capacity capacity) {
   for (std::size_t i = 0; i < kResources.size(); ++i) {
     geometry.entries[i] = place(strides[i], counts[i], kPageBytes);
   }
-  geometry.journal = place(sizeof(SealedEntry), spare, kPageBytes);
+  geometry.journal = place(sizeof(LogEntry), spare, kPageBytes);
   geometry.notes = place(sizeof(Notes), rings, kPageBytes);
   geometry.stamps = place(sizeof(Stamps), rings, kPageBytes);
-  geometry.losses = place(sizeof(SealedEntry), capacity.losses, kPageBytes);
+  geometry.losses = place(sizeof(LogEntry), capacity.losses, kPageBytes);
   return geometry;
 }
 
@@ -107,18 +107,17 @@ void check_tables(const Geometry& geometry, std::uint64_t file_bytes) {
         kPageBytes / kBlockSize);
   check(geometry.entries[1], sizeof(Ledger), alignof(Ledger));
   check(geometry.entries[2], sizeof(Waiter), alignof(Waiter));
-  check(geometry.journal, sizeof(SealedEntry), alignof(SealedEntry));
-  require(
-      geometry.journal.count != 0 &&
-          end - geometry.journal.offset <= sizeof(SealedEntry) * kBlockSize * kMaxCapacity.clients,
-      "its counts disagree");
+  check(geometry.journal, sizeof(LogEntry), alignof(LogEntry));
+  require(geometry.journal.count != 0 &&
+              end - geometry.journal.offset <= sizeof(LogEntry) * kBlockSize * kMaxCapacity.clients,
+          "its counts disagree");
   check(geometry.notes, sizeof(Notes), alignof(Notes));
   check(geometry.stamps, sizeof(Stamps), kPageBytes / kBlockSize);
   require(rings.offset % kPageBytes == 0 && geometry.stamps.offset % kPageBytes == 0,
           "a table is misplaced");
   if (geometry.losses.count != 0) {
-    check(geometry.losses, sizeof(SealedEntry), alignof(SealedEntry));
-    require(end - geometry.losses.offset <= sizeof(SealedEntry) * kMaxCapacity.losses,
+    check(geometry.losses, sizeof(LogEntry), alignof(LogEntry));
+    require(end - geometry.losses.offset <= sizeof(LogEntry) * kMaxCapacity.losses,
             "its counts disagree");
   }
   require(end <= file_bytes, "it is shorter than its tables");
@@ -178,7 +177,7 @@ void Arena::reserve_block(Resource resource, std::uint32_t block) const {
   reserve(fd(), table(resource).offset + block * bytes, bytes);
 }
 
-bool Arena::start_huge_page(std::uint32_t block) const noexcept {
+bool Arena::request_huge_page(std::uint32_t block) const noexcept {
   const Table& rings = table(Resource::kRings);
   const std::uint64_t bytes = std::uint64_t{rings.stride} * kBlockSize;
   const std::uint64_t start = rings.offset + block * bytes;

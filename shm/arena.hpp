@@ -66,14 +66,14 @@ class Arena {
   [[nodiscard]] Waiter& waiter(std::uint32_t index) const noexcept {
     return at<Waiter>(table(Resource::kWaiters), index);
   }
-  [[nodiscard]] SealedEntry& journal_entry(std::uint64_t ticket) const noexcept {
-    return at<SealedEntry>(geometry_.journal,
-                           static_cast<std::uint32_t>(ticket % geometry_.journal.count));
+  [[nodiscard]] LogEntry& journal_entry(std::uint64_t ticket) const noexcept {
+    return at<LogEntry>(geometry_.journal,
+                        static_cast<std::uint32_t>(ticket % geometry_.journal.count));
   }
   // Only if the arena has that log.
-  [[nodiscard]] SealedEntry& loss_entry(std::uint64_t ticket) const noexcept {
-    return at<SealedEntry>(geometry_.losses,
-                           static_cast<std::uint32_t>(ticket % geometry_.losses.count));
+  [[nodiscard]] LogEntry& loss_entry(std::uint64_t ticket) const noexcept {
+    return at<LogEntry>(geometry_.losses,
+                        static_cast<std::uint32_t>(ticket % geometry_.losses.count));
   }
   [[nodiscard]] Notes& notes(std::uint32_t ring) const noexcept {
     return at<Notes>(geometry_.notes, ring);
@@ -95,7 +95,7 @@ class Arena {
   void reserve_losses(std::uint32_t first, std::uint32_t count) const;
 
   // If a huge page would start in this reserved block of rings, asks for it. False on a refusal.
-  [[nodiscard]] bool start_huge_page(std::uint32_t block) const noexcept;
+  [[nodiscard]] bool request_huge_page(std::uint32_t block) const noexcept;
 
   [[nodiscard]] bool has_intact_header() const noexcept;
 

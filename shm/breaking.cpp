@@ -4,7 +4,6 @@
 
 #include "base/checksum.hpp"
 #include "base/futex.hpp"
-#include "shm/ring.hpp"
 #include "shm/tenancy.hpp"
 
 namespace evring::shm {
@@ -69,6 +68,20 @@ BrokenError::BrokenError(Report report, const std::string& event, std::uint64_t 
       report_(std::move(report)),
       sequence_(sequence) {}
 
+void fail_claim(const RingRef& ring, std::uint64_t base, Claim claim,
+                std::uint64_t expected_sequence) {
+  const std::uint64_t sequence = claim.position - base;
+  if (claim.result == Claim::kBroken) {
+    throw BrokenError(ring, sequence);
+  }
+  if (claim.result == Claim::kRingFull) {
+    base::fail(base::Code::kRingFull, "record ", sequence,
+               " cannot be made on the host while record ", sequence - kSlots, " is pending");
+  }
+  base::fail(base::Code::kInvalidArgument, "the next record is ", sequence, ", not the expected ",
+             expected_sequence);
+}
+
 void request_break(const RingRef& ring, const Report& report) noexcept {
   std::uint32_t none = 0;
   if (ring->cause.compare_exchange_strong(none, static_cast<std::uint32_t>(report.cause))) {
@@ -87,7 +100,7 @@ void withdraw_producer(const RingRef& ring, std::uint32_t client, Code cause) no
 }
 
 void note_departure(const RingRef& ring, const ProcessInfo& leaver, Code cause) noexcept {
-  // With no client in it, note_leaver() keeps the note that is written here.
+  // With no client in it, copy_leaver_to_notes() keeps the note that is written here.
   const std::uint32_t departure = static_cast<std::uint32_t>(cause) | kNoClient << kLeaverShift;
   ring->notes.fetch_and(~kHasLeaver);
   ring->departure.store(departure);
@@ -115,7 +128,7 @@ void call_daemon(const RingRef& ring) noexcept {
   base::futex_ring(ring.arena().header().doorbell);
 }
 
-void order_break(const RingRef& ring, const Report& report) noexcept {
+void request_break_as_daemon(const RingRef& ring, const Report& report) noexcept {
   const std::uint32_t cause = static_cast<std::uint32_t>(report.cause) | kByDaemon;
   std::uint32_t first = 0;
   // The second case is a daemon that died between these two steps.
@@ -124,7 +137,7 @@ void order_break(const RingRef& ring, const Report& report) noexcept {
   }
 }
 
-void note_leaver(const RingRef& ring) noexcept {
+void copy_leaver_to_notes(const RingRef& ring) noexcept {
   const std::uint32_t departure = ring->departure.load();
   const std::uint32_t client = departure >> kLeaverShift;
   const Notes* noted = notes_with(ring, kHasLeaver);
@@ -147,7 +160,7 @@ Report departure_report(const RingRef& ring) {
 }
 
 void mark_broken(Ring& ring, std::uint64_t base) noexcept {
-  const std::uint64_t last = position_in(ring.write.fetch_or(kStop));
+  const std::uint64_t last = position_in(ring.write.fetch_or(kNoMoreClaims));
   std::uint32_t intact = kIntact;
   ring.phase.compare_exchange_strong(intact, kMarked);
   for (std::uint32_t slot = 0; slot < kSlots; ++slot) {

@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "shm/arena.hpp"
 #include "shm/notes.hpp"
+#include "shm/ring.hpp"
 
 namespace evring::shm {
 
@@ -45,6 +46,10 @@ class BrokenError : public base::Error {
   std::uint64_t sequence_;
 };
 
+// Throws the error for a claim that was refused.
+[[noreturn]] void fail_claim(const RingRef& ring, std::uint64_t base, Claim claim,
+                             std::uint64_t expected_sequence);
+
 // ---- Any holder ---------------------------------------------------------------------------------
 
 // Dooms the event. Of several reports the first stands.
@@ -70,19 +75,19 @@ void call_daemon(const RingRef& ring) noexcept;
 // ---- The daemon ---------------------------------------------------------------------------------
 
 // As request_break(), but it also finishes a report that the last daemon began.
-void order_break(const RingRef& ring, const Report& report) noexcept;
+void request_break_as_daemon(const RingRef& ring, const Report& report) noexcept;
 
 inline bool has_report(const Ring& ring) noexcept { return (ring.notes.load() & kHasReport) != 0; }
 
 // Keeps who the last producer to leave was. Call it before that client's slot is freed.
-void note_leaver(const RingRef& ring) noexcept;
+void copy_leaver_to_notes(const RingRef& ring) noexcept;
 
 // The report for an event whose last producer has left.
 Report departure_report(const RingRef& ring);
 
 // Stops new records and fixes the outcome of every record, so that no later write can count.
 // Retires the ring if a GPU may still write to it: nothing can tell when such a write will land.
-// note_loss() comes next (losses.hpp).
+// log_loss() comes next (losses.hpp).
 void mark_broken(Ring& ring, std::uint64_t base) noexcept;
 
 // Holds the client's streams behind their waits until it has seen which of those have failed. Call

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "shm/arena.hpp"
+#include "shm/breaking.hpp"
 #include "shm/journal.hpp"
 #include "shm/ring.hpp"
 #include "shm/stamp.hpp"

@@ -23,7 +23,7 @@ enum class JournalStep : std::uint32_t {
 };
 
 // The words of an entry. Nothing in it is to be trusted, not even that `step` is known.
-struct Journaled {
+struct JournalEntry {
   std::int64_t time = 0;  // CLOCK_MONOTONIC, just before the step could show to another process.
   std::uint64_t base = 0;
   std::uint64_t position = 0;
@@ -40,7 +40,7 @@ inline bool is_journal_on(const Arena& arena) noexcept {
   return arena.header().is_journal_on.load(std::memory_order_relaxed) != 0;
 }
 
-void write_journal(const Arena& arena, const Journaled& entry) noexcept;
+void write_journal(const Arena& arena, const JournalEntry& entry) noexcept;
 
 // Also for a daemon that adopts an arena, since its predecessor may have died while reading.
 void switch_journal_off(const Arena& arena) noexcept;
@@ -55,7 +55,7 @@ class JournalReader {
 
   // Appends up to `limit` new entries in the order of their tickets, and returns how many were
   // lost. One that is still being written gets until the next call.
-  std::uint64_t read(std::vector<Journaled>& entries, std::uint32_t limit);
+  std::uint64_t read(std::vector<JournalEntry>& entries, std::uint32_t limit);
 
  private:
   const Arena& arena_;

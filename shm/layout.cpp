@@ -17,9 +17,9 @@ static_assert(sizeof(Ring) == 768 && offsetof(Ring, wake) == 8 && offsetof(Ring,
               offsetof(Ring, flags) == 56 && offsetof(Ring, creator_pid) == 60 &&
               offsetof(Ring, device_kind) == 64 && offsetof(Ring, is_replayed) == 68 &&
               offsetof(Ring, device) == 72 && offsetof(Ring, last_loss) == 88 &&
-              offsetof(Ring, write) == 128 && offsetof(Ring, gpu_high) == 144 &&
+              offsetof(Ring, write) == 128 && offsetof(Ring, earlier_on_gpu) == 144 &&
               offsetof(Ring, last_promise) == 152 && offsetof(Ring, leavers) == 160 &&
-              offsetof(Ring, not_done) == 512);
+              offsetof(Ring, inverted_done) == 512);
 static_assert(sizeof(Ledger) == 272 && offsetof(Ledger, claims) == 16);
 static_assert(sizeof(Waiter) == 64 && offsetof(Waiter, ring) == 4 && offsetof(Waiter, base) == 8 &&
               offsetof(Waiter, position) == 16 && offsetof(Waiter, since) == 24 &&
@@ -35,7 +35,7 @@ static_assert(sizeof(Notes) == 1024 && offsetof(Notes, named_at) == 256 &&
 static_assert(sizeof(Stamps) == 1024 && offsetof(Stamp, time) == 8 &&
               offsetof(Stamp, offset) == 16 && offsetof(Stamp, clock) == 24 &&
               offsetof(Stamp, error_ns) == 28);
-static_assert(sizeof(SealedEntry) == 64 && offsetof(SealedEntry, seal) == 56);
+static_assert(sizeof(LogEntry) == 64 && offsetof(LogEntry, checksum) == 56);
 static_assert(sizeof(Client) == 256 && offsetof(Client, exited_cleanly) == 4 &&
               offsetof(Client, robust_link) == 8 && offsetof(Client, attached_at) == 16 &&
               offsetof(Client, identity) == 24 && offsetof(Client, pid_namespace) == 160 &&

@@ -27,8 +27,8 @@
 //   atomic<int> owners_device_id   device           a UUID, since ordinals differ between processes
 //   atomic<int> owners_process_id  creator_pid      for display; the client slot is the identity
 //   atomic<int> read_index     read                 64 bits, and never falls
-//   atomic<int> write_index    write                64 bits, two of which are kStop and kOnGpu
-//   uint32_t signal[32]        signals[32]          the position of a record, not 0 or 1
+//   atomic<int> write_index    write                64 bits, two of which are kNoMoreClaims and
+//   kOnGpu uint32_t signal[32]        signals[32]          the position of a record, not 0 or 1
 //
 // Accesses are sequentially consistent unless they say otherwise. docs/protocol.md has the steps
 // and the reason for each memory order.
@@ -71,14 +71,14 @@ inline constexpr std::uint64_t kMaxPosition = std::uint64_t{1} << 61;
 
 // ---- Rings --------------------------------------------------------------------------------------
 
-inline constexpr std::uint64_t kClosing = std::uint64_t{1} << 63;  // In Ring::tag.
+inline constexpr std::uint64_t kReusing = std::uint64_t{1} << 63;  // In Ring::tag.
 
 // Ring::write. The other bits are a position.
-inline constexpr std::uint64_t kStop = std::uint64_t{1} << 63;   // No more may be claimed.
+inline constexpr std::uint64_t kNoMoreClaims = std::uint64_t{1} << 63;  // No more may be claimed.
 inline constexpr std::uint64_t kOnGpu = std::uint64_t{1} << 62;  // A GPU is to complete this one.
 
 constexpr std::uint64_t position_in(std::uint64_t write) noexcept {
-  return write & ~(kStop | kOnGpu);
+  return write & ~(kNoMoreClaims | kOnGpu);
 }
 
 // Ring::wake. The other bits count wake-ups.
@@ -87,7 +87,7 @@ inline constexpr std::uint32_t kWatched = 2;   // One that watches many rings sl
 
 // Ring::phase
 inline constexpr std::uint32_t kIntact = 0;
-inline constexpr std::uint32_t kMarked = 1;    // Outcomes come from `not_done` now.
+inline constexpr std::uint32_t kMarked = 1;    // Outcomes come from `inverted_done` now.
 inline constexpr std::uint32_t kReleased = 2;  // Its whole group is marked; waiters may go.
 
 // Ring::cause is a base::Code, with this bit if the daemon set it.
@@ -120,7 +120,7 @@ inline constexpr std::uint32_t kDeviceBeingSet = ~std::uint32_t{0};
 // sets and clears its own bits, and the daemon clears a dead client's.
 struct alignas(64) Ring {
   // Read by every query and rarely written, so this line stays in every reader's cache.
-  Word64 tag;           // Creator: the base, and kClosing, which any opener clears.
+  Word64 tag;           // Creator: the base, and kReusing, which any opener clears.
   Word32 wake;          // Futex. Waiters set its flags; a notifier clears them and counts.
   Word32 phase;         // Daemon.
   Word32 cause;         // Why the event is to break. The first to ask sets it.
@@ -142,9 +142,10 @@ struct alignas(64) Ring {
   std::array<Word64, 4> reserved_b;
 
   // Written by every record, so kept away from the lines that waiters poll.
-  Word64 write;         // The last position claimed, by CAS. The daemon adds kStop.
-  Word64 read;          // The last position published: "the latest record". Recorders raise it.
-  Word64 gpu_high;      // The last GPU record before `write`'s own, by a host that claims after it.
+  Word64 write;  // The last position claimed, by CAS. The daemon adds kNoMoreClaims.
+  Word64 read;   // The last position published: "the latest record". Recorders raise it.
+  Word64
+      earlier_on_gpu;   // The last GPU record before `write`'s own, by a host that claims after it.
   Word64 last_promise;  // The last position that was claimed for a promise, by its recorder.
   // Who has left the producers, which `departure` tells only of the last. Each leaver writes a mark
   // (breaking.cpp) at its client index modulo the size. Marks of earlier events match nobody.
@@ -154,7 +155,7 @@ struct alignas(64) Ring {
   std::array<Word64, kSlots> signals;
   // The complement of done[slot], the signal as it stood at the break. The first to look sets it.
   // Zero, as a complement all ones, means that it is not settled.
-  std::array<Word64, kSlots> not_done;
+  std::array<Word64, kSlots> inverted_done;
 };
 
 // What one recorder owes one ring, which tells the daemon whether a death breaks it. Only the
@@ -229,9 +230,9 @@ using Stamps = std::array<Stamp, kSlots>;
 //
 //   journal   a step of a record or wait, by whoever drew the ticket. See journal.hpp.
 //   losses    an event that had a record fail, by the daemon. See losses.hpp.
-struct alignas(64) SealedEntry {
+struct alignas(64) LogEntry {
   std::array<Word64, 7> words;
-  Word64 seal;  // A hash of the ticket and the words, so that a stale or torn entry shows.
+  Word64 checksum;  // A hash of the ticket and the words, so that a stale or torn entry shows.
 };
 
 // ---- Clients and leases -------------------------------------------------------------------------

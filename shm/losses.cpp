@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "shm/breaking.hpp"
+#include "shm/log_entry.hpp"
 #include "shm/ring.hpp"
-#include "shm/sealed.hpp"
 #include "shm/tenancy.hpp"
 
 namespace evring::shm {
@@ -46,7 +46,7 @@ std::optional<Loss> find_loss(const RingRef& ring, std::uint64_t base,
     if (ticket % entries >= readable_entries) {
       break;
     }
-    const auto loss = read_sealed<Loss>(arena.loss_entry(ticket), ticket);
+    const auto loss = read_log_entry<Loss>(arena.loss_entry(ticket), ticket);
     if (!loss || loss->ring != ring.index() || base > loss->base) {
       break;
     }
@@ -60,22 +60,22 @@ std::optional<Loss> find_loss(const RingRef& ring, std::uint64_t base,
 
 }  // namespace
 
-bool is_unnoted_loss(const Ring& ring, std::uint64_t base) noexcept {
+bool is_unlogged_loss(const Ring& ring, std::uint64_t base) noexcept {
   return ring.lost_base.load() < base && count_unfinished(ring, base, last_claimed(ring)) != 0;
 }
 
-void note_loss(const RingRef& ring, std::uint64_t base, std::optional<std::uint64_t> ticket) {
+void log_loss(const RingRef& ring, std::uint64_t base, std::optional<std::uint64_t> ticket) {
   if (ticket) {
     const Report report = report_of(ring);
-    write_sealed(ring.arena().loss_entry(*ticket), *ticket,
-                 Loss{.ring = ring.index(),
-                      .cause = static_cast<std::uint32_t>(report.cause),
-                      .base = base,
-                      .first_failed = first_unfinished(*ring, base) - base,
-                      .earlier_base = ring->lost_base.load(),
-                      .earlier_loss = ring->last_loss.load(),
-                      .culprit_pid = report.culprit.pid,
-                      .reserved = {}});
+    write_log_entry(ring.arena().loss_entry(*ticket), *ticket,
+                    Loss{.ring = ring.index(),
+                         .cause = static_cast<std::uint32_t>(report.cause),
+                         .base = base,
+                         .first_failed = first_unfinished(*ring, base) - base,
+                         .earlier_base = ring->lost_base.load(),
+                         .earlier_loss = ring->last_loss.load(),
+                         .culprit_pid = report.culprit.pid,
+                         .reserved = {}});
     ring->last_loss.store(*ticket + 1);
   }
   // Last, so that whoever sees it finds the entry. If the daemon dies before this, the next one

@@ -18,12 +18,12 @@
 
 namespace evring::shm {
 
-// Whether the marked event is a loss that note_loss() has yet to finish with.
-bool is_unnoted_loss(const Ring& ring, std::uint64_t base) noexcept;
+// Whether the marked event is a loss that log_loss() has yet to finish with.
+bool is_unlogged_loss(const Ring& ring, std::uint64_t base) noexcept;
 
 // By the daemon, between marking the event and releasing it. The ticket's entry must have its
 // page. Without a ticket the ring's earlier events are left with no known outcome.
-void note_loss(const RingRef& ring, std::uint64_t base, std::optional<std::uint64_t> ticket);
+void log_loss(const RingRef& ring, std::uint64_t base, std::optional<std::uint64_t> ticket);
 
 // Call when a handle's base is not the ring's. Returns if the event is known to have completed its
 // records up to `sequence`, or all of them if that is 0, and says whether it completed all. Throws

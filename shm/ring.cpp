@@ -3,15 +3,14 @@
 #include <algorithm>
 
 #include "base/futex.hpp"
-#include "shm/breaking.hpp"
 
 namespace evring::shm {
 
 std::uint64_t settle(Ring& ring, std::uint32_t slot) noexcept {
-  std::uint64_t settled = ring.not_done[slot].load();
+  std::uint64_t settled = ring.inverted_done[slot].load();
   if (settled == 0) {
     const std::uint64_t mine = ~ring.signals[slot].load();
-    if (ring.not_done[slot].compare_exchange_strong(settled, mine)) {
+    if (ring.inverted_done[slot].compare_exchange_strong(settled, mine)) {
       settled = mine;
     }
   }
@@ -23,9 +22,9 @@ std::uint64_t count_unfinished(const Ring& ring, std::uint64_t base, std::uint64
   // Each record waits for the one before it on its slot, so a slot's signal covers them all.
   for (std::uint64_t n = last; n > base && last - n < kSlots; --n) {
     const std::uint64_t signal = ring.signals[slot_of(n)].load();
-    const std::uint64_t not_done =
-        ring.phase.load() == kIntact ? 0 : ring.not_done[slot_of(n)].load();
-    const std::uint64_t done = std::max(base, not_done == 0 ? signal : ~not_done);
+    const std::uint64_t inverted_done =
+        ring.phase.load() == kIntact ? 0 : ring.inverted_done[slot_of(n)].load();
+    const std::uint64_t done = std::max(base, inverted_done == 0 ? signal : ~inverted_done);
     count += done < n ? (n - done + kSlots - 1) / kSlots : 0;
   }
   return count;
@@ -63,20 +62,6 @@ void assign(Ledger& ledger, std::uint32_t ring) noexcept {
   }
   // Release: a death here must not leave the old claims standing against the new ring.
   ledger.ring.store(ring, std::memory_order_release);
-}
-
-void fail_claim(const RingRef& ring, std::uint64_t base, Claim claim,
-                std::uint64_t expected_sequence) {
-  const std::uint64_t sequence = claim.position - base;
-  if (claim.result == Claim::kBroken) {
-    throw BrokenError(ring, sequence);
-  }
-  if (claim.result == Claim::kRingFull) {
-    base::fail(base::Code::kRingFull, "record ", sequence,
-               " cannot be made on the host while record ", sequence - kSlots, " is pending");
-  }
-  base::fail(base::Code::kInvalidArgument, "the next record is ", sequence, ", not the expected ",
-             expected_sequence);
 }
 
 }  // namespace evring::shm

@@ -22,10 +22,11 @@ inline std::uint64_t last_claimed(const Ring& ring) noexcept {
   return position_in(ring.write.load());
 }
 
-// The last position that was claimed for a GPU. In this order: claim() raises `gpu_high` first.
+// The last position that was claimed for a GPU. In this order: claim() raises `earlier_on_gpu`
+// first.
 inline std::uint64_t last_on_gpu(const Ring& ring) noexcept {
   const std::uint64_t write = ring.write.load();
-  return (write & kOnGpu) != 0 ? position_in(write) : ring.gpu_high.load();
+  return (write & kOnGpu) != 0 ? position_in(write) : ring.earlier_on_gpu.load();
 }
 
 // ---- Outcomes -----------------------------------------------------------------------------------
@@ -48,11 +49,11 @@ inline Outcome outcome_of(Ring& ring, std::uint64_t position) noexcept {
 }
 
 // For work behind a stream's wait, which does not hold the ring. Once the ring has been reused
-// `not_done` is gone, and what is left says only whether this event or a later one lost a record.
-// So it may take a completed record for failed, but never the reverse.
-inline bool has_failed_unheld(const Ring& ring, std::uint64_t base,
-                              std::uint64_t position) noexcept {
-  return ~ring.not_done[slot_of(position)].load() < position ||
+// `inverted_done` is gone, and what is left says only whether this event or a later one lost a
+// record. So it may take a completed record for failed, but never the reverse.
+inline bool has_failed_without_hold(const Ring& ring, std::uint64_t base,
+                                    std::uint64_t position) noexcept {
+  return ~ring.inverted_done[slot_of(position)].load() < position ||
          (ring.floor.load() >= position && ring.lost_base.load() >= base);
 }
 
@@ -103,7 +104,7 @@ inline Claim claim(Ring& ring, std::uint64_t base, Ledger& ledger, Recorder reco
                    std::uint64_t expected = 0) noexcept {
   for (std::uint64_t last = ring.write.load();;) {
     const std::uint64_t position = position_in(last) + 1;
-    if ((last & kStop) != 0) [[unlikely]] {
+    if ((last & kNoMoreClaims) != 0) [[unlikely]] {
       return {Claim::kBroken, position};
     }
     if (expected != 0 && position != expected) [[unlikely]] {
@@ -114,7 +115,7 @@ inline Claim claim(Ring& ring, std::uint64_t base, Ledger& ledger, Recorder reco
         return {Claim::kRingFull, position};
       }
       if ((last & kOnGpu) != 0) [[unlikely]] {
-        raise_to(ring.gpu_high, position - 1);
+        raise_to(ring.earlier_on_gpu, position - 1);
       }
     }
     // Relaxed: the daemon reads a ledger only after the kernel has reported its owner's death.
@@ -144,9 +145,5 @@ bool owes(const Ring& ring, std::uint64_t base, const Ledger& ledger) noexcept;
 
 // Points a ledger that owes nothing at another ring.
 void assign(Ledger& ledger, std::uint32_t ring) noexcept;
-
-// Throws the error for a claim that was refused.
-[[noreturn]] void fail_claim(const RingRef& ring, std::uint64_t base, Claim claim,
-                             std::uint64_t expected_sequence);
 
 }  // namespace evring::shm

@@ -16,7 +16,7 @@ bool has_work_left(const Ring& ring, std::uint64_t base) noexcept {
     return ring.phase.load() != kReleased;
   }
   const std::uint64_t write = ring.write.load();
-  return (write & kStop) == 0 &&
+  return (write & kNoMoreClaims) == 0 &&
          (ring.departure.load() != 0 || count_unfinished(ring, base, position_in(write)) != 0);
 }
 
@@ -27,8 +27,8 @@ void reset(Ring& ring, std::uint64_t base, bool was_broken, const NewEvent& even
     ring.departure.store(0);
     ring.cause.store(0);
     ring.phase.store(kIntact);
-    for (Word64& not_done : ring.not_done) {
-      not_done.store(0);
+    for (Word64& inverted_done : ring.inverted_done) {
+      inverted_done.store(0);
     }
   }
   // Relaxed: the release of `write` orders these for whoever finds the event.
@@ -51,18 +51,18 @@ bool is_occupied(const RingRef& ring) noexcept {
 
 std::optional<std::uint64_t> try_create(const RingRef& ring, std::uint32_t client,
                                         const NewEvent& event) noexcept {
-  // Of two creators at most one gets past this. The other would restore a kClosing that an opener
+  // Of two creators at most one gets past this. The other would restore a kReusing that an opener
   // had cleared.
   if (is_held_by_others(ring, client)) {
     return std::nullopt;
   }
-  std::uint64_t tag = ring->tag.fetch_or(kClosing) | kClosing;
+  std::uint64_t tag = ring->tag.fetch_or(kReusing) | kReusing;
   // Holds first: a holder could make a record and close between the two checks.
-  if (is_held_by_others(ring, client) || has_work_left(*ring, tag & ~kClosing)) {
+  if (is_held_by_others(ring, client) || has_work_left(*ring, tag & ~kReusing)) {
     return std::nullopt;
   }
   const std::uint64_t write = ring->write.load();
-  const bool was_broken = (write & kStop) != 0;
+  const bool was_broken = (write & kNoMoreClaims) != 0;
   const std::uint64_t base = position_in(write) + (was_broken ? kMaxAhead : 0) + 1;
   if (base >= kMaxPosition || !ring->tag.compare_exchange_strong(tag, base)) {
     return std::nullopt;

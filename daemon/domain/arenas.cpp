@@ -22,7 +22,7 @@ constexpr std::uint32_t ring_blocks_allowed(const Limits& limits) noexcept {
 constexpr std::uint64_t full_arena_bytes(const Limits& limits) noexcept {
   const std::uint64_t per_event = 4096 + limits.clients_per_domain / 4;
   return limits.events_per_domain * per_event + std::uint64_t{limits.clients_per_domain} * 32'768 +
-         shm::Capacity{}.losses * sizeof(shm::SealedEntry) + (1U << 20);
+         shm::Capacity{}.losses * sizeof(shm::LogEntry) + (1U << 20);
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ bool is_released(const Pin& event) noexcept { return event.ring()->phase.load() 
 
 void Breaker::doom(const Pin& event, const shm::Report& report) {
   if (!is_released(event)) {
-    shm::order_break(event.ring(), report);
+    shm::request_break_as_daemon(event.ring(), report);
     doomed_.emplace(event.key(), event);
   }
 }
@@ -28,7 +28,7 @@ void Breaker::examine(const Pin& event) {
   }
   const bool is_orphan = ring->departure.load() != 0 && ring.producers().empty();
   if (ring->departure.load() != 0) {
-    shm::note_leaver(ring);
+    shm::copy_leaver_to_notes(ring);
   }
   if (ring->cause.load() == 0) {
     if (is_orphan) {

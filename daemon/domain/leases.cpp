@@ -143,7 +143,7 @@ void Leases::add(Request& request, std::uint32_t may_add) {
 void Leases::ask_for_huge_page(std::uint32_t block) noexcept {
   if (block >= kBlocksInSmallPages && are_huge_pages_cheap_) {
     const base::Deadline slow = base::Deadline::after(kSlowHugePage);
-    are_huge_pages_cheap_ = arena_.start_huge_page(block) && !slow.passed();
+    are_huge_pages_cheap_ = arena_.request_huge_page(block) && !slow.passed();
   }
 }
 

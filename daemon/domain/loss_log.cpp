@@ -5,9 +5,9 @@
 namespace evring::daemon {
 
 void LossLog::note_if_lost(const shm::RingRef& ring, std::uint64_t base) {
-  if (shm::is_unnoted_loss(*ring, base)) {
+  if (shm::is_unlogged_loss(*ring, base)) {
     has_loss_ = true;
-    shm::note_loss(ring, base, draw_ticket());
+    shm::log_loss(ring, base, draw_ticket());
   }
 }
 

@@ -20,7 +20,7 @@ struct TraceBatch {
   static constexpr shm::JournalStep kSeenFailed{9};
 
   struct Step {
-    shm::Journaled entry;
+    shm::JournalEntry entry;
     std::uint32_t event;
     std::uint32_t process;
   };

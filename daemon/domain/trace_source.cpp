@@ -30,9 +30,9 @@ void read_notes(const shm::RingRef& ring, std::uint64_t base, TraceBatch::Event&
 void TraceSource::drain(TraceBatch& batch) {
   // First too, or a busy journal would leave no room for it.
   look_at_records(batch);
-  std::vector<shm::Journaled> entries;
+  std::vector<shm::JournalEntry> entries;
   batch.dropped += reader_.read(entries, static_cast<std::uint32_t>(batch.room()));
-  for (const shm::Journaled& entry : entries) {
+  for (const shm::JournalEntry& entry : entries) {
     if (is_plausible(entry)) {
       batch.steps.push_back(
           {entry, event_index(entry.ring, entry.base, batch), process_index(entry, batch)});
@@ -49,13 +49,13 @@ void TraceSource::forget_batch() {
   processes_.clear();
 }
 
-bool TraceSource::is_plausible(const shm::Journaled& entry) const noexcept {
+bool TraceSource::is_plausible(const shm::JournalEntry& entry) const noexcept {
   return entry.step >= JournalStep::kHostRecord && entry.step <= JournalStep::kHostWaitEnded &&
          entry.ring < arena_.leases.rings() && entry.position > entry.base && entry.time > 0 &&
          entry.time < INT64_MAX;
 }
 
-void TraceSource::follow_up(const shm::Journaled& entry, TraceBatch& batch) {
+void TraceSource::follow_up(const shm::JournalEntry& entry, TraceBatch& batch) {
   const bool is_pending = entry.is_unfinished != 0;
   bool needs_completion = false;
   switch (entry.step) {
@@ -92,7 +92,7 @@ void TraceSource::look_at_records(TraceBatch& batch) {
       continue;
     }
     next = followed_.erase(next);
-    const bool has_failed = shm::has_failed_unheld(*ring, record.base, record.position);
+    const bool has_failed = shm::has_failed_without_hold(*ring, record.base, record.position);
     if (has_failed || needs_completion) {
       const std::uint32_t event = event_index(record.ring, record.base, batch);
       if (has_failed && !batch.events[event].failure) {
@@ -118,7 +118,7 @@ std::uint32_t TraceSource::event_index(std::uint32_t ring, std::uint64_t base, T
   return found->second;
 }
 
-std::uint32_t TraceSource::process_index(const shm::Journaled& entry, TraceBatch& batch) {
+std::uint32_t TraceSource::process_index(const shm::JournalEntry& entry, TraceBatch& batch) {
   const auto [found, is_new] =
       processes_.try_emplace({entry.client, entry.pid}, batch.processes.size());
   if (is_new) {

@@ -32,11 +32,11 @@ class TraceSource {
     friend auto operator<=>(const Record&, const Record&) = default;
   };
 
-  [[nodiscard]] bool is_plausible(const shm::Journaled& entry) const noexcept;
-  void follow_up(const shm::Journaled& entry, TraceBatch& batch);
+  [[nodiscard]] bool is_plausible(const shm::JournalEntry& entry) const noexcept;
+  void follow_up(const shm::JournalEntry& entry, TraceBatch& batch);
   void look_at_records(TraceBatch& batch);
   std::uint32_t event_index(std::uint32_t ring, std::uint64_t base, TraceBatch& batch);
-  std::uint32_t process_index(const shm::Journaled& entry, TraceBatch& batch);
+  std::uint32_t process_index(const shm::JournalEntry& entry, TraceBatch& batch);
 
   const HostedArena& arena_;
   std::shared_ptr<const shm::Arena> memory_;  // The reader needs it even after a drop of the arena.

@@ -17,7 +17,7 @@ class HugePages : public testing::Test {
     const shm::Arena other = shm::Arena::create(kCapacity);
     for (std::uint32_t block = 0; block < kBlocksInHugePage; ++block) {
       other.reserve_block(shm::Resource::kRings, block);
-      if (!other.start_huge_page(block)) {
+      if (!other.request_huge_page(block)) {
         GTEST_SKIP() << "the kernel gives no huge pages";
       }
     }

@@ -137,7 +137,7 @@ TEST_F(Losses, TheNextDaemonFinishesAnEntryFromAnyStep) {
     const shm::Handle completed = complete_one();
     shm::Ring& ring = *event_.ring;
     record();
-    shm::order_break(event_.ring, {});
+    shm::request_break_as_daemon(event_.ring, {});
     shm::mark_broken(ring, event_.base);
     if (died_after >= kTicketDrawn) {
       // Takes every step, and undoes those that the daemon did not reach.
@@ -145,7 +145,7 @@ TEST_F(Losses, TheNextDaemonFinishesAnEntryFromAnyStep) {
       const std::uint64_t last_loss = ring.last_loss;
       const std::uint64_t ticket = client_.arena().header().losses_next++;
       if (died_after >= kEntryTorn) {
-        shm::note_loss(event_.ring, event_.base, ticket);
+        shm::log_loss(event_.ring, event_.base, ticket);
       }
       client_.arena().loss_entry(ticket).seal &= died_after >= kEntryWritten ? UINT64_MAX : 0;
       ring.last_loss = died_after >= kLinked ? ring.last_loss.load() : last_loss;
@@ -170,7 +170,7 @@ TEST_F(Losses, NoDamageToAnEntryMakesAFailurePass) {
   }
   // A link to the entry itself, with a good seal.
   event_.ring->last_loss = 2;
-  shm::note_loss(event_.ring, event_.base, 1);
+  shm::log_loss(event_.ring, event_.base, 1);
   expect_expired(older, "no longer known");
 }
 

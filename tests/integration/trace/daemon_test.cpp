@@ -19,7 +19,7 @@ struct FakeTracer final : TraceSink {
   bool full = false;
   bool has_ended = false;
   std::uint64_t dropped = 0;
-  std::vector<shm::Journaled> steps;
+  std::vector<shm::JournalEntry> steps;
 };
 
 using Tracing = Logic;

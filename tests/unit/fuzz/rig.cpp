@@ -67,7 +67,7 @@ void populate(const shm::Arena& arena) {
   const std::uint64_t lost = shm::try_create(ring(kReused), shm::kNoClient, {}).value();
   shm::claim(*ring(kReused), lost, arena.ledger(1), shm::Recorder::kHost);
   shm::mark_broken(*ring(kReused), lost);
-  shm::note_loss(ring(kReused), lost, arena.header().losses_next++);
+  shm::log_loss(ring(kReused), lost, arena.header().losses_next++);
   shm::release_waiters(ring(kReused));
   shm::try_create(ring(kReused), shm::kNoClient, {});
 }

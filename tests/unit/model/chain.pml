@@ -66,7 +66,7 @@ died:
   false
 }
 
-#define MAY_RECORD_AFTER(last) (me == 1 && ring[1].write == last && !ring[1].stop)
+#define MAY_RECORD_AFTER(last) (me == 1 && ring[1].write == last && !ring[1].no_more_claims)
 
 /* The middle and the sink. */
 active [2] proctype Waiter() {

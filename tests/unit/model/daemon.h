@@ -2,7 +2,7 @@
 
 byte overdue; /* the base of an event on ring 0 whose wait ahead has passed its break_after */
 
-#define IS_HELD(r) (doomed[r] || orphan[r])
+#define IS_HELD(r) (scheduled[r] || orphan[r])
 #define IS_LOW(r) (ring[r].signals[0] != TOP(r) || ring[r].signals[SLOTS - 1] != TOP(r))
 
 /* Pin::current(). It leaves the base in b, or 0 if a creator is halfway. */
@@ -18,14 +18,14 @@ inline pin(r) {
 
 inline unpin(r) { STORE(R.pinned = IS_HELD(r); b = 0) }
 
-inline doom(r, why) {
-  STORE_IF(b && R.phase != RELEASED, REQUEST_BREAK(r, why); doomed[r] = b)
+inline schedule_break(r, why) {
+  STORE_IF(b && R.phase != RELEASED, REQUEST_BREAK(r, why); scheduled[r] = b)
 }
 
 inline examine(r) {
   if
   :: !b || R.phase == RELEASED
-  :: LOAD(b && R.phase != RELEASED && R.cause != 0 -> doomed[r] = b)
+  :: LOAD(b && R.phase != RELEASED && R.cause != 0 -> scheduled[r] = b)
   :: b && R.phase != RELEASED && R.cause == 0 ->
      if
      :: R.departure != 0 && R.producers == 0 -> LOAD(orphan[r] = R.write)
@@ -36,36 +36,36 @@ inline examine(r) {
 
 inline release(r) { release_waiters(r); raising[r] = R.retired }
 
-inline join_group(r) { pin(r); doom(r, ABORTED); unpin(r) }
-inline mark_doomed(r) { if :: doomed[r] -> mark_broken(r); note_loss(r) :: else fi }
-inline release_doomed(r) { if :: doomed[r] -> release(r) :: else fi }
-inline forget_doomed(r) { STORE_IF(doomed[r], doomed[r] = 0; R.pinned = IS_HELD(r)) }
+inline join_group(r) { pin(r); schedule_break(r, ABORTED); unpin(r) }
+inline mark_scheduled(r) { if :: scheduled[r] -> mark_broken(r); log_loss(r) :: else fi }
+inline release_scheduled(r) { if :: scheduled[r] -> release(r) :: else fi }
+inline forget_scheduled(r) { STORE_IF(scheduled[r], scheduled[r] = 0; R.pinned = IS_HELD(r)) }
 
 #ifdef GATES
-#define HOLDS_DOOMED(c, r) (doomed[r] && (ring[r].holders & BIT(c)) != 0)
+#define HOLDS_SCHEDULED(c, r) (scheduled[r] && (ring[r].holders & BIT(c)) != 0)
 inline shut_gates_if_holder(c) {
-  if :: HOLDS_DOOMED(c, 0) || HOLDS_DOOMED(c, 1) -> shut_gates(c) :: else fi
+  if :: HOLDS_SCHEDULED(c, 0) || HOLDS_SCHEDULED(c, 1) -> shut_gates(c) :: else fi
 }
 inline shut_gates_of_holders() { shut_gates_if_holder(1); shut_gates_if_holder(2) }
 #else
 #define shut_gates_of_holders()
 #endif
 
-#define SPREADS(r) (doomed[r] && ring[r].cause != CLOSED)
+#define SPREADS(r) (scheduled[r] && ring[r].cause != CLOSED)
 
 inline carry_out() {
 #if RINGS > 1
 #ifdef GROUP /* of both rings */
   if :: SPREADS(0) || SPREADS(1) -> EACH_RING(join_group) :: else fi;
 #endif
-  EACH_RING(mark_doomed);
+  EACH_RING(mark_scheduled);
   shut_gates_of_holders();
-  EACH_RING(release_doomed);
-  DETAIL(EACH_RING(forget_doomed))
+  EACH_RING(release_scheduled);
+  DETAIL(EACH_RING(forget_scheduled))
 #else
-  DETAIL(mark_broken(0); note_loss(0));
+  DETAIL(mark_broken(0); log_loss(0));
   release(0);
-  forget_doomed(0)
+  forget_scheduled(0)
 #endif
 }
 
@@ -87,40 +87,40 @@ inline owes_on(c, s) {
   LOAD(ok = ok || (b && CLAIMS(c, s) > b && CLAIMS(c, s) > ring[RING_OF(c)].signals[s]))
 }
 
-inline doom_debts(c) {
+inline schedule_debts(c) {
   LOAD(b = ring[RING_OF(c)].base);
   EACH_SLOT(owes_on, c);
   if
   :: atomic { ok -> ok = false; b = 0 };
      pin(RING_OF(c));
-     atomic { EACH_SLOT(owes_on, c); CHECK(innocent, !ok || owed[c] || ring[RING_OF(c)].stop) };
-     if :: atomic { ok -> ok = false }; doom(RING_OF(c), LOST) :: else fi;
+     atomic { EACH_SLOT(owes_on, c); CHECK(innocent, !ok || owed[c] || ring[RING_OF(c)].no_more_claims) };
+     if :: atomic { ok -> ok = false }; schedule_break(RING_OF(c), LOST) :: else fi;
      unpin(RING_OF(c))
   :: atomic { !ok -> b = 0 }
   fi
 }
 
-#define BURIED (burying - 1)
+#define REAPED (reaping - 1)
 inline drop_hold(r) {
   if
-  :: (R.holders & BIT(BURIED)) != 0 ->
-     if :: (R.producers & BIT(BURIED)) != 0 -> withdraw_producer(r, BURIED, LOST) :: else fi;
+  :: (R.holders & BIT(REAPED)) != 0 ->
+     if :: (R.producers & BIT(REAPED)) != 0 -> withdraw_producer(r, REAPED, LOST) :: else fi;
      if :: R.cause != 0 || R.departure != 0 -> DETAIL(pin(r); examine(r); unpin(r)) :: else fi;
 #ifdef SLEEPERS
      if :: R.wakes != 0 -> wake(r, (SLEEPING | WATCHED)) :: else fi;
 #endif
-     STORE(LET_GO(r, BURIED))
+     STORE(LET_GO(r, REAPED))
   :: else
   fi
 }
 
 inline reclaim() {
-  burying && !doomed[0] && !doomed[RINGS - 1] ->
+  reaping && !scheduled[0] && !scheduled[RINGS - 1] ->
   EACH_RING(drop_hold);
-  STORE(life[BURIED] = VACATED; burying = 0)
+  STORE(life[REAPED] = VACATED; reaping = 0)
 }
 
-#define IS_BUSY (doomed[0] || doomed[RINGS - 1] || burying)
+#define IS_BUSY (scheduled[0] || scheduled[RINGS - 1] || reaping)
 
 /* The parts of Domain::tick() that concern one ring. */
 inline serve(r) {
@@ -130,13 +130,13 @@ inline serve(r) {
   :: atomic { !IS_BUSY && orphan[r] && R.phase != INTACT -> orphan[r] = 0; R.pinned = false }
   :: atomic { !IS_BUSY && orphan[r] && R.phase == INTACT && !UNFINISHED(r, R.base, orphan[r]) ->
               b = R.base };
-     STORE(REQUEST_BREAK(r, R.departure); doomed[r] = b; orphan[r] = 0; b = 0)
+     STORE(REQUEST_BREAK(r, R.departure); scheduled[r] = b; orphan[r] = 0; b = 0)
   :: !IS_BUSY && raising[r] && IS_LOW(r) -> EACH_SLOT(raise_signal, r)
   fi
 }
 
 #define NEXT_DEAD(c) \
-  atomic { !IS_BUSY && (c) < CLIENTS && life[(c) % CLIENTS] == DEAD -> burying = (c) + 1 }
+  atomic { !IS_BUSY && (c) < CLIENTS && life[(c) % CLIENTS] == DEAD -> reaping = (c) + 1 }
 
 active proctype Daemon() {
   LOCALS(0);
@@ -145,14 +145,14 @@ died:
   EACH_RING(recover);
 idle:
   do
-  :: doomed[0] || doomed[RINGS - 1] -> carry_out()
+  :: scheduled[0] || scheduled[RINGS - 1] -> carry_out()
   :: serve(0)
 #if RINGS > 1
   :: serve(1)
 #endif
   :: !IS_BUSY && overdue == ring[0].base && ring[0].phase == INTACT ->
-     pin(0); doom(0, ABORTED); unpin(0)
-  :: if :: NEXT_DEAD(0) :: NEXT_DEAD(1) fi; DETAIL(doom_debts(BURIED))
+     pin(0); schedule_break(0, ABORTED); unpin(0)
+  :: if :: NEXT_DEAD(0) :: NEXT_DEAD(1) fi; DETAIL(schedule_debts(REAPED))
   :: NEXT_DEAD(2)
 #ifdef GATES /* To the gates, reclaiming is a detail. */
   :: DETAIL(reclaim())

@@ -47,7 +47,7 @@ inline write_entry(ours) {
         ENTRY(n).earlier_loss = last_loss; ENTRY(n).seal = n)
 }
 
-inline note_loss() {
+inline log_loss() {
   if
   :: losses_next < TICKETS -> write_entry(true); STORE(last_loss = n; n = 0)
   :: else -> has_gap = true /* no ticket */
@@ -60,7 +60,7 @@ active proctype Daemon() {
   LOCALS(0);
 died:
   do
-  :: (lost & BIT(base)) != 0 && lost_base < base -> note_loss()
+  :: (lost & BIT(base)) != 0 && lost_base < base -> log_loss()
   :: atomic { ((lost & BIT(base)) == 0 || lost_base >= base) && base <= EVENTS ->
        if
        :: base++

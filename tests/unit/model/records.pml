@@ -70,9 +70,9 @@ active proctype Promises() {
 #define PASSES(position) (ring[0].signals[SLOT(position)] >= position)
 /* A stream that waits for a record runs on only after its work, or once the failure shows. */
 #define EARLY(position) (PASSES(position) && !WORKED(0, position) && ring[0].phase != RELEASED)
-/* What has_failed_unheld() would say behind that wait. */
+/* What has_failed_without_hold() would say behind that wait. */
 #define LIES(position) \
-  (PASSES(position) && !WORKED(0, position) && NOT(ring[0].not_done[SLOT(position)]) >= position)
+  (PASSES(position) && !WORKED(0, position) && NOT(ring[0].inverted_done[SLOT(position)]) >= position)
 #define STUCK(position) (position <= ring[0].write && !PASSES(position))
 
 active proctype Judge() {

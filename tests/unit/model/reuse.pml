@@ -104,10 +104,10 @@ died:
 
 /* Behind the consumer's wait. Nobody may be holding the ring by now. */
 bool has_run;
-active proctype Kernel() { /* has_failed_unheld() */
+active proctype Kernel() { /* has_failed_without_hold() */
   bool failed, reused;
   awaited && ring[0].signals[0] >= awaited;
-  failed = NOT(ring[0].not_done[0]) < awaited;
+  failed = NOT(ring[0].inverted_done[0]) < awaited;
   reused = ring[0].floor >= awaited;
   atomic {
     failed = failed || (reused && ring[0].lost_base >= awaited_on);

@@ -14,12 +14,12 @@
 
 /* Each ring starts with an event of base 1. */
 typedef Ring {
-  byte base = 1; bool closing; /* tag */
-  byte write = 1; bool stop, on_gpu; /* write */
+  byte base = 1; bool reusing; /* tag */
+  byte write = 1; bool no_more_claims, on_gpu; /* write */
   bool pinned, retired; /* daemon_holds */
-  byte gpu_high, wakes, phase, cause, departure, lost_base, floor;
+  byte earlier_on_gpu, wakes, phase, cause, departure, lost_base, floor;
   byte signals[SLOTS];
-  byte not_done[SLOTS];
+  byte inverted_done[SLOTS];
   byte holders = HOLDERS;
   byte producers = PRODUCERS;
   bool attention /* its bit in Block::attention */
@@ -28,8 +28,8 @@ Ring ring[RINGS];
 #define R ring[r]
 #define SLOT(position) ((position) % SLOTS)
 #define NOT(value) (255 - (value))
-/* last_on_gpu() as one step: a later `gpu_high` is also a later answer. */
-#define LAST_ON_GPU(r) (ring[r].on_gpu -> ring[r].write : ring[r].gpu_high)
+/* last_on_gpu() as one step: a later `earlier_on_gpu` is also a later answer. */
+#define LAST_ON_GPU(r) (ring[r].on_gpu -> ring[r].write : ring[r].earlier_on_gpu)
 #define TOP(r) (ring[r].write + MAX_AHEAD)
 
 /* Client c has one ledger, and one stream, for ring RING_OF(c). */
@@ -54,9 +54,9 @@ short worked[RINGS]; /* a bit for each position whose work has been done */
 
 inline settle(r, s) {
   if
-  :: R.not_done[s] != 0
-  :: LOAD(R.not_done[s] == 0 -> v = NOT(R.signals[s]));
-     STORE(R.not_done[s] = (R.not_done[s] == 0 -> v : R.not_done[s]); v = 0)
+  :: R.inverted_done[s] != 0
+  :: LOAD(R.inverted_done[s] == 0 -> v = NOT(R.signals[s]));
+     STORE(R.inverted_done[s] = (R.inverted_done[s] == 0 -> v : R.inverted_done[s]); v = 0)
   fi
 }
 
@@ -67,13 +67,13 @@ inline outcome_of(r) {
   :: LOAD(R.phase == INTACT -> v = (ok -> COMPLETED : PENDING); ok = false)
   :: LOAD(R.phase != INTACT -> ok = R.phase == RELEASED);
      settle(r, SLOT(n));
-     LOAD(v = (NOT(R.not_done[SLOT(n)]) >= n -> COMPLETED : (ok -> FAILED : PENDING)); ok = false)
+     LOAD(v = (NOT(R.inverted_done[SLOT(n)]) >= n -> COMPLETED : (ok -> FAILED : PENDING)); ok = false)
   fi
 }
 
 /* count_unfinished() != 0, as one step: wherever it decides anything, its slots can only finish. */
-#define DONE(r, s) (ring[r].phase == INTACT || ring[r].not_done[s] == 0 \
-                    -> ring[r].signals[s] : NOT(ring[r].not_done[s]))
+#define DONE(r, s) (ring[r].phase == INTACT || ring[r].inverted_done[s] == 0 \
+                    -> ring[r].signals[s] : NOT(ring[r].inverted_done[s]))
 #define IS_OPEN(r, from, position) ((position) > (from) && DONE(r, SLOT(position)) < (position))
 #define UNFINISHED(r, from, last) (IS_OPEN(r, from, last) || IS_OPEN(r, from, (last) + 1 - SLOTS))
 
@@ -111,24 +111,24 @@ inline notify(r) {
  * is back at its label `between_calls`. */
 #define REFUSED owed[me]--; n = 0; v = 0; goto between_calls
 inline claim(r, recorder) {
-  LOAD(MAY_RECORD && !R.stop && R.write - b < RECORDS -> n = R.write + 1; v = R.on_gpu; owed[me]++);
+  LOAD(MAY_RECORD && !R.no_more_claims && R.write - b < RECORDS -> n = R.write + 1; v = R.on_gpu; owed[me]++);
   if
   :: recorder == GPU
   :: LOAD(recorder == HOST && IS_BEHIND(r) -> REFUSED)
-  :: recorder == HOST && !IS_BEHIND(r) -> STORE_IF(v, R.gpu_high = MAX(R.gpu_high, n - 1))
+  :: recorder == HOST && !IS_BEHIND(r) -> STORE_IF(v, R.earlier_on_gpu = MAX(R.earlier_on_gpu, n - 1))
   fi;
   STORE(v = CLAIMS(me, SLOT(n)); CLAIMS(me, SLOT(n)) = n);
   if
   :: DIE
-  :: atomic { !R.stop && R.write == n - 1 ->
+  :: atomic { !R.no_more_claims && R.write == n - 1 ->
        R.write = n; R.on_gpu = recorder == GPU; made[r] = made[r] | BIT(n); v = 0 }
-  :: R.stop || R.write != n - 1 -> STORE(CLAIMS(me, SLOT(n)) = v; REFUSED)
+  :: R.no_more_claims || R.write != n - 1 -> STORE(CLAIMS(me, SLOT(n)) = v; REFUSED)
   fi
 }
 
 #define FINISH(c, position) \
   worked[RING_OF(c)] = worked[RING_OF(c)] | BIT(position); owed[c]--; \
-  was_late = was_late || ring[RING_OF(c)].not_done[SLOT(position)] != 0
+  was_late = was_late || ring[RING_OF(c)].inverted_done[SLOT(position)] != 0
 #define COMPLETE(c, position) \
   FINISH(c, position); \
   ring[RING_OF(c)].signals[SLOT(position)] = MAX(ring[RING_OF(c)].signals[SLOT(position)], position)
@@ -156,7 +156,7 @@ inline record_on_stream(r) {
 #define HOLD(r) ring[r].holders = ring[r].holders | BIT(me)
 #define LET_GO(r, c) ring[r].holders = ring[r].holders & ~BIT(c)
 
-inline secure(r) { STORE(R.closing = false; b = R.base) }
+inline secure(r) { STORE(R.reusing = false; b = R.base) }
 
 #define GIVE_UP_IF(c) if :: LOAD(c -> b = 0; n = 0; ok = false; break) :: !(c) fi
 #define GIVE_UP_IF_HELD(r) \
@@ -166,20 +166,20 @@ inline secure(r) { STORE(R.closing = false; b = R.base) }
 inline try_create(r) {
   do
   :: GIVE_UP_IF_HELD(r); /* by another creator */
-     STORE(R.closing = true; b = R.base);
+     STORE(R.reusing = true; b = R.base);
      GIVE_UP_IF_HELD(r); /* by an opener */
      if /* has_work_left() */
      :: R.cause != 0 -> GIVE_UP_IF(R.phase != RELEASED)
      :: LOAD(R.cause == 0 -> ok = true);
-        LOAD(n = (R.stop -> 0 : R.write); ok = false);
+        LOAD(n = (R.no_more_claims -> 0 : R.write); ok = false);
         GIVE_UP_IF(n && R.departure != 0);
         GIVE_UP_IF(n && UNFINISHED(r, b, n))
      fi;
-     LOAD(ok = R.stop; n = R.write + (R.stop -> MAX_AHEAD : 0) + 1);
+     LOAD(ok = R.no_more_claims; n = R.write + (R.no_more_claims -> MAX_AHEAD : 0) + 1);
      if
      :: DIE
-     :: atomic { R.closing && R.base == b -> R.closing = false; R.base = n; b = n; n = 0 }
-     :: LOAD(!R.closing || R.base != b -> b = 0; n = 0; ok = false; break)
+     :: atomic { R.reusing && R.base == b -> R.reusing = false; R.base = n; b = n; n = 0 }
+     :: LOAD(!R.reusing || R.base != b -> b = 0; n = 0; ok = false; break)
      fi;
      if /* reset() */
      :: ok ->
@@ -187,10 +187,10 @@ inline try_create(r) {
         STORE(R.departure = 0);
         STORE(R.cause = 0);
         STORE(R.phase = INTACT);
-        STORE(R.not_done[0] = 0; ok = false)
+        STORE(R.inverted_done[0] = 0; ok = false)
      :: else
      fi;
-     STORE(R.write = b; R.stop = false; R.on_gpu = false);
+     STORE(R.write = b; R.no_more_claims = false; R.on_gpu = false);
      break
   od
 }
@@ -212,15 +212,15 @@ inline withdraw_producer(r, c, why) {
 }
 
 inline mark_broken(r) {
-  STORE(R.stop = true);
+  STORE(R.no_more_claims = true);
   STORE(R.phase = MAX(R.phase, MARKED));
   EACH_SLOT(settle, r);
-  STORE_IF(UNFINISHED(r, doomed[r], LAST_ON_GPU(r)), R.retired = true)
+  STORE_IF(UNFINISHED(r, scheduled[r], LAST_ON_GPU(r)), R.retired = true)
 }
 
 /* Without its entry in the log, which losses.pml has. */
-inline note_loss(r) {
-  STORE_IF(UNFINISHED(r, doomed[r], R.write), R.lost_base = MAX(R.lost_base, doomed[r]))
+inline log_loss(r) {
+  STORE_IF(UNFINISHED(r, scheduled[r], R.write), R.lost_base = MAX(R.lost_base, scheduled[r]))
 }
 
 /* Only chain.pml has gates: one for each client, which numbers its only wait WAIT_NUMBER. */

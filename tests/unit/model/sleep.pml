@@ -76,7 +76,7 @@ active [2] proctype Sleeper() {
 #include "gpu.h"
 
 #define IS_SERVED(c) \
-  (!SLEEPS(c) || (finished & BIT(c)) != 0 || (c > ring[0].write && !ring[0].stop))
+  (!SLEEPS(c) || (finished & BIT(c)) != 0 || (c > ring[0].write && !ring[0].no_more_claims))
 
 active proctype Judge() {
   atomic { Daemon@idle && RESTS(0) && RESTS(1) -> enough = true };

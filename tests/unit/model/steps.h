@@ -61,10 +61,10 @@ byte restarts;
 byte life[CLIENTS];
 
 /* What the daemon knows outside the arena, and so forgets. */
-local byte doomed[RINGS]; /* Breaker::doomed_: a base */
-local byte orphan[RINGS]; /* Breaker::orphans_: the last position */
-local bool raising[RINGS]; /* HostedArena::retired */
-local byte burying; /* 1 + a client whose debts have been doomed */
+local byte scheduled[RINGS]; /* The base of an event that it is about to break */
+local byte orphan[RINGS]; /* The last position of an event whose producers have all left */
+local bool raising[RINGS]; /* A retired ring, whose signals it keeps raising */
+local byte reaping; /* 1 + a client whose unfinished records have had their breaks scheduled */
 
 /* Every process has these: a position, a base, and two scratch values. They are cleared after use,
  * since a stale value would only multiply the states. */
@@ -75,8 +75,8 @@ inline die() {
   if
   :: me == DAEMON ->
      COUNT_RESTART;
-     doomed[0] = 0; orphan[0] = 0; raising[0] = false; burying = 0;
-     doomed[RINGS - 1] = 0; orphan[RINGS - 1] = 0; raising[RINGS - 1] = false
+     scheduled[0] = 0; orphan[0] = 0; raising[0] = false; reaping = 0;
+     scheduled[RINGS - 1] = 0; orphan[RINGS - 1] = 0; raising[RINGS - 1] = false
   :: else -> life[me] = DEAD; faults++
   fi
 }

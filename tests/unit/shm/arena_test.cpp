@@ -93,10 +93,10 @@ TEST(Layout, VersionOneWritesABrokenRingAsTheseWords) {
       {88, 1},                       // last_loss
       {128, 0xC000'0000'0000'0004},  // write
       {136, 4},                      // read
-      {144, 2},                      // gpu_high
+      {144, 2},                      // earlier_on_gpu
       {256, 0x0000'0001'0000'0004},  // signals[0]
-      {528, 0xFFFF'FFFF'FFFF'FFFD},  // not_done[2]
-      {536, 0xFFFF'FFFF'FFFF'FFFF},  // not_done[3]
+      {528, 0xFFFF'FFFF'FFFF'FFFD},  // inverted_done[2]
+      {536, 0xFFFF'FFFF'FFFF'FFFF},  // inverted_done[3]
       {904, 2},                      // holders
       {968, 2}};                     // producers
   for (const auto& [offset, word] : golden) {

@@ -17,7 +17,7 @@ class Journal : public testing::Test {
   const Arena arena_ = Arena::create({.events = kBlockSize, .clients = 1});
   const std::uint32_t size_ = arena_.geometry().journal.count;
   JournalReader reader_{arena_};
-  std::vector<Journaled> entries_;
+  std::vector<JournalEntry> entries_;
 };
 
 TEST_F(Journal, KeepsTheNewestEntriesAndCountsTheRest) {
@@ -58,7 +58,7 @@ TEST_F(Journal, RacingWritersNeverYieldATornEntryAndNothingGoesUncounted) {
     last_reads -= running == 0 ? 1 : 0;
   }
   EXPECT_EQ(entries_.size() + lost, 2 * kEach);
-  for (const Journaled& entry : entries_) {
+  for (const JournalEntry& entry : entries_) {
     ASSERT_EQ(entry.stream, entry.base * kEach + entry.position);
   }
 }

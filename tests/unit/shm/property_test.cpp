@@ -155,7 +155,7 @@ class History {
   void give_up(std::uint32_t client) {
     if (below(2) == 0) {
       request_break(ring_, {});
-      current().stage = std::max(current().stage, Stage::kDoomed);
+      current().stage = std::max(current().stage, Stage::kBreakRequested);
     } else {
       ring_.producers().add(client);
       withdraw_producer(ring_, client, Code::kProducerClosed);
@@ -167,9 +167,10 @@ class History {
   void act_as_daemon() {
     reference::Event& event = current();
     if (event.stage == Stage::kLive && event.is_deserted) {
-      order_break(ring_, departure_report(ring_));
-      event.stage = Stage::kDoomed;
-    } else if (event.stage == Stage::kDoomed || (event.stage == Stage::kBroken && below(3) == 0)) {
+      request_break_as_daemon(ring_, departure_report(ring_));
+      event.stage = Stage::kBreakRequested;
+    } else if (event.stage == Stage::kBreakRequested ||
+               (event.stage == Stage::kBroken && below(3) == 0)) {
       mark_event(ring_, event.base);
       event.stage = Stage::kBroken;
     } else if (event.is_broken()) {
@@ -203,7 +204,8 @@ class History {
       const bool is_forgotten = std::any_of(&event, &std::as_const(current()),
                                             [](const auto& each) { return each.is_broken(); });
       const bool is_in_doubt = is_forgotten && expected_.has_loss_since(index);
-      ASSERT_EQ(has_failed_unheld(*ring_, event.base, position), !is_completed || is_in_doubt);
+      ASSERT_EQ(has_failed_without_hold(*ring_, event.base, position),
+                !is_completed || is_in_doubt);
       tally_["kernel behind a reuse"] += is_forgotten && !is_completed ? 1 : 0;
     }
   }

@@ -18,7 +18,7 @@ struct Record {
 };
 
 // In the order in which an event goes through them.
-enum class Stage : std::uint8_t { kLive, kDoomed, kBroken, kReported };
+enum class Stage : std::uint8_t { kLive, kBreakRequested, kBroken, kReported };
 
 struct Event {
   std::uint64_t base;

@@ -45,13 +45,13 @@ inline bool open_event(const RingRef& ring, std::uint32_t client, std::uint64_t 
 
 inline void mark_event(const RingRef& ring, std::uint64_t base) {
   mark_broken(*ring, base);
-  if (is_unnoted_loss(*ring, base)) {
-    note_loss(ring, base, ring.arena().header().losses_next++);
+  if (is_unlogged_loss(*ring, base)) {
+    log_loss(ring, base, ring.arena().header().losses_next++);
   }
 }
 
 inline void break_event(const RingRef& ring, std::uint64_t base) {
-  order_break(ring, {});
+  request_break_as_daemon(ring, {});
   mark_event(ring, base);
   release_waiters(ring);
 }

@@ -13,25 +13,25 @@
 
 namespace evring::shm {
 
-using SealedWords = std::array<std::uint64_t, 7>;
+using LogWords = std::array<std::uint64_t, 7>;
 
-inline void write_sealed(SealedEntry& entry, std::uint64_t ticket, const auto& content) noexcept {
-  const auto words = std::bit_cast<SealedWords>(content);
+inline void write_log_entry(LogEntry& entry, std::uint64_t ticket, const auto& content) noexcept {
+  const auto words = std::bit_cast<LogWords>(content);
   for (std::size_t i = 0; i < words.size(); ++i) {
     entry.words[i].store(words[i], std::memory_order_relaxed);
   }
-  entry.seal.store(base::checksum(words) ^ ticket, std::memory_order_release);
+  entry.checksum.store(base::checksum(words) ^ ticket, std::memory_order_release);
 }
 
 // Nothing if the entry is yet to be written, half written, or has gone to a later ticket.
 template <class Content>
-std::optional<Content> read_sealed(const SealedEntry& entry, std::uint64_t ticket) noexcept {
-  const std::uint64_t seal = entry.seal.load(std::memory_order_acquire);
-  SealedWords words{};
+std::optional<Content> read_log_entry(const LogEntry& entry, std::uint64_t ticket) noexcept {
+  const std::uint64_t checksum = entry.checksum.load(std::memory_order_acquire);
+  LogWords words{};
   std::ranges::transform(entry.words, words.begin(),
                          [](const Word64& word) { return word.load(std::memory_order_relaxed); });
-  return seal == (base::checksum(words) ^ ticket) ? std::optional(std::bit_cast<Content>(words))
-                                                  : std::nullopt;
+  return checksum == (base::checksum(words) ^ ticket) ? std::optional(std::bit_cast<Content>(words))
+                                                      : std::nullopt;
 }
 
 }  // namespace evring::shm
