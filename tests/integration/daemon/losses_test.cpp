@@ -147,7 +147,7 @@ TEST_F(Losses, TheNextDaemonFinishesAnEntryFromAnyStep) {
       if (died_after >= kEntryTorn) {
         shm::log_loss(event_.ring, event_.base, ticket);
       }
-      client_.arena().loss_entry(ticket).seal &= died_after >= kEntryWritten ? UINT64_MAX : 0;
+      client_.arena().loss_entry(ticket).checksum &= died_after >= kEntryWritten ? UINT64_MAX : 0;
       ring.last_loss = died_after >= kLinked ? ring.last_loss.load() : last_loss;
       ring.lost_base = died_after >= kRaised ? ring.lost_base.load() : lost_base;
     }

@@ -2,7 +2,7 @@
  *
  * One ring has one event after another, with the bases 1, 2, 3 and so on. Each completes or is
  * lost. Other rings' losses use up entries too, and libevring 0.1 may raise `lost_base` with no
- * entry. The seal is a hash, so an entry is read whole or not at all. */
+ * entry. The checksum is a hash, so an entry is read whole or not at all. */
 #define CLIENTS 1
 #define MORTAL false
 #include "steps.h"
@@ -11,7 +11,7 @@
 #define ENTRIES 2
 #define TICKETS 4
 
-typedef Loss { bool is_ours; byte base, earlier_base, earlier_loss, seal }
+typedef Loss { bool is_ours; byte base, earlier_base, earlier_loss, checksum }
 Loss losses[ENTRIES];
 byte losses_next, last_loss, lost_base, base = 1;
 #define ENTRY(link) losses[((link) - 1) % ENTRIES] /* A link is 1 + a ticket. */
@@ -28,7 +28,7 @@ active proctype Opener() {
   do /* find_loss() */
   :: atomic { n != 0 ->
        if
-       :: ENTRY(n).seal != n || !ENTRY(n).is_ours || b > ENTRY(n).base -> n = 0
+       :: ENTRY(n).checksum != n || !ENTRY(n).is_ours || b > ENTRY(n).base -> n = 0
        :: else -> ok = b > ENTRY(n).earlier_base && b != ENTRY(n).base;
                   n = (b > ENTRY(n).earlier_base -> 0 : ENTRY(n).earlier_loss)
        fi }
@@ -42,9 +42,9 @@ active proctype Opener() {
 
 inline write_entry(ours) {
   STORE(losses_next++; n = losses_next); /* draw_ticket() */
-  STORE(ENTRY(n).seal = 0);
+  STORE(ENTRY(n).checksum = 0);
   STORE(ENTRY(n).is_ours = ours; ENTRY(n).base = base; ENTRY(n).earlier_base = lost_base;
-        ENTRY(n).earlier_loss = last_loss; ENTRY(n).seal = n)
+        ENTRY(n).earlier_loss = last_loss; ENTRY(n).checksum = n)
 }
 
 inline log_loss() {
