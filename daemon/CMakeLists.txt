@@ -1,57 +1,59 @@
-# What the daemon does, with no socket and no thread.
+# The domains and their threads. It has no socket and no gRPC, so ThreadSanitizer can run all of it.
 add_library(
   evring_daemon STATIC
-  config.cpp
-  log.cpp
-  domain/arenas.cpp
-  domain/breaker.cpp
-  domain/clients.cpp
-  domain/deadlines.cpp
-  domain/debtors.cpp
-  domain/desertion.cpp
-  domain/domain.cpp
-  domain/epitaphs.cpp
-  domain/events.cpp
-  domain/hosted_arena.cpp
-  domain/inspector.cpp
-  domain/leases.cpp
-  domain/loss_log.cpp
-  domain/name_index.cpp
-  domain/names.cpp
-  domain/reaper.cpp
-  domain/roster.cpp
-  domain/siphash.cpp
-  domain/trace_source.cpp
-  domain/traces.cpp
-  domain/waiting.cpp
-  domain/waits.cpp
-  domain/watches.cpp)
-target_link_libraries(evring_daemon PUBLIC evring_shm PRIVATE spdlog::spdlog PkgConfig::tomlplusplus)
+  os/log.cpp
+  arena/arenas.cpp
+  arena/client_table.cpp
+  arena/hosted_arena.cpp
+  arena/leases.cpp
+  arena/loss_log.cpp
+  arena/name_index.cpp
+  failure/breaker.cpp
+  failure/broken_event_cache.cpp
+  failure/deadlines.cpp
+  failure/desertion_check.cpp
+  failure/reaper.cpp
+  events/events.cpp
+  events/names.cpp
+  events/pending_calls.cpp
+  events/siphash.cpp
+  events/watches.cpp
+  inspect/blame.cpp
+  inspect/client_listing.cpp
+  inspect/inspector.cpp
+  inspect/trace_source.cpp
+  inspect/traces.cpp
+  inspect/wait_listing.cpp
+  runtime/arena_state_file.cpp
+  runtime/death_watch.cpp
+  runtime/domain.cpp
+  runtime/domain_registry.cpp
+  runtime/domain_thread.cpp
+  runtime/snapshot.cpp)
+target_link_libraries(evring_daemon PUBLIC evring_shm PRIVATE spdlog::spdlog PkgConfig::systemd)
 
-# How callers reach it.
+add_library(evring_daemon_config STATIC config/config.cpp)
+target_link_libraries(evring_daemon_config PUBLIC evring_shm PRIVATE PkgConfig::tomlplusplus)
+
+# How callers reach the domains.
 add_library(
   evring_server STATIC
+  os/interruptible_close.cpp
+  os/listeners.cpp
   metrics/call_timer.cpp
-  metrics/census.cpp
+  metrics/counters.cpp
   metrics/endpoint.cpp
   metrics/gauges.cpp
-  metrics/tally.cpp
   server/client_service.cpp
   server/connections.cpp
-  server/custody.cpp
-  server/death_watch.cpp
   server/descriptor_service.cpp
-  server/domain_thread.cpp
   server/event_service.cpp
   server/grpc_server.cpp
-  server/impatience.cpp
-  server/listeners.cpp
   server/messages.cpp
-  server/registry.cpp
   server/server.cpp
   server/trace_service.cpp)
-target_link_libraries(evring_server PUBLIC evring_daemon evring_proto
+target_link_libraries(evring_server PUBLIC evring_daemon evring_daemon_config evring_proto
                       PRIVATE gRPC::grpc++_reflection PkgConfig::prometheus PkgConfig::systemd)
 
-add_executable(evringd main.cpp detach.cpp)
+add_executable(evringd main.cpp os/detach.cpp)
 target_link_libraries(evringd PRIVATE evring_server evring_proto_health CLI11::CLI11)

@@ -3,9 +3,9 @@
 #include <iostream>
 
 #include "base/socket_files.hpp"
-#include "daemon/config.hpp"
-#include "daemon/detach.hpp"
-#include "daemon/log.hpp"
+#include "daemon/config/config.hpp"
+#include "daemon/os/detach.hpp"
+#include "daemon/os/log.hpp"
 #include "daemon/server/server.hpp"
 
 namespace evring::daemon {

@@ -48,7 +48,8 @@ std::string result_of(InterceptorBatchMethods& batch) {
 
 class CallTimer final : public grpc::experimental::Interceptor {
  public:
-  CallTimer(const MethodDescriptor& method, Tally& tally) : method_(method), tally_(tally) {}
+  CallTimer(const MethodDescriptor& method, Counters& counters)
+      : method_(method), counters_(counters) {}
 
   void Intercept(InterceptorBatchMethods* batch) override {
     if (batch->QueryInterceptionHookPoint(InterceptionHookPoints::PRE_SEND_STATUS)) {
@@ -59,40 +60,40 @@ class CallTimer final : public grpc::experimental::Interceptor {
 
  private:
   void count(const std::string& result) {
-    tally_.count_call(
+    counters_.count_call(
         std::string(method_.name()), result,
         is_meant_to_wait(method_) ? std::nullopt : std::optional(base::Clock::now() - arrival_));
     if (result == base::name_of(base::Code::kQuotaExceeded)) {
-      tally_.count(Tally::Refusal::kQuota);
+      counters_.count(Counters::Refusal::kQuota);
     } else if (result == base::name_of(base::Code::kPermissionDenied)) {
-      tally_.count(Tally::Refusal::kPermission);
+      counters_.count(Counters::Refusal::kPermission);
     }
   }
 
   const MethodDescriptor& method_;
-  Tally& tally_;
+  Counters& counters_;
   base::Instant arrival_ = base::Clock::now();
 };
 
 class CallTimers final : public grpc::experimental::ServerInterceptorFactoryInterface {
  public:
-  explicit CallTimers(Tally& tally) : tally_(tally) {}
+  explicit CallTimers(Counters& counters) : counters_(counters) {}
 
   grpc::experimental::Interceptor* CreateServerInterceptor(
       grpc::experimental::ServerRpcInfo* call) override {
     const MethodDescriptor* method = method_at(call->method());
-    return method != nullptr ? new CallTimer(*method, tally_) : nullptr;
+    return method != nullptr ? new CallTimer(*method, counters_) : nullptr;
   }
 
  private:
-  Tally& tally_;
+  Counters& counters_;
 };
 
 }  // namespace
 
-void time_calls(grpc::ServerBuilder& builder, Tally& tally) {
+void time_calls(grpc::ServerBuilder& builder, Counters& counters) {
   std::vector<std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>> factories;
-  factories.push_back(std::make_unique<CallTimers>(tally));
+  factories.push_back(std::make_unique<CallTimers>(counters));
   builder.experimental().SetInterceptorCreators(std::move(factories));
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/metrics/tally.hpp"
+#include "daemon/metrics/counters.hpp"
 
 namespace grpc {
 class ServerBuilder;
@@ -9,6 +9,6 @@ class ServerBuilder;
 namespace evring::daemon {
 
 // Has the server count and time each call to one of evring's own services.
-void time_calls(grpc::ServerBuilder& builder, Tally& tally);
+void time_calls(grpc::ServerBuilder& builder, Counters& counters);
 
 }  // namespace evring::daemon

@@ -6,7 +6,7 @@
 
 #include "base/fd.hpp"
 #include "daemon/metrics/gauges.hpp"
-#include "daemon/server/listeners.hpp"
+#include "daemon/os/listeners.hpp"
 
 namespace evring::daemon {
 namespace {
@@ -36,7 +36,7 @@ void require_bindable(const std::string& address, std::uint16_t port) {
   const int on = 1;
   setsockopt(base::checked(probe.get(), attempt), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
   int error = 0;
-  becomes_true([&] {
+  retry_for_a_second([&] {
     error = bind(probe.get(), place->ai_addr, place->ai_addrlen) == 0 ? 0 : errno;
     return error != EADDRINUSE;
   });
@@ -47,8 +47,8 @@ void require_bindable(const std::string& address, std::uint16_t port) {
 
 }  // namespace
 
-MetricsEndpoint::MetricsEndpoint(const MetricsConfig& where, const Registry& registry,
-                                 const Tally& tally)
+MetricsEndpoint::MetricsEndpoint(const MetricsConfig& where, const DomainRegistry& registry,
+                                 const Counters& counters)
     : gauges_(make_gauges(registry)) {
   const std::uint16_t port = where.port.value();
   require_bindable(where.address, port);
@@ -56,7 +56,7 @@ MetricsEndpoint::MetricsEndpoint(const MetricsConfig& where, const Registry& reg
       std::vector<std::string>{"listening_ports", with_port(where.address, port), "num_threads",
                                "4", "request_timeout_ms", "2000"});
   exposer_->RegisterCollectable(gauges_);
-  exposer_->RegisterCollectable(tally.collectable());
+  exposer_->RegisterCollectable(counters.collectable());
   log(Severity::kInfo,
       base::concat("metrics are at http://",
                    with_port(where.address, exposer_->GetListeningPorts().at(0)), "/metrics"));
@@ -64,7 +64,7 @@ MetricsEndpoint::MetricsEndpoint(const MetricsConfig& where, const Registry& reg
 
 // Stopping the HTTP server would add two seconds to every restart, so it is left to the exit.
 MetricsEndpoint::~MetricsEndpoint() {
-  exposer_->RemoveCollectable(gauges_);  // Waits for a scrape that is under way.
+  exposer_->RemoveCollectable(gauges_);  // PendingCalls for a scrape that is under way.
   [[maybe_unused]] static prometheus::Exposer* volatile abandoned = exposer_.release();
 }
 

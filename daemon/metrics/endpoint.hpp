@@ -2,9 +2,9 @@
 
 #include <memory>
 
-#include "daemon/config.hpp"
-#include "daemon/metrics/tally.hpp"
-#include "daemon/server/registry.hpp"
+#include "daemon/config/config.hpp"
+#include "daemon/metrics/counters.hpp"
+#include "daemon/runtime/domain_registry.hpp"
 
 namespace prometheus {
 class Exposer;
@@ -16,7 +16,8 @@ namespace evring::daemon {
 class MetricsEndpoint {
  public:
   // `where` has a port. Throws if it cannot listen there, and says why.
-  MetricsEndpoint(const MetricsConfig& where, const Registry& registry, const Tally& tally);
+  MetricsEndpoint(const MetricsConfig& where, const DomainRegistry& registry,
+                  const Counters& counters);
   ~MetricsEndpoint();
 
  private:

@@ -9,13 +9,13 @@
 #include <array>
 #include <mutex>
 
-#include "daemon/metrics/census.hpp"
+#include "daemon/runtime/snapshot.hpp"
 
 namespace evring::daemon {
 namespace {
 
 // However often it is scraped, the daemon counts no more often than this.
-constexpr auto kCensusLifetime = std::chrono::milliseconds(250);
+constexpr auto kSnapshotLifetime = std::chrono::milliseconds(250);
 
 constexpr std::array kBreakCauses = {base::Code::kProducerLost, base::Code::kProducerClosed,
                                      base::Code::kAborted, base::Code::kDeviceError};
@@ -49,55 +49,56 @@ void write_limits(MetricsPage& page, const Limits& limits) {
            std::uint64_t{limits.memory_mib} << 20);
 }
 
-void write_domain(MetricsPage& page, const std::string& name, const DomainFigures& figures) {
+void write_domain(MetricsPage& page, const std::string& name, const DomainSnapshot& snapshot) {
   const prometheus::Labels domain = {{"domain", name}};
   page.set("evring_events", "Events that are held or have a pending record.", domain,
-           figures.events);
-  page.set("evring_clients", "Attached processes.", domain, figures.clients);
+           snapshot.events);
+  page.set("evring_clients", "Attached processes.", domain, snapshot.clients);
   page.set("evring_pending_records", "Records that have neither completed nor failed.", domain,
-           figures.pending_records);
+           snapshot.pending_records);
   page.set("evring_waits", "Threads, streams and calls that wait for a record or a name.", domain,
-           figures.waits);
+           snapshot.waits);
   page.set("evring_oldest_wait_seconds", "The age of the oldest wait, or 0.", domain,
-           std::chrono::duration<double>(figures.oldest_wait).count());
+           std::chrono::duration<double>(snapshot.oldest_wait).count());
   page.set("evring_retired_rings", "Rings out of use because a GPU may still write to them.",
-           domain, figures.retired_rings);
+           domain, snapshot.retired_rings);
   page.set("evring_memory_bytes", "Shared memory charged to limits.memory_mib.", domain,
-           figures.memory_bytes);
+           snapshot.memory_bytes);
   for (const base::Code cause : kBreakCauses) {
     page.count("evring_breaks_total", "Events that broke.",
                {{"domain", name}, {"cause", base::name_of(cause)}},
-               figures.breaks.contains(cause) ? figures.breaks.at(cause) : 0);
+               snapshot.breaks.contains(cause) ? snapshot.breaks.at(cause) : 0);
   }
 }
 
 class Gauges final : public prometheus::Collectable {
  public:
-  explicit Gauges(const Registry& registry) : limits_(registry.limits()), census_(registry) {}
+  explicit Gauges(const DomainRegistry& registry)
+      : limits_(registry.limits()), snapshots_(registry) {}
 
   std::vector<prometheus::MetricFamily> Collect() const override {
     const std::scoped_lock lock(mutex_);
     if (base::Clock::now() >= stale_at_) {
       families_ = fresh_families();
-      stale_at_ = base::Clock::now() + kCensusLifetime;
+      stale_at_ = base::Clock::now() + kSnapshotLifetime;
     }
     return families_;
   }
 
  private:
   [[nodiscard]] std::vector<prometheus::MetricFamily> fresh_families() const {
-    const auto domains = census_.take();
+    const auto domains = snapshots_.take();
     MetricsPage page;
     page.set("evring_build_info", "Always 1.", {{"version", EVRING_VERSION_TEXT}}, 1);
     page.set("evring_start_time_seconds", "When the daemon started, in Unix time.", {},
              std::chrono::duration<double>(started_.time_since_epoch()).count());
     page.set("evring_domains", "Domains in use.", {}, domains.size());
     write_limits(page, limits_);
-    for (const auto& [name, figures] : domains) {
+    for (const auto& [name, snapshot] : domains) {
       page.set("evring_domain_responsive", "Whether the domain's thread answered within a second.",
-               {{"domain", name}}, figures.has_value());
-      if (figures) {
-        write_domain(page, name, *figures);
+               {{"domain", name}}, snapshot.has_value());
+      if (snapshot) {
+        write_domain(page, name, *snapshot);
       }
     }
     return page.families();
@@ -106,14 +107,14 @@ class Gauges final : public prometheus::Collectable {
   const Limits& limits_;
   const std::chrono::system_clock::time_point started_ = std::chrono::system_clock::now();
   mutable std::mutex mutex_;
-  mutable Census census_;
+  mutable SnapshotTaker snapshots_;
   mutable std::vector<prometheus::MetricFamily> families_;
   mutable base::Instant stale_at_;
 };
 
 }  // namespace
 
-std::shared_ptr<prometheus::Collectable> make_gauges(const Registry& registry) {
+std::shared_ptr<prometheus::Collectable> make_gauges(const DomainRegistry& registry) {
   return std::make_shared<Gauges>(registry);
 }
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "daemon/server/registry.hpp"
+#include "daemon/runtime/domain_registry.hpp"
 
 namespace prometheus {
 class Collectable;
@@ -11,6 +11,6 @@ class Collectable;
 namespace evring::daemon {
 
 // The series that are read when somebody asks: the daemon's own, and those of each domain.
-std::shared_ptr<prometheus::Collectable> make_gauges(const Registry& registry);
+std::shared_ptr<prometheus::Collectable> make_gauges(const DomainRegistry& registry);
 
 }  // namespace evring::daemon

@@ -25,12 +25,12 @@ class ClientService final : public wire::ClientService::CallbackService {
                   wire::AttachResponse* response) override {
     return answer(context, route(), [=](Domain& domain) {
       const std::string& id = request->arena_id();
-      const Attachment attachment = domain.attach(
+      const AttachResult attached = domain.attach(
           id.empty() ? std::nullopt : std::optional(arena_id_of(id)),
           {request->library_version(), request->layout_version(), request->features()});
-      response->set_arena_id(to_bytes(attachment.arena));
-      response->set_client(attachment.admission.client);
-      response->set_ticket(attachment.admission.ticket);
+      response->set_arena_id(to_bytes(attached.arena));
+      response->set_client(attached.admission.client);
+      response->set_ticket(attached.admission.ticket);
     });
   }
 
@@ -56,10 +56,10 @@ class ClientService final : public wire::ClientService::CallbackService {
     return answer_later(
         context, route(),
         [=](Domain& domain, CallId call, Answer answer) {
-          const NameSeeker seeker{process_of(*request), base::Nanos(request->waited_ns()),
+          const NameWaiter waiter{process_of(*request), base::Nanos(request->waited_ns()),
                                   request->goes_on()};
           domain.events().resolve_name(call, request->name(), base::Nanos(request->timeout_ns()),
-                                       std::move(answer), seeker);
+                                       std::move(answer), waiter);
         },
         [=](const shm::Handle& handle) {
           const shm::HandleBytes bytes = shm::encode(handle);

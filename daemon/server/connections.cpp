@@ -61,17 +61,18 @@ int arm(int epoll, int operation, int fd, std::uint32_t events) noexcept {
 // gRPC does not say when it has closed a connection, so a duplicate is watched for the hang-up.
 struct Connections::Peer {
   ClientSocket fd;
-  Tenant* tenant;
+  Destination* destination;
   bool is_grpc;
   DescriptorSession session;
   // Whether the next readiness means a request, not the end. The domain's thread clears it.
   std::atomic<bool> takes_requests;
 };
 
-Connections::Connections(const Config& config, Registry& registry, Tally* tally, int epoll)
+Connections::Connections(const Config& config, DomainRegistry& registry, Counters* counters,
+                         int epoll)
     : config_(config),
       registry_(registry),
-      tally_(tally),
+      counters_(counters),
       epoll_(epoll),
       connections_per_domain_(connection_limit(config.limits)) {}
 
@@ -85,38 +86,38 @@ Connections::~Connections() {
   }
 }
 
-void Connections::admit(Entrance entrance, ClientSocket connection) {
+void Connections::admit(SocketKind kind, ClientSocket connection) {
   try {
     const ucred caller = base::peer_of(connection.get());
-    Tenant& tenant =
-        entrance == Entrance::kAdmin
-            ? admin()
-            : tenant_for(config_.domain_of(caller.uid, groups_of(connection.get(), caller.gid)));
-    if (tenant.domain) {
-      registry_.note_member(caller.uid, tenant.domain->setting().domain);
+    Destination& destination = kind == SocketKind::kAdmin
+                                   ? admin()
+                                   : destination_for(config_.domain_of(
+                                         caller.uid, groups_of(connection.get(), caller.gid)));
+    if (destination.domain) {
+      registry_.note_member(caller.uid, destination.domain->environment().domain);
     }
-    if (tenant.connections >= connections_per_domain_) {
+    if (destination.connections >= connections_per_domain_) {
       base::fail(Code::kQuotaExceeded, "the domain has its limit of ", connections_per_domain_,
                  " connections (limits.connections_per_domain)");
     }
-    const bool takes_requests = entrance == Entrance::kDescriptors;
-    if (!takes_requests && tenant.domain && cut_off_if_flooding(tenant)) {
+    const bool takes_requests = kind == SocketKind::kDescriptors;
+    if (!takes_requests && destination.domain && cut_off_if_flooding(destination)) {
       return;  // Or each new connection could add its thousands before the next round of chores.
     }
     if (!takes_requests) {
-      tenant.grpc->serve(duplicate(connection.get()));
+      destination.grpc->serve(duplicate(connection.get()));
     }
     const int fd = connection.get();
     checked(arm(epoll_, EPOLL_CTL_ADD, fd, takes_requests ? +EPOLLIN : 0), "watch a connection");
-    peers_[fd].reset(
-        new Peer{std::move(connection), &tenant, !takes_requests, {caller.pid}, takes_requests});
-    ++tenant.connections;
-    tenant.grpc_connections += takes_requests ? 0 : 1;
+    peers_[fd].reset(new Peer{
+        std::move(connection), &destination, !takes_requests, {caller.pid}, takes_requests});
+    ++destination.connections;
+    destination.grpc_connections += takes_requests ? 0 : 1;
   } catch (const base::Error& error) {
     log_.write(Severity::kWarning, base::concat("refused a connection: ", error.what()));
-    count(Tally::Refusal::kConnection);
+    count(Counters::Refusal::kConnection);
     if (error.code() == Code::kQuotaExceeded) {
-      refuse(entrance, std::move(connection), error);
+      refuse(kind, std::move(connection), error);
     }
   }
 }
@@ -129,7 +130,7 @@ void Connections::on_ready(int fd) {
     return;
   }
   // The connection is disarmed until this has run, so it has one request under way at most.
-  peer->tenant->domain->post([peer, epoll = epoll_](Domain& domain) {
+  peer->destination->domain->post([peer, epoll = epoll_](Domain& domain) {
     if (!serve_descriptor_request(peer->fd.get(), peer->session, domain)) {
       peer->takes_requests = false;
       shutdown(peer->fd.get(), SHUT_RDWR);
@@ -147,40 +148,40 @@ void Connections::drop_if_drained(int fd) {
     return;
   }
   epoll_ctl(epoll_, EPOLL_CTL_DEL, fd, nullptr);
-  --peer->second->tenant->connections;
-  peer->second->tenant->grpc_connections -= peer->second->is_grpc ? 1 : 0;
+  --peer->second->destination->connections;
+  peer->second->destination->grpc_connections -= peer->second->is_grpc ? 1 : 0;
   peers_.erase(peer);
 }
 
 // An open call costs gRPC some 15 KB, and none of its own limits bounds how many there are.
-bool Connections::cut_off_if_flooding(const Tenant& tenant) {
+bool Connections::cut_off_if_flooding(const Destination& destination) {
   const std::int64_t limit =
       std::int64_t{config_.limits.waits_per_domain} + connections_per_domain_;
-  if (tenant.grpc->open_calls() <= limit + kSpareCalls) {
+  if (destination.grpc->open_calls() <= limit + kSpareCalls) {
     return false;
   }
   log_.write(Severity::kWarning,
-             base::concat("domain ", tenant.domain->setting().domain, " has over ", limit,
+             base::concat("domain ", destination.domain->environment().domain, " has over ", limit,
                           " open calls; closing its gRPC connections"));
-  count(Tally::Refusal::kFlood);
+  count(Counters::Refusal::kFlood);
   for (const auto& [fd, peer] : peers_) {
-    if (peer->tenant == &tenant && peer->is_grpc) {
+    if (peer->destination == &destination && peer->is_grpc) {
       shutdown(fd, SHUT_RDWR);
     }
   }
   return true;
 }
 
-void Connections::count(Tally::Refusal refusal) {
-  if (tally_ != nullptr) {
-    tally_->count(refusal);
+void Connections::count(Counters::Refusal refusal) {
+  if (counters_ != nullptr) {
+    counters_->count(refusal);
   }
 }
 
-void Connections::tidy() {
-  for (const auto& [name, tenant] : tenants_) {
-    if (tenant.grpc_connections != 0) {
-      cut_off_if_flooding(tenant);
+void Connections::maintain() {
+  for (const auto& [name, destination] : destinations_) {
+    if (destination.grpc_connections != 0) {
+      cut_off_if_flooding(destination);
     }
   }
   for (const int fd : std::exchange(draining_, {})) {
@@ -193,40 +194,42 @@ void Connections::tidy() {
   }
 }
 
-Connections::Tenant& Connections::admin() {
+Connections::Destination& Connections::admin() {
   if (!admin_.grpc) {
-    admin_.grpc = std::make_unique<GrpcServer>(registry_, nullptr, tally_);
+    admin_.grpc = std::make_unique<GrpcServer>(registry_, nullptr, counters_);
   }
   return admin_;
 }
 
-Connections::Tenant& Connections::tenant_for(const std::string& domain) {
-  if (const auto found = tenants_.find(domain); found != tenants_.end()) {
+Connections::Destination& Connections::destination_for(const std::string& domain) {
+  if (const auto found = destinations_.find(domain); found != destinations_.end()) {
     return found->second;
   }
   if (registry_.all().size() >= config_.limits.domains) {
     evict_an_idle_domain();
   }
   const DomainPtr thread = registry_.open(domain);
-  return tenants_
-      .emplace(domain, Tenant{thread, std::make_unique<GrpcServer>(registry_, thread, tally_)})
+  return destinations_
+      .emplace(domain,
+               Destination{thread, std::make_unique<GrpcServer>(registry_, thread, counters_)})
       .first->second;
 }
 
 void Connections::evict_an_idle_domain() {
   for (const DomainPtr& domain : registry_.all()) {
-    const std::string& name = domain->setting().domain;
-    const auto tenant = tenants_.find(name);
-    if (domain->is_idle() && (tenant == tenants_.end() || tenant->second.connections == 0)) {
-      tenants_.erase(name);
+    const std::string& name = domain->environment().domain;
+    const auto destination = destinations_.find(name);
+    if (domain->is_idle() &&
+        (destination == destinations_.end() || destination->second.connections == 0)) {
+      destinations_.erase(name);
       registry_.close(name);
       return;
     }
   }
 }
 
-void Connections::refuse(Entrance entrance, ClientSocket connection, const base::Error& error) {
-  if (entrance == Entrance::kDescriptors) {
+void Connections::refuse(SocketKind kind, ClientSocket connection, const base::Error& error) {
+  if (kind == SocketKind::kDescriptors) {
     refuse_descriptor_request(connection.get(), error);
   } else {
     refusals_.try_emplace(error.what(), config_.limits, error)
@@ -234,7 +237,7 @@ void Connections::refuse(Entrance entrance, ClientSocket connection, const base:
   }
   refused_.push_back({std::move(connection), base::Clock::now() + kRefusalTime});
   if (refused_.size() > kMaxRefused) {
-    tidy();
+    maintain();
   }
 }
 

@@ -7,35 +7,35 @@
 #include <string>
 #include <vector>
 
-#include "daemon/config.hpp"
+#include "daemon/config/config.hpp"
+#include "daemon/os/interruptible_close.hpp"
+#include "daemon/runtime/domain_registry.hpp"
 #include "daemon/server/descriptor_service.hpp"
 #include "daemon/server/grpc_server.hpp"
-#include "daemon/server/impatience.hpp"
-#include "daemon/server/registry.hpp"
 
 namespace evring::daemon {
 
-enum class Entrance : std::uint8_t { kGrpc, kDescriptors, kAdmin };
+enum class SocketKind : std::uint8_t { kGrpc, kDescriptors, kAdmin };
 
 // Sends each accepted connection to its caller's domain, counts it there, and refuses the excess.
 // Used by the main thread alone.
 class Connections {
  public:
-  // It adds the connections to `epoll`, with their descriptors as the data. `tally` may be null.
-  Connections(const Config& config, Registry& registry, Tally* tally, int epoll);
+  // It adds the connections to `epoll`, with their descriptors as the data. `counters` may be null.
+  Connections(const Config& config, DomainRegistry& registry, Counters* counters, int epoll);
   Connections(const Connections&) = delete;
   Connections& operator=(const Connections&) = delete;
   ~Connections();
 
-  void admit(Entrance entrance, ClientSocket connection);
+  void admit(SocketKind kind, ClientSocket connection);
   void on_ready(int fd);
   // Call several times a second.
-  void tidy();
+  void maintain();
 
   [[nodiscard]] bool empty() const noexcept { return peers_.empty(); }
 
  private:
-  struct Tenant {
+  struct Destination {
     DomainPtr domain;
     std::unique_ptr<GrpcServer> grpc;
     std::uint32_t connections = 0;
@@ -47,22 +47,22 @@ class Connections {
     Instant until;
   };
 
-  Tenant& admin();
-  Tenant& tenant_for(const std::string& domain);
+  Destination& admin();
+  Destination& destination_for(const std::string& domain);
   void evict_an_idle_domain();
-  void refuse(Entrance entrance, ClientSocket connection, const base::Error& error);
-  void count(Tally::Refusal refusal);
+  void refuse(SocketKind kind, ClientSocket connection, const base::Error& error);
+  void count(Counters::Refusal refusal);
   void drop_if_drained(int fd);
-  bool cut_off_if_flooding(const Tenant& tenant);
+  bool cut_off_if_flooding(const Destination& destination);
 
   const Config& config_;
-  Registry& registry_;
-  Tally* tally_;
+  DomainRegistry& registry_;
+  Counters* counters_;
   int epoll_;
   std::uint32_t connections_per_domain_;
   ThrottledLog log_{""};
-  std::map<std::string, Tenant> tenants_;
-  Tenant admin_;                                // It has no domain.
+  std::map<std::string, Destination> destinations_;
+  Destination admin_;                           // It has no domain.
   std::map<std::string, GrpcServer> refusals_;  // By message.
   std::map<int, std::shared_ptr<Peer>> peers_;
   std::vector<int> draining_;

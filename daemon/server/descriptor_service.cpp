@@ -3,7 +3,7 @@
 #include <fcntl.h>
 
 #include "base/unix_socket.hpp"
-#include "daemon/server/impatience.hpp"
+#include "daemon/os/interruptible_close.hpp"
 #include "daemon/server/messages.hpp"
 #include "evring/internal/v1/client_service.pb.h"
 
@@ -20,7 +20,7 @@ struct Delivery {
 
 // Only shared memory gets past this, and closing that, or asking about it, never blocks.
 std::optional<Delivery> take_delivery(int socket) {
-  const Impatience impatience;
+  const InterruptibleClose interruptible;
   std::optional<base::Packet> packet = base::receive_packet(socket);
   if (!packet) {
     return std::nullopt;
@@ -33,7 +33,7 @@ std::optional<Delivery> take_delivery(int socket) {
 }
 
 // Returns the descriptor to send back, or -1.
-int carry_out(Delivery delivery, DescriptorSession& session, Domain& domain) {
+int handle_request(Delivery delivery, DescriptorSession& session, Domain& domain) {
   base::Packet& packet = delivery.packet;
   wire::DescriptorRequest request;
   if (!request.ParseFromString(packet.bytes)) {
@@ -57,7 +57,7 @@ int carry_out(Delivery delivery, DescriptorSession& session, Domain& domain) {
     base::fail(Code::kQuotaExceeded, "a connection can fetch one arena");
   }
   HostedArena& arena = domain.arenas().require(arena_id_of(request.arena_id()));
-  if (!arena.roster.is_alive(request.client())) {
+  if (!arena.clients.is_alive(request.client())) {
     Domain::correct_pid(arena, request.client(), session.peer);
   }
   return arena.memory->fd();
@@ -78,7 +78,7 @@ bool serve_descriptor_request(int socket, DescriptorSession& session, Domain& do
       std::string response;  // Empty is DescriptorResponse's form of success.
       int arena = -1;
       try {
-        arena = carry_out(std::move(*delivery), session, domain);
+        arena = handle_request(std::move(*delivery), session, domain);
       } catch (const base::Error& error) {
         response = response_for(error);
       }

@@ -4,7 +4,7 @@
 #include <sys/types.h>
 
 #include "base/error.hpp"
-#include "daemon/domain/domain.hpp"
+#include "daemon/runtime/domain.hpp"
 
 namespace evring::daemon {
 

@@ -42,7 +42,7 @@ class ListCall final : public Reactor {
 
 class EventService final : public v1::EventService::CallbackService {
  public:
-  EventService(Registry& registry, DomainPtr own)
+  EventService(DomainRegistry& registry, DomainPtr own)
       : registry_(registry), router_(registry, std::move(own)) {}
 
  private:
@@ -50,14 +50,14 @@ class EventService final : public v1::EventService::CallbackService {
                        v1::Event* response) override {
     return answer(context, router_.route(request), [=](Domain& domain) {
       fill(*response, domain.events().create(request->name(), {request->group(), request->label()}),
-           domain.setting().domain);
+           domain.environment().domain);
     });
   }
 
   Reactor* GetEvent(CallContext* context, const v1::GetEventRequest* request,
                     v1::Event* response) override {
     return answer(context, router_.route(request), [=](Domain& domain) {
-      fill(*response, domain.events().get(selector_of(*request)), domain.setting().domain);
+      fill(*response, domain.events().get(selector_of(*request)), domain.environment().domain);
     });
   }
 
@@ -101,7 +101,7 @@ class EventService final : public v1::EventService::CallbackService {
                       v1::Event* response) override {
     return answer(context, router_.route(request), [=](Domain& domain) {
       fill(*response, domain.events().abort(selector_of(*request), report_of(*request)),
-           domain.setting().domain);
+           domain.environment().domain);
     });
   }
 
@@ -119,7 +119,7 @@ class EventService final : public v1::EventService::CallbackService {
     return answer(context, router_.route(request), [=](Domain& domain) {
       const std::vector clients(request->clients().begin(), request->clients().end());
       fill(*response, domain.inspector().abort_clients(clients, report_of(*request)),
-           domain.setting().domain);
+           domain.environment().domain);
     });
   }
 
@@ -156,12 +156,12 @@ class EventService final : public v1::EventService::CallbackService {
       from = parse_page_token(request->page_token());
       domains = router_.visible(request->domain());
       std::erase_if(domains,
-                    [&](const auto& each) { return each->setting().domain < from.domain; });
+                    [&](const auto& each) { return each->environment().domain < from.domain; });
     });
     if (!parsed.ok() || domains.empty()) {
       return finish_now(context, parsed);
     }
-    const std::string following = domains.size() > 1 ? domains[1]->setting().domain : "";
+    const std::string following = domains.size() > 1 ? domains[1]->environment().domain : "";
     auto* call = new ListCall(open_lists_);
     return answer(
         context,
@@ -170,7 +170,7 @@ class EventService final : public v1::EventService::CallbackService {
           return domains.front();
         },
         [=](Domain& domain) {
-          const std::string& name = domain.setting().domain;
+          const std::string& name = domain.environment().domain;
           const std::uint32_t size = request->page_size();
           const auto page = read_page(domain, name == from.domain ? from.cursor : Cursor{},
                                       size == 0 ? kDefaultPageSize : std::min(size, kMaxPageSize));
@@ -212,21 +212,21 @@ class EventService final : public v1::EventService::CallbackService {
     for (const DomainPtr& each : domains) {
       each->post([unfinished, entry = response->add_domains(),
                   calls = each->library_calls.load()](Domain& domain) {
-        fill(*entry, domain.status(), domain.setting());
+        fill(*entry, domain.status(), domain.environment());
         entry->set_library_calls(calls);
       });
     }
     return reactor;
   }
 
-  Registry& registry_;
+  DomainRegistry& registry_;
   Router router_;
   std::atomic<std::uint32_t> open_lists_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> make_event_service(Registry& registry, DomainPtr own) {
+std::unique_ptr<grpc::Service> make_event_service(DomainRegistry& registry, DomainPtr own) {
   return std::make_unique<EventService>(registry, std::move(own));
 }
 

@@ -150,7 +150,8 @@ struct GrpcServer::Parts {
   }
 };
 
-GrpcServer::GrpcServer(Registry& registry, const DomainPtr& own, Tally* tally) : parts_(new Parts) {
+GrpcServer::GrpcServer(DomainRegistry& registry, const DomainPtr& own, Counters* counters)
+    : parts_(new Parts) {
   parts_->services.push_back(make_event_service(registry, own));
   parts_->services.push_back(make_trace_service(registry, own));
   if (own) {
@@ -160,8 +161,8 @@ GrpcServer::GrpcServer(Registry& registry, const DomainPtr& own, Tally* tally) :
   for (const auto& service : parts_->services) {
     builder.RegisterService(service.get());
   }
-  if (tally != nullptr) {
-    time_calls(builder, *tally);
+  if (counters != nullptr) {
+    time_calls(builder, *counters);
   }
   parts_->start(builder, registry.limits());
   for (const char* service : {"evring.v1.EventService", "evring.v1.TraceService"}) {

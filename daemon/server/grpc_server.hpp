@@ -5,8 +5,8 @@
 
 #include "base/error.hpp"
 #include "base/fd.hpp"
-#include "daemon/metrics/tally.hpp"
-#include "daemon/server/registry.hpp"
+#include "daemon/metrics/counters.hpp"
+#include "daemon/runtime/domain_registry.hpp"
 
 namespace evring::daemon {
 
@@ -14,8 +14,9 @@ namespace evring::daemon {
 // server of the caller's domain. gRPC has no portable way to tell a service who is calling.
 class GrpcServer {
  public:
-  // For the callers of one domain, or for the admin socket if `own` is null. `tally` may be null.
-  GrpcServer(Registry& registry, const DomainPtr& own, Tally* tally = nullptr);
+  // For the callers of one domain, or for the admin socket if `own` is null. `counters` may be
+  // null.
+  GrpcServer(DomainRegistry& registry, const DomainPtr& own, Counters* counters = nullptr);
   // Answers every call with the error.
   GrpcServer(const Limits& limits, const base::Error& refusal);
   GrpcServer(const GrpcServer&) = delete;

@@ -166,7 +166,7 @@ void fill(v1::Wait& message, const WaitView& wait, const std::string& domain) {
   message.set_owed_by_others(static_cast<std::uint32_t>(wait.owed_by_others));
 }
 
-void fill(v1::AbortClientsResponse& message, const Casualties& broken, const std::string& domain) {
+void fill(v1::AbortClientsResponse& message, const AbortResult& broken, const std::string& domain) {
   for (const EventView& event : broken.events) {
     fill(*message.add_events(), event, domain);
   }
@@ -181,19 +181,20 @@ void fill(v1::Record& message, const RecordState& record) {
   message.set_state(record.completed ? v1::Record::COMPLETED : v1::Record::PENDING);
 }
 
-void fill(v1::DomainStatus& message, const DomainStatus& status, const Setting& setting) {
-  message.set_name(setting.domain);
+void fill(v1::DomainStatus& message, const DomainStatus& status,
+          const DomainEnvironment& environment) {
+  message.set_name(environment.domain);
   message.set_arenas(status.arenas);
   message.set_clients(status.clients);
-  message.set_max_clients(setting.limits.clients_per_domain);
+  message.set_max_clients(environment.limits.clients_per_domain);
   message.set_events(status.events);
-  message.set_max_events(setting.limits.events_per_domain);
+  message.set_max_events(environment.limits.events_per_domain);
   message.set_names(status.names);
   message.set_leased_rings(status.leased_rings);
   message.set_retired_rings(status.retired_rings);
   message.set_memory_bytes(status.memory_bytes);
   message.set_waits(status.waits);
-  message.set_max_waits(setting.limits.waits_per_domain);
+  message.set_max_waits(environment.limits.waits_per_domain);
   message.set_pending_records(status.pending_records);
 }
 

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "base/text.hpp"
-#include "daemon/domain/domain.hpp"
+#include "daemon/runtime/domain.hpp"
 #include "evring/v1/event_service.pb.h"
 
 namespace evring::daemon {
@@ -65,8 +65,9 @@ void fill(v1::Failure& message, const shm::Report& report);
 void fill(v1::Event& message, const EventView& event, const std::string& domain);
 void fill(v1::Client& message, const ClientView& client, const std::string& domain);
 void fill(v1::Wait& message, const WaitView& wait, const std::string& domain);
-void fill(v1::AbortClientsResponse& message, const Casualties& broken, const std::string& domain);
+void fill(v1::AbortClientsResponse& message, const AbortResult& broken, const std::string& domain);
 void fill(v1::Record& message, const RecordState& record);
-void fill(v1::DomainStatus& message, const DomainStatus& status, const Setting& setting);
+void fill(v1::DomainStatus& message, const DomainStatus& status,
+          const DomainEnvironment& environment);
 
 }  // namespace evring::daemon

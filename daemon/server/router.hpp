@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/text.hpp"
-#include "daemon/server/registry.hpp"
+#include "daemon/runtime/domain_registry.hpp"
 #include "shm/handle.hpp"
 
 namespace evring::daemon {
@@ -14,7 +14,7 @@ namespace evring::daemon {
 class Router {
  public:
   // For the callers of one domain, or for the admin socket if `own` is null.
-  Router(Registry& registry, DomainPtr own) : registry_(registry), own_(std::move(own)) {}
+  Router(DomainRegistry& registry, DomainPtr own) : registry_(registry), own_(std::move(own)) {}
 
   [[nodiscard]] const DomainPtr& own() const noexcept { return own_; }
 
@@ -24,9 +24,9 @@ class Router {
       return named.empty() ? registry_.all()
                            : std::vector{registry_.named(registry_.resolve(named))};
     }
-    if (!named.empty() && registry_.resolve(named) != own_->setting().domain) {
-      base::fail(base::Code::kPermissionDenied, "the caller's domain is ", own_->setting().domain,
-                 "; \"", base::make_plain(named, 64),
+    if (!named.empty() && registry_.resolve(named) != own_->environment().domain) {
+      base::fail(base::Code::kPermissionDenied, "the caller's domain is ",
+                 own_->environment().domain, "; \"", base::make_plain(named, 64),
                  "\" can be reached through the admin socket only");
     }
     return {own_};
@@ -49,7 +49,7 @@ class Router {
   }
 
  private:
-  Registry& registry_;
+  DomainRegistry& registry_;
   DomainPtr own_;
 };
 

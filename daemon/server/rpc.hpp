@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "daemon/server/registry.hpp"
+#include "daemon/runtime/domain_registry.hpp"
 
 namespace evring::daemon {
 

@@ -15,10 +15,10 @@
 #include "base/socket_files.hpp"
 #include "base/unix_socket.hpp"
 #include "daemon/metrics/endpoint.hpp"
+#include "daemon/os/heap_trimmer.hpp"
+#include "daemon/os/listeners.hpp"
+#include "daemon/runtime/domain_registry.hpp"
 #include "daemon/server/connections.hpp"
-#include "daemon/server/heap.hpp"
-#include "daemon/server/listeners.hpp"
-#include "daemon/server/registry.hpp"
 
 namespace evring::daemon {
 namespace {
@@ -26,7 +26,7 @@ namespace {
 using namespace std::chrono_literals;
 using base::checked;
 
-constexpr auto kChoresPeriod = 100ms;
+constexpr auto kMaintenancePeriod = 100ms;
 
 // A descriptor can be made to block in close(), and gRPC's threads would close any that came. Linux
 // 6.16 can refuse them; connections inherit that from their listener.
@@ -64,21 +64,21 @@ class Server {
       : options_(options),
         registry_(options.config.limits, base::state_file_of(options.socket),
                   options.idle_exit.has_value()),
-        connections_(options.config, registry_, tally_.get(), epoll_.get()) {
+        connections_(options.config, registry_, counters_.get(), epoll_.get()) {
     watch(signals_.get());
     if (is_for_one_user_) {
       log(Severity::kWarning,
           base::concat("serving user ", geteuid(), " alone: ", base::kPeersUnknown));
     }
     const mode_t mode = is_for_one_user_ ? 0600 : 0666;
-    listen(Entrance::kDescriptors, base::descriptor_socket_of(options.socket), SOCK_SEQPACKET,
+    listen(SocketKind::kDescriptors, base::descriptor_socket_of(options.socket), SOCK_SEQPACKET,
            mode);
-    listen(Entrance::kGrpc, options.socket, SOCK_STREAM, mode);
+    listen(SocketKind::kGrpc, options.socket, SOCK_STREAM, mode);
     if (!options.admin_socket.empty()) {
-      listen(Entrance::kAdmin, options.admin_socket, SOCK_STREAM, 0600);
+      listen(SocketKind::kAdmin, options.admin_socket, SOCK_STREAM, 0600);
     }
     adopt_stored_arenas();
-    if (tally_) {
+    if (counters_) {
       serve_metrics();
     }
   }
@@ -86,16 +86,17 @@ class Server {
   void run() {
     std::uint64_t watchdog_us = 0;
     const bool has_watchdog = sd_watchdog_enabled(0, &watchdog_us) > 0;
-    Instant next_pulse;
+    Instant next_watchdog_ping;
     HeapTrimmer heap;
-    for (Instant next_chores; dispatch(base::Deadline(next_chores));) {
-      if (const Instant now = base::Clock::now(); now >= next_chores) {
-        next_chores = now + kChoresPeriod;
-        if (has_watchdog && now >= next_pulse) {
-          next_pulse = now + std::min<base::Nanos>(1s, std::chrono::microseconds(watchdog_us / 4));
+    for (Instant next_maintenance; dispatch(base::Deadline(next_maintenance));) {
+      if (const Instant now = base::Clock::now(); now >= next_maintenance) {
+        next_maintenance = now + kMaintenancePeriod;
+        if (has_watchdog && now >= next_watchdog_ping) {
+          next_watchdog_ping =
+              now + std::min<base::Nanos>(1s, std::chrono::microseconds(watchdog_us / 4));
           sd_notify(0, "WATCHDOG=1");
         }
-        connections_.tidy();
+        connections_.maintain();
         heap.poll(now);
         registry_.end_recovery_if_due();
         if (has_idled_out(now)) {
@@ -106,7 +107,7 @@ class Server {
     sd_notify(0, "STOPPING=1");
     if (!has_descriptor_store_) {
       for (const DomainPtr& domain : registry_.all()) {
-        domain->post([](Domain& stopping) { stopping.disown_clientless_arenas(); });
+        domain->post([](Domain& stopping) { stopping.forget_arenas_without_clients(); });
       }
     }
   }
@@ -117,13 +118,12 @@ class Server {
     checked(epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, fd, &event), "watch a socket");
   }
 
-  void listen(Entrance entrance, const std::string& path, int type, mode_t mode) {
-    const int fd =
-        listeners_.try_emplace(entrance, path, type, mode, inherited_).first->second.fd();
-    if (is_for_one_user_ && entrance != Entrance::kAdmin) {
+  void listen(SocketKind kind, const std::string& path, int type, mode_t mode) {
+    const int fd = listeners_.try_emplace(kind, path, type, mode, inherited_).first->second.fd();
+    if (is_for_one_user_ && kind != SocketKind::kAdmin) {
       require_closed_to_others(path);
     }
-    if (entrance != Entrance::kDescriptors) {
+    if (kind != SocketKind::kDescriptors) {
       refuse_descriptors(fd);
     }
     watch(fd);
@@ -131,7 +131,7 @@ class Server {
 
   void adopt_stored_arenas() {
     for (NamedFd& stored : std::exchange(inherited_, {})) {
-      const auto entry = Custody::parse_descriptor_name(stored.name);
+      const auto entry = ArenaStateFile::parse_descriptor_name(stored.name);
       if (!entry) {
         continue;
       }
@@ -150,9 +150,9 @@ class Server {
   // somebody reads the error, but must not leave clients unserved.
   void serve_metrics() {
     try {
-      metrics_.emplace(options_.config.metrics, registry_, *tally_);
+      metrics_.emplace(options_.config.metrics, registry_, *counters_);
     } catch (const std::exception& error) {
-      if (!has_inherited_ && !registry_.custody().awaits_any()) {
+      if (!has_inherited_ && !registry_.state_file().awaits_any()) {
         throw;
       }
       log(Severity::kError, base::concat(error.what(), "; going on without metrics"));
@@ -186,11 +186,10 @@ class Server {
     return true;
   }
 
-  void accept(Entrance entrance, int listener) {
+  void accept(SocketKind kind, int listener) {
     const int fd = accept4(listener, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (fd >= 0 || (errno != EAGAIN && errno != ECONNABORTED)) {
-      connections_.admit(entrance,
-                         ClientSocket(base::UniqueFd(checked(fd, "accept a connection"))));
+      connections_.admit(kind, ClientSocket(base::UniqueFd(checked(fd, "accept a connection"))));
       last_busy_ = base::Clock::now();
     }
   }
@@ -211,12 +210,12 @@ class Server {
   const bool has_inherited_ = !inherited_.empty();
   base::UniqueFd lock_ = lock_socket(options_.socket);
   base::UniqueFd epoll_{checked(epoll_create1(EPOLL_CLOEXEC), "create an epoll instance")};
-  std::unique_ptr<Tally> tally_ =
-      options_.config.metrics.port ? std::make_unique<Tally>() : nullptr;
-  Registry registry_;
+  std::unique_ptr<Counters> counters_ =
+      options_.config.metrics.port ? std::make_unique<Counters>() : nullptr;
+  DomainRegistry registry_;
   std::optional<MetricsEndpoint> metrics_;
   Connections connections_;
-  std::map<Entrance, Listener> listeners_;
+  std::map<SocketKind, Listener> listeners_;
   ThrottledLog log_{""};
   Instant last_busy_ = base::Clock::now();
 };

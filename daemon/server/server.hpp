@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/clock.hpp"
-#include "daemon/config.hpp"
+#include "daemon/config/config.hpp"
 
 namespace evring::daemon {
 

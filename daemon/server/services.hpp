@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "daemon/server/registry.hpp"
+#include "daemon/runtime/domain_registry.hpp"
 
 namespace grpc {
 class Service;
@@ -11,10 +11,10 @@ class Service;
 namespace evring::daemon {
 
 // evring.v1.EventService for the callers of one domain, or for the admin socket if `own` is null.
-std::unique_ptr<grpc::Service> make_event_service(Registry& registry, DomainPtr own);
+std::unique_ptr<grpc::Service> make_event_service(DomainRegistry& registry, DomainPtr own);
 
 // evring.v1.TraceService, likewise.
-std::unique_ptr<grpc::Service> make_trace_service(Registry& registry, DomainPtr own);
+std::unique_ptr<grpc::Service> make_trace_service(DomainRegistry& registry, DomainPtr own);
 
 // evring.internal.v1.ClientService
 std::unique_ptr<grpc::Service> make_client_service(DomainPtr own);

@@ -64,7 +64,7 @@ class TraceCall final : public StreamCall<v1::TraceBatch>, public TraceSink {
     if (ahead_ >= kMaxOpenTraces) {
       base::fail(base::Code::kQuotaExceeded, kMaxOpenTraces, " traces are being taken already");
     }
-    domain_ = domain.setting().domain;
+    domain_ = domain.environment().domain;
     domain.traces().begin(
         call, request.has_duration() ? span_of(request.duration(), "duration") : base::Nanos::max(),
         *this);
@@ -95,7 +95,7 @@ class TraceCall final : public StreamCall<v1::TraceBatch>, public TraceSink {
 
 class TraceService final : public v1::TraceService::CallbackService {
  public:
-  TraceService(Registry& registry, DomainPtr own) : router_(registry, std::move(own)) {}
+  TraceService(DomainRegistry& registry, DomainPtr own) : router_(registry, std::move(own)) {}
 
  private:
   grpc::ServerWriteReactor<v1::TraceBatch>* Trace(CallContext* context,
@@ -112,7 +112,7 @@ class TraceService final : public v1::TraceService::CallbackService {
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> make_trace_service(Registry& registry, DomainPtr own) {
+std::unique_ptr<grpc::Service> make_trace_service(DomainRegistry& registry, DomainPtr own) {
   return std::make_unique<TraceService>(registry, std::move(own));
 }
 

@@ -11,8 +11,8 @@
 
 #include "base/socket_files.hpp"
 #include "base/unix_socket.hpp"
-#include "daemon/config.hpp"
-#include "daemon/server/custody.hpp"
+#include "daemon/config/config.hpp"
+#include "daemon/runtime/arena_state_file.hpp"
 #include "shm/handle.hpp"
 #include "tests/integration/compat/deployment.hpp"
 #include "tests/integration/compat/puppet.hpp"
@@ -167,8 +167,8 @@ TEST_F(StoredByTheRelease, StateFileNamesTheArenaToExpect) {
   const std::string domain = deployment.status().name();
   deployment.stop(SIGKILL);
 
-  const daemon::Custody custody(base::state_file_of(deployment.socket()));
-  EXPECT_EQ(custody.awaited_by(domain), std::vector{arena});
+  const daemon::ArenaStateFile state_file(base::state_file_of(deployment.socket()));
+  EXPECT_EQ(state_file.awaited_by(domain), std::vector{arena});
 }
 
 std::string released_config() { return source_of(Version::kReleased) / "deploy/evringd.toml"; }

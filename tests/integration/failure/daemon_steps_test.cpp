@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <list>
 
-#include "daemon/domain/domain.hpp"
+#include "daemon/runtime/domain.hpp"
 #include "shm/waiter.hpp"
 #include "tests/integration/failure/steps.hpp"
 

@@ -6,7 +6,7 @@
 #include <sstream>
 
 #include "base/unix_socket.hpp"
-#include "daemon/metrics/census.hpp"
+#include "daemon/runtime/snapshot.hpp"
 #include "shm/handle.hpp"
 #include "tests/integration/cli/fixture.hpp"
 #include "tests/integration/metrics/scrape.hpp"
@@ -272,17 +272,17 @@ TEST(Metrics, ScrapersThatStallOrBabbleHoldUpNoCall) {
 TEST(Metrics, AStuckDomainIsReportedAndHidesNoOther) {
   const TempDir dir;
   std::latch freed(1);
-  daemon::Registry registry({}, dir / "state", false);
+  daemon::DomainRegistry registry({}, dir / "state", false);
   registry.open("stuck")->post([&](daemon::Domain&) { freed.wait(); });
   registry.open("well")->post([](daemon::Domain& domain) { domain.events().create("one", {}); });
-  daemon::Census census(registry);
+  daemon::SnapshotTaker snapshots(registry);
   EXPECT_TRUE(eventually([&] {
-    const auto domains = census.take();
+    const auto domains = snapshots.take();
     EXPECT_FALSE(domains.at("stuck"));
     return domains.at("well") && domains.at("well")->events == 1;
   }));
   freed.count_down();
-  EXPECT_TRUE(eventually([&] { return census.take().at("stuck").has_value(); }));
+  EXPECT_TRUE(eventually([&] { return snapshots.take().at("stuck").has_value(); }));
 }
 
 TEST(Metrics, TheAlertsAndTheManualNameTheSeriesThatThereAre) {

@@ -1,7 +1,7 @@
 evring_add_test(
   evring_trace_test
-  SOURCES daemon_test.cpp trace_test.cpp
-  LIBRARIES evring evring_daemon evring_test_raw_client
+  SOURCES trace_test.cpp
+  LIBRARIES evring evring_test_raw_client
   DEPENDS evringd evring_cli)
 
 if(TARGET evring_cuda_headers)

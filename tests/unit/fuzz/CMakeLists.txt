@@ -23,7 +23,7 @@ endforeach()
 evring_generated_library(
   evring_fuzz_messages STATIC ${generated} ${PROJECT_SOURCE_DIR}/daemon/server/messages.cpp
   ${PROJECT_SOURCE_DIR}/daemon/server/descriptor_service.cpp
-  ${PROJECT_SOURCE_DIR}/daemon/server/impatience.cpp)
+  ${PROJECT_SOURCE_DIR}/daemon/os/interruptible_close.cpp)
 target_compile_options(evring_fuzz_messages PRIVATE -O0)
 target_link_libraries(evring_fuzz_messages PUBLIC evring_fuzz_rig protobuf::libprotobuf)
 

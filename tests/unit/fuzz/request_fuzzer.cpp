@@ -108,7 +108,7 @@ void serve(Rig& rig, const v1::WatchEventsRequest& request) {
 
 void serve(Rig& rig, const v1::GetStatusRequest& /*request*/) {
   v1::DomainStatus status;
-  daemon::fill(status, rig.domain().status(), rig.domain().setting());
+  daemon::fill(status, rig.domain().status(), rig.domain().environment());
 }
 
 void serve(Rig& rig, const wire::AttachRequest& request) {

@@ -116,7 +116,7 @@ void Rig::restart() {
                               .waits_per_domain = 4,
                               .watch_queue = 4,
                               .name_bytes = 32};
-  domain_.emplace(daemon::Setting{
+  domain_.emplace(daemon::DomainEnvironment{
       .domain = "fuzz", .limits = limits, .memory = memory_, .store = *this, .now = [this] {
         return now_;
       }});

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "daemon/domain/domain.hpp"
+#include "daemon/runtime/domain.hpp"
 #include "tests/unit/fuzz/fuzzer.hpp"
 
 namespace evring::fuzz {

@@ -1,0 +1,176 @@
+#include "daemon/arena/leases.hpp"
+
+#include "shm/tenancy.hpp"
+
+namespace evring::daemon {
+namespace {
+
+using shm::Resource;
+
+// 8 MiB of rings, or about what a TLB covers in small pages.
+constexpr std::uint32_t kBlocksInSmallPages = 128;
+constexpr auto kSlowHugePage = std::chrono::milliseconds(50);
+
+[[noreturn]] void fail_out_of_memory() {
+  base::fail(base::Code::kQuotaExceeded,
+             "the daemon's arenas have reached their memory limit (limits.memory_mib)");
+}
+
+// How many entries of the log of losses have pages once so many tickets have been drawn.
+std::uint32_t loss_entries_for(const shm::Arena& arena, std::uint64_t tickets) noexcept {
+  const std::uint64_t all = arena.geometry().losses.count;
+  return static_cast<std::uint32_t>(
+      std::min(shm::round_up(std::min(tickets, all), shm::kLossBlockSize), all));
+}
+
+}  // namespace
+
+struct Leases::Request {
+  Resource resource;
+  std::uint32_t lessee;
+  std::uint32_t wanted;
+  std::vector<std::uint32_t> granted{};
+  bool out_of_memory = false;
+};
+
+ArenaUsage::ArenaUsage(const shm::Arena& arena) noexcept
+    : losses(arena.header().losses_next.load()),
+      loss_entries(loss_entries_for(arena, losses)),
+      bytes(arena.fixed_bytes() + std::uint64_t{loss_entries} * arena.geometry().losses.stride) {
+  for (const Resource resource : shm::kResources) {
+    std::uint32_t& count = blocks[static_cast<std::size_t>(resource)];
+    count = std::min(arena.blocks_used(resource).load(), arena.block_count(resource));
+    bytes += count * arena.block_bytes(resource);
+  }
+}
+
+Leases::Leases(const shm::Arena& arena, const ArenaUsage& usage, MemoryBudget& memory)
+    : arena_(arena),
+      memory_(memory),
+      charged_(usage.bytes),
+      used_(usage.blocks),
+      loss_entries_(usage.loss_entries) {
+  if (!memory.try_take(charged_)) {
+    fail_out_of_memory();
+  }
+}
+
+Leases::~Leases() { memory_.give_back(charged_); }
+
+std::vector<std::uint32_t> Leases::grant(Resource resource, std::uint32_t lessee,
+                                         std::uint32_t wanted, std::uint32_t may_add) {
+  Request request{resource, lessee, wanted};
+  const bool rings = resource == Resource::kRings;
+  reuse(request, [&](std::uint32_t block, std::uint32_t owner) {
+    return owner == shm::kNoLessee && (!rings || vacant_rings(block) >= shm::kBlockSize / 4);
+  });
+  add(request, may_add);
+  if (rings && request.granted.empty()) {
+    // The limit is on events, so a vacant ring is taken from whoever sits on it.
+    request.wanted = 1;
+    reuse(request, [&](std::uint32_t block, std::uint32_t) { return vacant_rings(block) > 0; });
+  }
+  if (!request.granted.empty()) {
+    return std::move(request.granted);
+  }
+  if (request.out_of_memory) {
+    fail_out_of_memory();
+  }
+  constexpr std::array kWords = {"events", "recorders of events", "waits ahead"};
+  base::fail(base::Code::kQuotaExceeded, "the domain has its limit of ",
+             blocks(resource) * shm::kBlockSize, " ", kWords.at(static_cast<std::size_t>(resource)),
+             " (limits.events_per_domain); close some");
+}
+
+// The search goes round, so that the block that has rested longest comes first.
+void Leases::reuse(Request& request, const auto& is_suitable) {
+  std::uint32_t& cursor = cursor_[static_cast<std::size_t>(request.resource)];
+  const std::uint32_t count = blocks(request.resource);
+  for (std::uint32_t seen = 0; seen < count && request.granted.size() < request.wanted; ++seen) {
+    cursor = (cursor + 1) % count;
+    shm::Word32& lessee = arena_.block(request.resource, cursor).lessee;
+    if (is_suitable(cursor, lessee.load())) {
+      lessee.store(request.lessee);
+      request.granted.push_back(cursor);
+    }
+  }
+}
+
+bool Leases::try_charge(std::uint64_t bytes, const auto& reserve) noexcept {
+  if (!memory_.try_take(bytes)) {
+    return false;
+  }
+  try {
+    reserve();
+  } catch (const std::exception&) {
+    memory_.give_back(bytes);
+    return false;
+  }
+  charged_ += bytes;
+  return true;
+}
+
+bool Leases::add_losses() noexcept {
+  const std::uint32_t count = loss_entries_for(arena_, loss_entries_ + 1) - loss_entries_;
+  if (!try_charge(std::uint64_t{count} * arena_.geometry().losses.stride,
+                  [&] { arena_.reserve_losses(loss_entries_, count); })) {
+    return false;
+  }
+  loss_entries_ += count;
+  return true;
+}
+
+void Leases::add(Request& request, std::uint32_t may_add) {
+  std::uint32_t& used = used_[static_cast<std::size_t>(request.resource)];
+  const std::uint64_t bytes = arena_.block_bytes(request.resource);
+  for (; may_add > 0 && request.granted.size() < request.wanted &&
+         used < arena_.block_count(request.resource);
+       --may_add) {
+    if (!try_charge(bytes, [&] { arena_.reserve_block(request.resource, used); })) {
+      request.out_of_memory = true;
+      return;
+    }
+    if (request.resource == Resource::kRings) {
+      ask_for_huge_page(used);
+    }
+    arena_.blocks_used(request.resource).store(used + 1);
+    arena_.block(request.resource, used).lessee.store(request.lessee);
+    request.granted.push_back(used++);
+  }
+}
+
+// The kernel may have to compact memory first, and the domain waits meanwhile.
+void Leases::ask_for_huge_page(std::uint32_t block) noexcept {
+  if (block >= kBlocksInSmallPages && are_huge_pages_cheap_) {
+    const base::Deadline slow = base::Deadline::after(kSlowHugePage);
+    are_huge_pages_cheap_ = arena_.request_huge_page(block) && !slow.passed();
+  }
+}
+
+std::uint32_t Leases::vacant_rings(std::uint32_t block) const noexcept {
+  std::uint32_t count = 0;
+  for (std::uint32_t i = 0; i < shm::kBlockSize; ++i) {
+    count += shm::is_occupied({arena_, block * shm::kBlockSize + i}) ? 0 : 1;
+  }
+  return count;
+}
+
+std::vector<std::uint32_t> Leases::held_by(Resource resource, std::uint32_t lessee) const {
+  std::vector<std::uint32_t> held;
+  for (std::uint32_t block = 0; block < blocks(resource); ++block) {
+    if (arena_.block(resource, block).lessee.load() == lessee) {
+      held.push_back(block);
+    }
+  }
+  return held;
+}
+
+void Leases::take_back(std::uint32_t lessee) {
+  for (const Resource resource : shm::kResources) {
+    for (const std::uint32_t block : held_by(resource, lessee)) {
+      arena_.block(resource, block).lessee.store(shm::kNoLessee);
+    }
+  }
+}
+
+}  // namespace evring::daemon

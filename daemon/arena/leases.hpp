@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "daemon/arena/domain_environment.hpp"
+#include "shm/arena.hpp"
+
+namespace evring::daemon {
+
+// What an arena's header says has been leased, read once.
+struct ArenaUsage {
+  explicit ArenaUsage(const shm::Arena& arena) noexcept;
+
+  std::array<std::uint32_t, shm::kResources.size()> blocks{};
+  std::uint64_t losses;        // Tickets drawn for the log of losses,
+  std::uint32_t loss_entries;  // and how many of its entries have pages.
+  std::uint64_t bytes;
+};
+
+// An arena's blocks of rings, ledgers, waiters and losses, and the memory behind them. Its counts
+// bound every scan of the arena, so the daemon touches only memory that has been paid for.
+class Leases {
+ public:
+  // Throws kQuotaExceeded if the arena as it stands does not fit into the budget.
+  Leases(const shm::Arena& arena, const ArenaUsage& usage, MemoryBudget& memory);
+  Leases(const Leases&) = delete;
+  Leases& operator=(const Leases&) = delete;
+  ~Leases();
+
+  // From 1 to `wanted` blocks, of which at most `may_add` are new. Throws kQuotaExceeded.
+  std::vector<std::uint32_t> grant(shm::Resource resource, std::uint32_t lessee,
+                                   std::uint32_t wanted, std::uint32_t may_add);
+
+  [[nodiscard]] std::vector<std::uint32_t> held_by(shm::Resource resource,
+                                                   std::uint32_t lessee) const;
+  void take_back(std::uint32_t lessee);
+
+  // Gives pages to the next block of the log of losses, unless memory has run out.
+  [[nodiscard]] bool add_losses() noexcept;
+  [[nodiscard]] std::uint32_t loss_entries() const noexcept { return loss_entries_; }
+
+  [[nodiscard]] std::uint32_t blocks(shm::Resource resource) const noexcept {
+    return used_[static_cast<std::size_t>(resource)];
+  }
+  [[nodiscard]] std::uint32_t rings() const noexcept {
+    return blocks(shm::Resource::kRings) * shm::kBlockSize;
+  }
+  [[nodiscard]] std::uint64_t memory_bytes() const noexcept { return charged_; }
+
+ private:
+  struct Request;
+
+  void reuse(Request& request, const auto& is_suitable);
+  void add(Request& request, std::uint32_t may_add);
+  bool try_charge(std::uint64_t bytes, const auto& reserve) noexcept;
+  void ask_for_huge_page(std::uint32_t block) noexcept;
+  [[nodiscard]] std::uint32_t vacant_rings(std::uint32_t block) const noexcept;
+
+  const shm::Arena& arena_;
+  MemoryBudget& memory_;
+  std::uint64_t charged_;
+  std::array<std::uint32_t, shm::kResources.size()> used_;
+  std::array<std::uint32_t, shm::kResources.size()> cursor_{};
+  std::uint32_t loss_entries_;
+  bool are_huge_pages_cheap_ = true;
+};
+
+}  // namespace evring::daemon

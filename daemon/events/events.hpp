@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "daemon/arena/arenas.hpp"
+#include "daemon/arena/event_view.hpp"
+#include "daemon/events/names.hpp"
+#include "daemon/events/page.hpp"
+#include "daemon/events/pending_calls.hpp"
+#include "daemon/events/watches.hpp"
+#include "daemon/failure/breaker.hpp"
+
+namespace evring::daemon {
+
+// An event, by its name or its handle.
+using Selector = std::variant<std::string, shm::Handle>;
+
+struct RecordState {
+  std::uint64_t sequence;
+  bool completed;
+};
+
+// Breaks the events together, and describes the first `listed` by the names that they give up.
+std::vector<EventView> break_events(std::span<const Pin> events, const shm::Report& report,
+                                    Breaker& breaker, std::size_t listed);
+
+// What callers can do with a domain's events. A sequence of 0 is one that was not given.
+class Events {
+ public:
+  Events(const DomainEnvironment& environment, Arenas& arenas, Breaker& breaker)
+      : environment_(environment), arenas_(arenas), breaker_(breaker) {}
+
+  EventView create(const std::string& name, const shm::Labels& labels);
+  EventView get(const Selector& selector);
+  Page<EventView> list(Cursor from, std::size_t count, const std::string& name_prefix);
+  void remove(const Selector& selector);
+  std::uint64_t record(const Selector& selector, std::uint64_t expected, bool force = false);
+  RecordState query(const Selector& selector, std::uint64_t sequence);
+  EventView abort(const Selector& selector, const shm::Report& report);
+  void bind_name(const std::string& name, const shm::Handle& handle);
+
+  // These throw if they cannot begin, and otherwise answer, at once or later.
+  void wait(CallId call, const Selector& selector, std::uint64_t sequence, base::Nanos timeout,
+            Answer answer, const shm::ProcessInfo& caller = {});
+  void resolve_name(CallId call, const std::string& name, base::Nanos timeout, Answer answer,
+                    const NameWaiter& waiter = {});
+  void watch(CallId call, const std::optional<Selector>& selector, const std::string& name_prefix,
+             WatchSink& sink);
+
+  // Drops the call without an answer. False if it has been answered.
+  bool cancel(CallId call) { return calls_.cancel(call) || watches_.cancel(call); }
+
+  Instant poll(Instant now) { return std::min(calls_.poll(now), watches_.poll(now)); }
+
+  [[nodiscard]] Names& names() noexcept { return names_; }
+  [[nodiscard]] const PendingCalls& pending_calls() const noexcept { return calls_; }
+  [[nodiscard]] std::size_t open_calls() const noexcept { return calls_.size() + watches_.size(); }
+
+ private:
+  // Nothing if the event is gone, having completed its records up to `sequence`, or all if that is
+  // 0.
+  std::optional<Pin> find(const Selector& selector, std::uint64_t sequence = 0);
+  // Null unless the selector is the name that a kept event lost by breaking.
+  const BrokenEvent* find_broken(const Selector& selector);
+  Pin require_live(const Selector& selector);
+  Pin new_event(std::uint64_t group);
+  void require_room_to_wait() const;
+
+  const DomainEnvironment& environment_;
+  Arenas& arenas_;
+  Breaker& breaker_;
+  Names names_{environment_, arenas_, [this](const std::string& name, const Pin& event) {
+                 breaker_.broken_events().erase(name);
+                 calls_.name_appeared(name, event);
+                 watches_.name_appeared(name, event);
+               }};
+  PendingCalls calls_{environment_};
+  Watches watches_{environment_, names_};
+  Cursor next_ring_;  // In the block that the daemon creates events in.
+};
+
+}  // namespace evring::daemon

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "base/error.hpp"
+#include "daemon/arena/domain_environment.hpp"
+#include "daemon/arena/hosted_arena.hpp"
+#include "shm/notes.hpp"
+
+namespace evring::daemon {
+
+// Names a call that is answered later, so that its caller can give it up.
+using CallId = std::uint64_t;
+
+// How such a call ends, once: `succeed` gets the handle of the event, or of the record.
+struct Answer {
+  std::function<void(const shm::Handle&)> succeed;
+  std::function<void(const base::Error&)> fail;
+};
+
+// Who waits for a name. A long wait is a series of calls.
+struct NameWaiter {
+  shm::ProcessInfo process{};
+  base::Nanos waited{};  // In its earlier calls.
+  bool goes_on = false;  // It calls again if this call times out.
+};
+
+// The calls that wait for a record or for a name. None of them takes a thread.
+class PendingCalls {
+ public:
+  struct RecordWait {
+    Pin event;
+    std::uint64_t sequence;
+    Instant since;
+    base::Nanos timeout;
+    Answer answer;
+    shm::ProcessInfo caller;
+  };
+  struct NameWait {
+    std::string name;
+    Instant since;
+    Instant until;
+    Answer answer;
+    NameWaiter waiter;
+  };
+
+  explicit PendingCalls(const DomainEnvironment& environment) : environment_(environment) {}
+
+  void for_record(CallId call, const Pin& event, std::uint64_t sequence, base::Nanos timeout,
+                  Answer answer, const shm::ProcessInfo& caller);
+  void for_name(CallId call, const std::string& name, base::Nanos timeout, Answer answer,
+                const NameWaiter& waiter);
+
+  bool cancel(CallId call) { return records_.erase(call) + names_.erase(call) != 0; }
+  void name_appeared(const std::string& name, const Pin& event);
+  // Ends the waits on an event that nobody is left to record on.
+  void event_deleted(const Pin& event);
+
+  // Answers what can be answered, and returns when to call again if nothing wakes the daemon.
+  Instant poll(Instant now);
+
+  [[nodiscard]] std::size_t size() const noexcept { return records_.size() + names_.size(); }
+  [[nodiscard]] const auto& record_waits() const noexcept { return records_; }
+  [[nodiscard]] const auto& name_waits() const noexcept { return names_; }
+  [[nodiscard]] const auto& between_calls() const noexcept { return between_calls_; }
+
+ private:
+  // Nothing once the wait has been answered.
+  static std::optional<Instant> check(const RecordWait& wait, Instant now);
+
+  const DomainEnvironment& environment_;
+  std::map<CallId, RecordWait> records_;
+  std::map<CallId, NameWait> names_;
+  std::map<CallId, NameWait> between_calls_;  // Answered, and only shown until the next call.
+};
+
+base::Error no_such_name(const std::string& name);
+
+}  // namespace evring::daemon

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "daemon/arena/event_view.hpp"
+#include "daemon/events/names.hpp"
+#include "daemon/events/pending_calls.hpp"
+
+namespace evring::daemon {
+
+// The values of evring.v1.EventChange.Kind.
+enum class Change : std::uint8_t { kExisting = 1, kCreated, kProgressed, kBroken, kDeleted };
+
+// It must last until finish() is called on it or its watch is cancelled.
+class WatchSink {
+ public:
+  virtual ~WatchSink() = default;
+  // How many changes its reader has yet to take.
+  virtual std::size_t backlog() = 0;
+  virtual void send(Change change, const EventView& event, const std::string& domain) = 0;
+  virtual void finish(const std::optional<base::Error>& error) = 0;
+};
+
+// The WatchEvents calls. Records do not pass through the daemon, so it compares each watched event
+// with what it saw last. All watches share that one table.
+class Watches {
+ public:
+  Watches(const DomainEnvironment& environment, Names& names)
+      : environment_(environment), names_(names) {}
+
+  void watch_one(CallId call, const Pin& event, WatchSink& sink);
+  void watch_names(CallId call, const std::string& prefix, WatchSink& sink);
+  bool cancel(CallId call) { return watches_.erase(call) != 0; }
+
+  void name_appeared(const std::string& name, const Pin& event);
+
+  // Returns when to call again.
+  Instant poll(Instant now);
+
+  [[nodiscard]] std::size_t size() const noexcept { return watches_.size(); }
+
+ private:
+  struct Tracked {
+    Pin event;
+    std::string name;
+    std::uint64_t sequence;
+    std::uint64_t pending;
+  };
+  struct Watch {
+    WatchSink* sink;
+    std::optional<Pin::Key> only;
+    std::string prefix;
+    // The events from here on have not been listed yet. They go out at the reader's pace.
+    std::optional<Pin::Key> unlisted;
+
+    [[nodiscard]] bool covers(const Tracked& tracked) const;
+  };
+
+  Tracked& track(const Pin& event, const std::string& name);
+  void forget_name(const Tracked& tracked);
+  [[nodiscard]] bool is_watched(const Tracked& tracked) const;
+  static std::optional<Change> refresh(Tracked& tracked);
+  void update(std::map<Pin::Key, Tracked>::iterator entry);
+  [[nodiscard]] std::size_t queue_limit() const noexcept;
+  void send(const Watch& watch, Change change, const EventView& event);
+  void list_some(Watch& watch);
+  void announce(Change change, const Tracked& tracked);
+
+  const DomainEnvironment& environment_;
+  Names& names_;
+  std::map<Pin::Key, Tracked> tracked_;
+  std::map<std::string, Pin::Key> tracked_by_name_;
+  std::map<CallId, Watch> watches_;
+  std::size_t backlogs_ = 0;  // Of all watches at the last poll, and all that was sent since.
+  Instant next_poll_;
+};
+
+}  // namespace evring::daemon

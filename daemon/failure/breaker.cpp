@@ -1,0 +1,164 @@
+#include "daemon/failure/breaker.hpp"
+
+#include <unordered_set>
+
+#include "shm/ring.hpp"
+
+namespace evring::daemon {
+namespace {
+
+// How long a stream can be held up by a signal that a late GPU write has lowered.
+constexpr auto kLongestPoll = std::chrono::milliseconds(100);
+
+bool is_released(const Pin& event) noexcept { return event.ring()->phase.load() == shm::kReleased; }
+
+}  // namespace
+
+void Breaker::schedule_break(const Pin& event, const shm::Report& report) {
+  if (!is_released(event)) {
+    shm::request_break_as_daemon(event.ring(), report);
+    scheduled_.emplace(event.key(), event);
+  }
+}
+
+void Breaker::examine(const Pin& event) {
+  const shm::RingRef& ring = event.ring();
+  if (is_released(event)) {
+    return;
+  }
+  const bool is_orphan = ring->departure.load() != 0 && ring.producers().empty();
+  if (ring->departure.load() != 0) {
+    shm::copy_leaver_to_notes(ring);
+  }
+  if (ring->cause.load() == 0) {
+    if (is_orphan) {
+      orphans_.insert_or_assign(event.key(),
+                                Orphan{event, shm::last_claimed(*ring), environment_.now()});
+    }
+  } else if (is_orphan) {
+    schedule_break(event, shm::departure_report(ring));
+  } else {
+    scheduled_.emplace(event.key(), event);
+  }
+}
+
+void Breaker::break_scheduled() {
+  schedule_groups();
+  for (const auto& [key, event] : scheduled_) {
+    shm::mark_broken(*event.ring(), event.base());
+    event.arena().losses.note_if_lost(event.ring(), event.base());
+  }
+  shut_gates_of_holders();
+  for (const auto& [key, event] : scheduled_) {
+    release(event);
+  }
+  for (const auto& [key, event] : scheduled_) {
+    const shm::Report report = shm::report_of(event.ring());
+    ++counts_[report.cause];
+    if (report.cause != base::Code::kProducerClosed) {
+      log_.write(Severity::kInfo,
+                 base::concat(shm::describe(event.ring()), " broke with ",
+                              base::name_of(report.cause), ": ", shm::describe(report)));
+    }
+  }
+  scheduled_.clear();
+}
+
+void Breaker::schedule_groups() {
+  std::unordered_set<std::uint64_t> hashes;
+  std::map<std::string, shm::Report> reports;
+  for (const auto& [key, event] : scheduled_) {
+    if (const std::uint64_t hash = event.ring()->group.load(); hash != 0) {
+      shm::Report report = shm::report_of(event.ring());
+      const std::string group = shm::labels_of(event.ring()).group;
+      // A member that the last daemon left without its report gets it from one that has it.
+      if (report.cause != base::Code::kProducerClosed &&
+          (shm::has_report(*event.ring()) || !reports.contains(group))) {
+        report.reason = base::concat("its group \"", group, "\" broke: ", report.reason);
+        hashes.insert(hash);
+        reports.insert_or_assign(group, std::move(report));
+      }
+    }
+  }
+  if (hashes.empty()) {
+    return;
+  }
+  for (HostedArena& arena : arenas_) {
+    for (std::uint32_t index = 0; index < arena.leases.rings(); ++index) {
+      const std::uint64_t hash = arena.ring(index)->group.load();
+      if (hash == 0 || !hashes.contains(hash)) {
+        continue;
+      }
+      if (const auto member = Pin::current(arena, index)) {
+        if (const auto report = reports.find(shm::labels_of(member->ring()).group);
+            report != reports.end()) {
+          schedule_break(*member, report->second);
+        }
+      }
+    }
+  }
+}
+
+void Breaker::shut_gates_of_holders() {
+  std::unordered_set<shm::Client*> holders;
+  for (const auto& entry : scheduled_) {
+    const HostedArena& arena = entry.second.arena();
+    entry.second.ring().holders().for_each([&](std::uint32_t client) {
+      if (client < arena.clients.end()) {
+        holders.insert(&arena.memory->client(client));
+      }
+    });
+  }
+  for (shm::Client* holder : holders) {
+    shm::shut_gates(*holder);
+  }
+}
+
+void Breaker::release(const Pin& event) {
+  const std::uint32_t holds = event.ring()->daemon_holds.fetch_and(~shm::kKept);
+  shm::release_waiters(event.ring());
+  if ((holds & shm::kKept) != 0) {
+    broken_events_.write(event);
+  }
+  if ((holds & shm::kRetired) != 0) {
+    event.arena().retired.insert(event.ring().index());
+    event.arena().last_retirement = environment_.now();
+    next_raise_ = {};
+  }
+}
+
+Instant Breaker::poll(Instant now) {
+  const Instant next = poll_orphans(now);
+  if (now >= next_raise_) {
+    next_raise_ = now + std::chrono::seconds(1);
+    for (HostedArena& arena : arenas_) {
+      for (const std::uint32_t index : arena.retired) {
+        shm::raise_signals(*arena.ring(index));
+      }
+      if (!arena.retired.empty()) {
+        next_raise_ = std::min(next_raise_, next_poll(arena.last_retirement, now, kLongestPoll));
+      }
+    }
+  }
+  return std::min(next, next_raise_);
+}
+
+Instant Breaker::poll_orphans(Instant now) {
+  Instant next = base::kNever;
+  std::erase_if(orphans_, [&](const auto& entry) {
+    const auto& [event, last, since] = entry.second;
+    if (event.is_broken() || !event.ring().producers().empty()) {
+      return true;
+    }
+    if (shm::count_unfinished(*event.ring(), event.base(), last) == 0) {
+      schedule_break(event, shm::departure_report(event.ring()));
+      return true;
+    }
+    next = std::min(next, next_poll(since, now, kLongestPoll));
+    return false;
+  });
+  break_scheduled();
+  return next;
+}
+
+}  // namespace evring::daemon

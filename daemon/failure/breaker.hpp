@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "daemon/arena/arenas.hpp"
+#include "daemon/failure/broken_event_cache.hpp"
+#include "daemon/os/log.hpp"
+#include "shm/breaking.hpp"
+
+namespace evring::daemon {
+
+// How many events have broken, by cause.
+using BreakCounts = std::map<base::Code, std::uint64_t>;
+
+// Breaks a domain's events. All it needs is in the rings, so it can take over at any point from a
+// daemon that died.
+class Breaker {
+ public:
+  Breaker(const DomainEnvironment& environment, Arenas& arenas, ThrottledLog& log)
+      : environment_(environment), arenas_(arenas), log_(log) {}
+
+  // These two only take note. break_scheduled() acts.
+  void schedule_break(const Pin& event, const shm::Report& report);
+  // Looks for a request to break the event, or the departure of its last producer.
+  void examine(const Pin& event);
+
+  // Marks the doomed events and their groups, shuts their holders' gates, and only then releases
+  // any waiter.
+  void break_scheduled();
+
+  // The last step of break_scheduled(), which may be repeated.
+  void release(const Pin& event);
+
+  // Does what waits for a GPU, and returns when to call again.
+  Instant poll(Instant now);
+
+  [[nodiscard]] const BreakCounts& counts() const noexcept { return counts_; }
+  [[nodiscard]] BrokenEventCache& broken_events() noexcept { return broken_events_; }
+
+ private:
+  // An event with no producer left. It breaks once the records up to `last` have completed.
+  struct Orphan {
+    Pin event;
+    std::uint64_t last;
+    Instant since;
+  };
+
+  void schedule_groups();
+  void shut_gates_of_holders();
+  Instant poll_orphans(Instant now);
+
+  const DomainEnvironment& environment_;
+  Arenas& arenas_;
+  ThrottledLog& log_;
+  std::map<Pin::Key, Pin> scheduled_;
+  std::map<Pin::Key, Orphan> orphans_;
+  Instant next_raise_;
+  BreakCounts counts_;
+  BrokenEventCache broken_events_;
+};
+
+}  // namespace evring::daemon

@@ -1,0 +1,92 @@
+#include "daemon/failure/reaper.hpp"
+
+#include "shm/ring.hpp"
+#include "shm/tenancy.hpp"
+#include "shm/waiter.hpp"
+
+namespace evring::daemon {
+namespace {
+
+using base::Code;
+using shm::kBlockSize;
+using shm::Resource;
+
+void schedule_break_if_owed(HostedArena& arena, const shm::Ledger& ledger,
+                            const shm::Report& report, Breaker& breaker) {
+  const std::uint32_t index = ledger.ring.load();
+  // Most ledgers owe nothing, and pinning their rings would cost more than this first look.
+  if (index >= arena.leases.rings() ||
+      !shm::owes(*arena.ring(index), shm::base_of(*arena.ring(index)), ledger)) {
+    return;
+  }
+  const auto event = Pin::current(arena, index);
+  if (event && shm::owes(*event->ring(), event->base(), ledger)) {
+    breaker.schedule_break(*event, report);
+  }
+}
+
+void drop_hold(HostedArena& arena, const shm::RingRef& ring, std::uint32_t client, Code departure,
+               Breaker& breaker) {
+  if (ring.producers().contains(client)) {
+    shm::withdraw_producer(ring, client, departure);
+  }
+  // It may have died between asking for a break and calling the daemon.
+  if (ring->cause.load() != 0 || ring->departure.load() != 0) {
+    if (const auto event = Pin::current(arena, ring.index())) {
+      breaker.examine(*event);
+    }
+  }
+  // Or between clearing the flags and waking the sleepers. The word is 0 if none ever slept.
+  if (ring->wake.load() != 0) {
+    shm::wake(ring, shm::kSleeping | shm::kWatched);
+  }
+  ring.holders().remove(client);
+}
+
+}  // namespace
+
+void schedule_breaks_for_dead_client(HostedArena& arena, std::uint32_t client, Breaker& breaker) {
+  const shm::Client& slot = arena.memory->client(client);
+  const shm::Report report{Code::kProducerLost,
+                           slot.exited_cleanly.load() != 0
+                               ? "a recorder exited with its record unfinished"
+                               : "a recorder died with its record unfinished",
+                           shm::load(slot.identity)};
+  for (const std::uint32_t block : arena.leases.held_by(Resource::kLedgers, client + 1)) {
+    for (std::uint32_t i = 0; i < kBlockSize; ++i) {
+      schedule_break_if_owed(arena, arena.memory->ledger(block * kBlockSize + i), report, breaker);
+    }
+  }
+}
+
+void reclaim(HostedArena& arena, std::uint32_t client, Breaker& breaker) {
+  const Code departure = arena.memory->client(client).exited_cleanly.load() != 0
+                             ? Code::kProducerClosed
+                             : Code::kProducerLost;
+  for (std::uint32_t index = 0; index < arena.leases.rings(); ++index) {
+    if (const shm::RingRef ring = arena.ring(index); ring.holders().contains(client)) {
+      drop_hold(arena, ring, client, departure, breaker);
+    }
+  }
+  // The next lessee of these blocks must not answer for this one.
+  for (const std::uint32_t block : arena.leases.held_by(Resource::kLedgers, client + 1)) {
+    for (std::uint32_t i = 0; i < kBlockSize; ++i) {
+      shm::assign(arena.memory->ledger(block * kBlockSize + i), 0);
+    }
+  }
+  for (const std::uint32_t block : arena.leases.held_by(Resource::kWaiters, client + 1)) {
+    for (std::uint32_t i = 0; i < kBlockSize; ++i) {
+      shm::clear_wait(arena.memory->waiter(block * kBlockSize + i));
+    }
+  }
+  arena.leases.take_back(client + 1);
+  arena.clients.vacate(client);
+}
+
+void schedule_break_for_dead_daemon(HostedArena& arena, Breaker& breaker) {
+  schedule_break_if_owed(
+      arena, arena.memory->header().daemon_ledger,
+      {Code::kProducerLost, "the daemon died in the middle of a RecordEvent", {}}, breaker);
+}
+
+}  // namespace evring::daemon

@@ -1,0 +1,57 @@
+#include "daemon/os/detach.hpp"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <cstdlib>
+#include <cstring>
+
+namespace evring::daemon {
+namespace {
+
+using base::checked;
+
+constexpr off_t kMaxLogBytes = 1 << 20;
+
+void redirect(int target, const std::string& path, int flags) {
+  base::UniqueFd file(checked(open(path.c_str(), flags | O_NOFOLLOW, 0600), "open " + path));
+  checked(dup2(file.get(), target), "redirect to " + path);
+  if (file.get() == target) {
+    file.release();
+  }
+}
+
+}  // namespace
+
+base::UniqueFd detach(const std::string& log_file) {
+  closefrom(STDERR_FILENO + 1);
+  // If systemd has set these, they are for the program that started this one.
+  for (const char* name : {"NOTIFY_SOCKET", "WATCHDOG_USEC", "LISTEN_FDS", "JOURNAL_STREAM"}) {
+    unsetenv(name);
+  }
+  struct stat log {};
+  const bool too_long = stat(log_file.c_str(), &log) == 0 && log.st_size > kMaxLogBytes;
+  redirect(STDIN_FILENO, "/dev/null", O_RDONLY);
+  redirect(STDOUT_FILENO, "/dev/null", O_WRONLY);
+  redirect(STDERR_FILENO, log_file, O_WRONLY | O_CREAT | O_APPEND | (too_long ? O_TRUNC : 0));
+  checked(chdir("/"), "change to /");
+  // Pinned to the core of the process that started it, it would queue behind that one's spinning.
+  cpu_set_t every_cpu;
+  std::memset(&every_cpu, 0xFF, sizeof every_cpu);
+  sched_setaffinity(0, sizeof every_cpu, &every_cpu);
+
+  std::array<int, 2> ends{};
+  checked(pipe2(ends.data(), O_CLOEXEC), "open a pipe");
+  const base::UniqueFd reader(ends[0]);
+  base::UniqueFd writer(ends[1]);
+  if (checked(fork(), "fork") != 0) {
+    writer.reset();
+    char ready = 0;
+    _exit(read(reader.get(), &ready, 1) == 1 ? 0 : 1);
+  }
+  return writer;
+}
+
+}  // namespace evring::daemon

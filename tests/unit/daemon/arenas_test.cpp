@@ -1,0 +1,349 @@
+// A domain's care of its clients, rings and arenas.
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+#include <csignal>
+
+#include "tests/support/process.hpp"
+#include "tests/unit/daemon/logic.hpp"
+
+namespace evring::daemon {
+namespace {
+
+using shm::Recorder;
+using shm::Resource;
+
+using Deadlines = Logic;
+using Gates = Logic;
+using Clients = Logic;
+using Retirement = Logic;
+using Orphans = Logic;
+using Leasing = Logic;
+using Adoption = Logic;
+using IdleArenas = Logic;
+
+TEST_F(Deadlines, EachWaitAheadBreaksItsEventOnTimeUnlessItsRecordCame) {
+  FakeClient waiter(*domain_);
+  const FakeEvent late = waiter.create();
+  const FakeEvent soon = waiter.create();
+  const FakeEvent served = waiter.create();
+  waiter.wait_ahead(late, 1, now_, 2500ms);
+  waiter.wait_ahead(soon, 7, now_, 250ms);
+  waiter.wait_ahead(served, 1, now_, 100ms);
+  events().record(served.handle(), 1);
+
+  sleep_through(249ms);
+  EXPECT_FALSE(soon.is_broken());
+  sleep_through(1ms);
+  EXPECT_REFUSED(events().query(soon.handle(), 7), EVRING_ABORTED, "break_after of 0.25 s");
+  EXPECT_EQ(shm::report_of(soon.ring).culprit.pid, waiter.pid());
+  EXPECT_GE(soon.signal(7), soon.base + 7);
+  sleep_through(2249ms);
+  EXPECT_FALSE(late.is_broken());
+  sleep_through(1ms);
+  EXPECT_TRUE(late.is_broken());
+  EXPECT_FALSE(served.is_broken());
+}
+
+TEST_F(Deadlines, ADeadWaitersDeadlineDiesWithIt) {
+  FakeClient owner(*domain_);
+  FakeClient waiter(*domain_);
+  const FakeEvent event = owner.create();
+  waiter.hold(event);
+  waiter.wait_ahead(event, 1, now_, 1s);
+  waiter.die();
+  advance(2s);  // One tick finds both the death and the deadline.
+  sleep_through(2s);
+  EXPECT_FALSE(event.is_broken());
+}
+
+TEST_F(Deadlines, OneThatPassedWithNoDaemonTakesEffectAtAdoption) {
+  FakeClient waiter(*domain_);
+  const FakeEvent event = waiter.create();
+  waiter.wait_ahead(event, 1, now_, 1s);
+  waiter.arena().header().next_break_at = 0;  // The daemon died while reading the waiters.
+  now_ += 1h;
+  restart();
+  domain_->adopt(descriptor_of(waiter.arena()));
+  advance(0s);
+  EXPECT_TRUE(event.is_broken());
+}
+
+TEST_F(Deadlines, AnExplicitOneCoversTheHostAndARecordThatHasBeenMade) {
+  FakeClient producer(*domain_);
+  FakeClient waiter(*domain_);
+  const FakeEvent event = producer.create();
+  producer.produce(event);
+  producer.record(event, Recorder::kHost);
+  waiter.wait_ahead(event, 1, now_, 2s, 0, shm::kHostWaiter);
+  sleep_through(2s);
+  EXPECT_REFUSED(events().query(event.handle(), 1), EVRING_ABORTED,
+                 "the host waited for record 1 for longer than its break_after of 2 s");
+}
+
+TEST_F(Gates, ABreakShutsThoseOfTheEventsHoldersAlone) {
+  FakeClient waiter(*domain_);
+  const FakeClient bystander(*domain_);
+  const FakeClient host_only(*domain_);
+  const FakeEvent event = waiter.create();
+  host_only.hold(event);
+  for (std::uint32_t gate = 0; gate < shm::kGates; ++gate) {
+    waiter.slot().gates[gate] = bystander.slot().gates[gate] = shm::kGateOpen;
+  }
+  events().abort(event.handle(), {});
+  for (std::uint32_t gate = 0; gate < shm::kGates; ++gate) {
+    EXPECT_NE(waiter.slot().gates[gate], 0);
+    EXPECT_LT(waiter.slot().gates[gate], shm::kFirstWaitNumber - 1);
+    EXPECT_EQ(bystander.slot().gates[gate], shm::kGateOpen);
+    EXPECT_EQ(host_only.slot().gates[gate], 0);
+  }
+  EXPECT_NE(waiter.slot().gate_bell, 0);
+  EXPECT_EQ(bystander.slot().gate_bell, 0);
+}
+
+// The daemon dies at its first store to a client's slot, which must find the break still unseen.
+TEST_F(Gates, AreShutBeforeAnySignalIsRaised) {
+  FakeClient waiter(*domain_);
+  const FakeEvent event = waiter.create();
+  waiter.slot().gates[0] = shm::kGateOpen;
+  const shm::Arena& daemons = *domain_->arenas().primary().memory;
+  test::Process dying([&] {
+    prctl(PR_SET_DUMPABLE, 0);
+    std::signal(SIGSEGV, SIG_DFL);
+    mprotect(&daemons.header(), daemons.fixed_bytes(), PROT_READ);
+    events().abort(event.handle(), {});
+    return 0;
+  });
+  ASSERT_NE(dying.wait(), 0);
+  EXPECT_EQ(event.ring->phase, shm::kMarked);
+  EXPECT_LT(event.signal(1), event.base + 1);
+
+  restart();
+  domain_->adopt(descriptor_of(waiter.arena()));
+  advance(0s);
+  EXPECT_LT(waiter.slot().gates[0], shm::kFirstWaitNumber - 1);
+  EXPECT_GE(event.signal(1), event.base + 1);
+}
+
+TEST_F(Clients, AnUnusedTicketExpiresAndAUsedOneNever) {
+  const FakeClient arrived(*domain_);
+  for (std::uint32_t i = 1; i < kLimits.clients_per_domain; ++i) {
+    domain_->attach(std::nullopt, {});
+  }
+  sleep_through(4s);
+  EXPECT_REFUSED(domain_->attach(std::nullopt, {}), EVRING_QUOTA_EXCEEDED, "4 clients");
+  const std::uint32_t old_ticket = arrived.arena().client(1).life;
+  sleep_through(1s);
+  EXPECT_EQ(domain_->status().clients, 1);
+  const ClientTable::Admission next = domain_->attach(std::nullopt, {}).admission;
+  EXPECT_EQ(next.client, 1);
+  EXPECT_NE(next.ticket, old_ticket);
+}
+
+TEST_F(Clients, OnlyAnAttachedOneMayLease) {
+  const AttachResult absent = domain_->attach(std::nullopt, {});
+  for (const std::uint32_t client : {absent.admission.client, 3U, UINT32_MAX}) {
+    EXPECT_REFUSED(domain_->lease(absent.arena, client, 0, 1), EVRING_INVALID_ARGUMENT,
+                   "not attached");
+  }
+  EXPECT_REFUSED(FakeClient(*domain_).lease(Resource{3}, 1), EVRING_UNSUPPORTED, "resource 3");
+}
+
+TEST_F(Retirement, ALateGpuWriteIsRaisedAgainForEverAndTheRingNeverReused) {
+  FakeClient survivor(*domain_);
+  FakeClient recorder(*domain_);
+  const FakeEvent event = recorder.create();
+  recorder.record(event, Recorder::kGpu);
+  recorder.die();
+  advance(0s);
+  EXPECT_EQ(domain_->status().retired_rings, 1);
+
+  const auto expect_late_write_undone = [&] {
+    event.complete(1);
+    sleep_through(100ms);
+    EXPECT_GE(event.signal(1), event.base + shm::kMaxAhead);
+    EXPECT_REFUSED(events().query(event.handle(), 1), EVRING_PRODUCER_LOST, "died");
+  };
+  expect_late_write_undone();
+  advance(24h);
+  expect_late_write_undone();
+
+  for (std::uint32_t i = 1; i < kLimits.events_per_domain; ++i) {
+    ASSERT_NE(survivor.create().ring.index(), event.ring.index());
+  }
+  EXPECT_REFUSED(survivor.create(), EVRING_QUOTA_EXCEEDED, "events_per_domain");
+
+  restart();
+  domain_->adopt(descriptor_of(survivor.arena()));
+  expect_late_write_undone();
+}
+
+TEST_F(Retirement, SparesARingThatNoGpuCanStillWriteTo) {
+  FakeClient recorder(*domain_);
+  const FakeEvent event = recorder.create();
+  recorder.record(event, Recorder::kGpu);
+  event.complete(1);
+  recorder.record(event, Recorder::kHost);
+  recorder.die();
+  advance(0s);
+  EXPECT_TRUE(event.is_broken());
+  EXPECT_FALSE(shm::is_occupied(event.ring));
+}
+
+TEST_F(Orphans, BreakOnlyOnceTheirRecordsHaveFinished) {
+  FakeClient producer(*domain_);
+  FakeClient recorder(*domain_);
+  const FakeEvent event = producer.create();
+  producer.produce(event);
+  recorder.hold(event);
+  recorder.record(event, Recorder::kGpu);
+  producer.die();
+  sleep_through(10s);
+  EXPECT_FALSE(event.is_broken());
+  event.complete(1);
+  sleep_through(100ms);
+  EXPECT_TRUE(events().query(event.handle(), 1).completed);
+  EXPECT_REFUSED(events().query(event.handle(), 2), EVRING_PRODUCER_LOST, "last producer died");
+}
+
+TEST_F(Orphans, AreSavedByANewProducer) {
+  FakeClient first(*domain_);
+  FakeClient second(*domain_);
+  const FakeEvent event = first.create();
+  first.produce(event);
+  second.hold(event);
+  second.record(event, Recorder::kGpu);
+  first.die();
+  advance(0s);
+  second.produce(event);
+  event.complete(1);
+  sleep_through(2s);
+  EXPECT_FALSE(event.is_broken());
+}
+
+TEST_F(Leasing, AHoarderLosesItsVacantRingsAndKeepsItsEvents) {
+  FakeClient hoarder(*domain_);
+  const FakeEvent hoarded = hoarder.create();
+  hoarder.lease(Resource::kRings, UINT32_MAX);
+  ASSERT_EQ(domain_->status().leased_rings, kLimits.events_per_domain);
+
+  FakeClient needy(*domain_);
+  for (std::uint32_t i = 1; i < kLimits.events_per_domain; ++i) {
+    needy.create();
+  }
+  EXPECT_REFUSED(needy.create(), EVRING_QUOTA_EXCEEDED, "256 events");
+  EXPECT_REFUSED(events().create("", {}), EVRING_QUOTA_EXCEEDED, "256 events");
+  EXPECT_FALSE(events().get(hoarded.handle()).finished);
+  hoarder.close(hoarded);
+  EXPECT_EQ(events().create("", {}).handle.ring, hoarded.ring.index());
+}
+
+TEST_F(Leasing, ADeadClientsBlocksGoToTheNextWithNoNewMemory) {
+  std::set<std::uint64_t> sizes;
+  for (int generation = 0; generation < 20; ++generation) {
+    FakeClient client(*domain_);
+    const FakeEvent event = client.create();
+    client.record(event, Recorder::kHost);
+    client.wait_ahead(event, 2, now_, 1s);
+    client.die();
+    advance(0s);
+    sizes.insert(domain_->status().memory_bytes);
+  }
+  EXPECT_EQ(sizes.size(), 1);
+  EXPECT_EQ(domain_->status().leased_rings, 0);
+}
+
+TEST_F(Adoption, NoNameIsDeniedWhileArenasMayStillComeBack) {
+  FakeClient old(*domain_);
+  const FakeEvent event = old.create("name");
+  restart({old.arena().id()});
+  EXPECT_REFUSED(events().get("name"), EVRING_UNAVAILABLE, "restarted");
+  EXPECT_REFUSED(events().create("name", {}), EVRING_UNAVAILABLE, "restarted");
+  EXPECT_REFUSED(events().list({}, 10, ""), EVRING_UNAVAILABLE, "restarted");
+  EXPECT_REFUSED(domain_->attach(std::nullopt, {}), EVRING_UNAVAILABLE, "restarted");
+  advance(1s);
+  EXPECT_REFUSED(events().get("name"), EVRING_NOT_FOUND, "name");
+  EXPECT_REFUSED(events().get(event.handle()), EVRING_UNAVAILABLE, "handed arena");
+
+  domain_->adopt(descriptor_of(old.arena()));
+  domain_->adopt(descriptor_of(old.arena()));
+  EXPECT_EQ(events().get("name").handle, event.handle());
+  EXPECT_EQ(domain_->status().arenas, 1);
+}
+
+TEST_F(Adoption, TheOlderEventWinsAClashOfNamesWhicheverComesBackFirst) {
+  FakeClient early(*domain_);
+  const FakeEvent older = early.create("name");
+  for (const bool older_is_back_first : {false, true}) {
+    now_ += 1s;
+    restart();
+    FakeClient late(*domain_);
+    const FakeEvent newer = late.create("name");
+    if (older_is_back_first) {
+      restart();
+    }
+    domain_->adopt(descriptor_of(early.arena()));
+    domain_->adopt(descriptor_of(late.arena()));
+    EXPECT_EQ(events().get("name").handle, older.handle());
+    EXPECT_EQ(events().get(newer.handle()).name, "");
+    EXPECT_EQ(events().record(newer.handle(), 0), 1);
+    EXPECT_EQ(domain_->attach(std::nullopt, {}).arena, early.arena().id());
+  }
+}
+
+TEST_F(Adoption, AnArenaThatIsRefusedIsNeitherReadNorForgotten) {
+  const shm::Arena crowded = shm::Arena::create({.events = 64, .clients = 30'000});
+  crowded.discard();
+  crowded.header().geometry = crowded.geometry();
+  const blkcnt_t blocks = blocks_allocated(crowded);
+  stored_.insert(crowded.id());
+  EXPECT_REFUSED(domain_->adopt(descriptor_of(crowded)), EVRING_QUOTA_EXCEEDED, "far larger");
+  EXPECT_EQ(blocks_allocated(crowded), blocks);
+  EXPECT_EQ(stored_, std::set{crowded.id()});
+}
+
+TEST_F(IdleArenas, OnlyTheOldestOutlivesItsUse) {
+  FakeClient early(*domain_);
+  restart();
+  FakeClient late(*domain_);
+  domain_->adopt(descriptor_of(early.arena()));
+  early.die();
+  sleep_through(60s);
+  EXPECT_EQ(domain_->status().arenas, 2);
+  EXPECT_FALSE(domain_->is_idle());
+  late.die();
+  sleep_through(25s);
+  EXPECT_EQ(domain_->status().arenas, 2);
+  EXPECT_TRUE(domain_->is_idle());
+  sleep_through(10s);
+  EXPECT_EQ(domain_->status().arenas, 1);
+  EXPECT_EQ(stored_, std::set{early.arena().id()});
+  EXPECT_LT(blocks_allocated(late.arena()), blocks_allocated(early.arena()));
+}
+
+TEST_F(IdleArenas, OneWithRetiredRingsIsReplacedOnceNothingIsKeptInIt) {
+  events().create("kept", {});
+  FakeClient recorder(*domain_);
+  recorder.record(recorder.create(), Recorder::kGpu);
+  recorder.die();
+  sleep_through(60s);
+  EXPECT_EQ(domain_->status().retired_rings, 1);
+  events().remove("kept");
+  sleep_through(35s);
+  EXPECT_TRUE(stored_.empty());
+  EXPECT_NE(events().create("kept", {}).handle.arena, recorder.arena().id());
+}
+
+TEST_F(IdleArenas, GiveBackMemoryThatAnotherDomainNeeds) {
+  Domain& other = add_domain(little_memory_);
+  domain_ = &add_domain(little_memory_);
+  FakeClient hog(*domain_);
+  hog.lease(Resource::kRings, UINT32_MAX);
+  EXPECT_REFUSED(other.events().create("", {}), EVRING_QUOTA_EXCEEDED, "memory_mib");
+  hog.die();
+  sleep_through(35s);
+  EXPECT_NO_THROW(other.events().create("", {}));
+}
+
+}  // namespace
+}  // namespace evring::daemon
