@@ -48,10 +48,10 @@ bool comes_to_show(const shm::Arena& arena, std::uint32_t kind, const Sequences&
 }
 
 std::vector<std::pair<JournalStep, std::uint64_t>> steps_in(shm::JournalReader& reader) {
-  std::vector<shm::Journaled> entries;
+  std::vector<shm::JournalEntry> entries;
   EXPECT_EQ(reader.read(entries, 100), 0);
   std::vector<std::pair<JournalStep, std::uint64_t>> steps;
-  for (const shm::Journaled& entry : entries) {
+  for (const shm::JournalEntry& entry : entries) {
     EXPECT_EQ(entry.pid, getpid());
     steps.emplace_back(entry.step, entry.position - entry.base);
   }

@@ -2,7 +2,7 @@
  *
  * One ring has one event after another, with the bases 1, 2, 3 and so on. Each completes or is
  * lost. Other rings' losses use up entries too, and libevring 0.1 may raise `lost_base` with no
- * entry. The checksum is a hash, so an entry is read whole or not at all. */
+ * entry. Thanks to its checksum an entry is read whole or not at all. */
 #define CLIENTS 1
 #define MORTAL false
 #include "steps.h"
