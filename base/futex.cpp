@@ -32,6 +32,9 @@ void futex_ring(Futex& counter) noexcept {
 }
 
 bool futex_wait_any(std::span<const FutexValue> words, Instant until) noexcept {
+  if (words.size() == 1) {
+    return futex_wait(*words.front().word, words.front().expected, until);
+  }
   static_assert(kMaxFutexesPerWait == FUTEX_WAITV_MAX);
   std::array<futex_waitv, kMaxFutexesPerWait> waiters{};
   for (std::size_t i = 0; i < words.size(); ++i) {

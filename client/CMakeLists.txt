@@ -3,11 +3,11 @@
 add_library(evring_grpc_client STATIC control/grpc_call.cpp control/grpc_exchange.cpp)
 target_link_libraries(evring_grpc_client PUBLIC evring_base PRIVATE PkgConfig::nghttp2)
 
+# The layers below events, which the unit tests use without a daemon.
 add_library(
-  evring SHARED
+  evring_client_parts STATIC
   control/daemon_client.cpp
   control/endpoint.cpp
-  session/client_slot.cpp
   session/deadlines.cpp
   session/holds.cpp
   session/journal.cpp
@@ -22,11 +22,20 @@ add_library(
   guard/stream_log.cpp
   guard/unchecked.cpp
   runtime/expected_producers.cpp
+  runtime/fault_detector.cpp
   runtime/liveness_thread.cpp
   runtime/maintenance_thread.cpp
   runtime/process.cpp
+  runtime/sessions.cpp
   runtime/stand_in.cpp
-  runtime/watched_process.cpp
+  runtime/stream_runtime.cpp
+  runtime/watched_process.cpp)
+target_link_libraries(evring_client_parts PUBLIC evring_gpu evring_grpc_client evring_proto_c
+                                                 Boost::headers)
+
+add_library(
+  evring SHARED
+  event/break_after.cpp
   event/event.cpp
   event/event_on_host.cpp
   event/graphs.cpp
@@ -42,15 +51,13 @@ add_library(
   api/last_error.cpp
   api/many_api.cpp
   api/pool_api.cpp
-  api/process_api.cpp
-  api/producer_api.cpp)
+  api/process_api.cpp)
 add_library(evring::evring ALIAS evring)
 target_include_directories(evring PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_link_libraries(evring PRIVATE evring_gpu evring_grpc_client evring_proto_c evring_shm
-                                     Boost::headers)
+target_link_libraries(evring PRIVATE evring_client_parts)
 
 # In a unit as large as a unity build's, GCC would stop inlining even the one-liners of a record.
-target_compile_options(evring PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=200>)
+target_compile_options(evring_client_parts PUBLIC $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=200>)
 
 file(RELATIVE_PATH bin_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
 set_property(SOURCE control/endpoint.cpp PROPERTY COMPILE_DEFINITIONS

@@ -1,5 +1,3 @@
-
-
 #include "client/api/boundary.hpp"
 
 namespace evring::client {
@@ -11,7 +9,7 @@ const gpu::Device* device_of(evring_device device) {
   if (device.kind == EVRING_BACKEND_NONE || device.kind == EVRING_BACKEND_HOST) {
     return nullptr;
   }
-  const std::vector<gpu::Device>& devices = Process::current().driver(device.kind).devices();
+  const std::vector<gpu::Device>& devices = streams().driver(device.kind).devices();
   if (device.ordinal < 0 || device.ordinal >= std::ssize(devices)) {
     fail(Code::kInvalidArgument, "there is no device ", device.ordinal, ": this process sees ",
          devices.size());

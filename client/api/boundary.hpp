@@ -10,8 +10,12 @@
 #include "client/api/sized_structs.hpp"
 #include "client/event/event.hpp"
 #include "client/event/streams.hpp"
+#include "client/runtime/process.hpp"
 
 namespace evring::client {
+
+inline Sessions& sessions() { return Process::current().sessions; }
+inline StreamRuntime& streams() { return Process::current().streams; }
 
 // Call in a catch block. Keeps the exception for evring_last_error().
 evring_status remember_current_exception() noexcept;
@@ -58,6 +62,10 @@ inline base::Nanos duration_of(std::int64_t ns, const char* name) {
                " is negative; use EVRING_FOREVER for none");
   }
   return base::Nanos(ns);
+}
+
+inline Event::Owned import_event(const shm::Handle& handle, const OpenOptions& options) {
+  return Event::import(sessions().in_arena(handle.arena), handle, options);
 }
 
 inline shm::Handle handle_of(const void* bytes, std::size_t size) {

@@ -1,5 +1,3 @@
-
-
 #include "base/text.hpp"
 #include "client/api/boundary.hpp"
 
@@ -49,13 +47,23 @@ std::string_view checked_text(const char* what, const char* text, std::size_t si
   return text;
 }
 
+// -1 if this process does not see the device, or has not started its driver.
+std::int32_t ordinal_of(const shm::DeviceId& id) try {
+  const auto& devices =
+      streams().driver(static_cast<evring_backend>(id.kind), gpu::Loading::kOnlyIfInUse).devices();
+  const auto found = std::ranges::find(devices, id, &gpu::Device::id);
+  return found != devices.end() ? found->ordinal : -1;
+} catch (const base::Error&) {
+  return -1;
+}
+
 // Frees the promise once `act` has had it, unless it is a parent's, which only the parent may end.
 evring_status end_promise(evring_promise* promise, const auto& act) noexcept {
   const evring_status status = guarded([&] {
     if (promise == nullptr) {
       fail(Code::kInvalidArgument, "the promise is null, or has been completed or failed already");
     }
-    if (promise->generation != Process::generation()) {
+    if (promise->generation != base::Generation::current()) {
       fail(Code::kInvalidArgument,
            "the promise belongs to the process that this one was forked from");
     }
@@ -74,10 +82,10 @@ evring_status evring_event_create(const evring_event_options* options, evring_ev
   return guarded([&] {
     evring_event*& result = required(event, "place for the event");
     const evring_event_options given = read(options);
-    result = to_c(Event::create({common_options(given), ring_flags_of(given.flags),
-                                 checked_text("name", given.name, EVRING_NAME_SIZE),
-                                 checked_text("group", given.group, EVRING_LABEL_SIZE),
-                                 checked_text("label", given.label, EVRING_LABEL_SIZE)})
+    result = to_c(Event::create(sessions(), {common_options(given), ring_flags_of(given.flags),
+                                             checked_text("name", given.name, EVRING_NAME_SIZE),
+                                             checked_text("group", given.group, EVRING_LABEL_SIZE),
+                                             checked_text("label", given.label, EVRING_LABEL_SIZE)})
                       .release());
   });
 }
@@ -87,7 +95,8 @@ evring_status evring_event_open(const char* name, int64_t timeout_ns,
   return guarded([&] {
     evring_event*& result = required(event, "place for the event");
     result = to_c(
-        Event::open(std::string(checked_text("name", &required(name, "name"), EVRING_NAME_SIZE)),
+        Event::open(sessions(),
+                    std::string(checked_text("name", &required(name, "name"), EVRING_NAME_SIZE)),
                     duration_of(timeout_ns, "timeout"), open_options(options))
             .release());
   });
@@ -97,7 +106,7 @@ evring_status evring_event_import(const void* handle, size_t size,
                                   const evring_event_options* options, evring_event** event) {
   return guarded([&] {
     evring_event*& result = required(event, "place for the event");
-    result = to_c(Event::import(handle_of(handle, size), open_options(options)).release());
+    result = to_c(import_event(handle_of(handle, size), open_options(options)).release());
   });
 }
 
@@ -135,7 +144,7 @@ void evring_event_release(evring_event* event) {
 evring_status evring_event_record(evring_event* event, evring_stream stream, uint64_t expected,
                                   uint64_t* sequence) {
   return guarded([&] {
-    const std::uint64_t made = record(event_of(event), stream, expected);
+    const std::uint64_t made = record(streams(), event_of(event), stream, expected);
     if (sequence != nullptr) {
       *sequence = made;
     }
@@ -144,6 +153,19 @@ evring_status evring_event_record(evring_event* event, evring_stream stream, uin
 
 evring_status evring_event_declare_producer(evring_event* event) {
   return guarded([&] { event_of(event).declare_producer(); });
+}
+
+evring_status evring_event_expect_producer(evring_event* event, int32_t pid) {
+  return guarded([&] {
+    Event& expecting = event_of(event);
+    if (pid == getpid()) {
+      expecting.declare_producer();
+      return;
+    }
+    expecting.require_exportable();
+    Hold& hold = expecting.require_live();
+    Process::current().expected_producers.add(hold, pid);
+  });
 }
 
 evring_status evring_event_abort(evring_event* event, const char* reason) {
@@ -163,7 +185,11 @@ evring_status evring_event_set_label(evring_event* event, const char* label) {
 evring_status evring_event_get_info(evring_event* event, evring_event_info* info) {
   return guarded([&] {
     evring_event_info known{};
-    event_of(event).describe(known);
+    if (const auto device = event_of(event).describe(known);
+        device && (device->kind == EVRING_BACKEND_CUDA || device->kind == EVRING_BACKEND_HIP)) {
+      known.device = {static_cast<evring_backend>(device->kind), ordinal_of(*device)};
+      std::memcpy(known.device_uuid, device->uuid.data(), sizeof known.device_uuid);
+    }
     write_info(known, required(info, "info"));
   });
 }
@@ -172,7 +198,7 @@ evring_status evring_event_begin(evring_event* event, uint64_t expected, evring_
   return guarded([&] {
     evring_promise*& result = required(promise, "place for the promise");
     auto made = std::make_unique<evring_promise>(
-        evring_promise{&event_of(event), 0, Process::generation()});
+        evring_promise{&event_of(event), 0, base::Generation::current()});
     made->sequence = made->event->begin(expected);
     made->event->retain();
     result = made.release();

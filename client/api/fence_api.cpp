@@ -26,7 +26,7 @@ evring_status evring_event_synchronize(evring_event* event, int64_t timeout_ns) 
 evring_status evring_event_wait(evring_event* event, evring_stream stream, uint64_t* sequence) {
   return guarded([&] {
     const std::uint64_t latest =
-        wait_for_latest(event_of(event), stream, {.is_fence_held = sequence != nullptr});
+        wait_for_latest(streams(), event_of(event), stream, {.is_fence_held = sequence != nullptr});
     if (sequence != nullptr) {
       *sequence = latest;
     }
@@ -49,7 +49,7 @@ evring_status evring_fence_wait(evring_fence fence, evring_stream stream,
                                 const evring_wait_options* options) {
   return guarded([&] {
     const Fence one = fence_of(fence);
-    wait({&one, 1}, stream, wait_options_of(options));
+    wait(streams(), {&one, 1}, stream, wait_options_of(options));
   });
 }
 
@@ -100,6 +100,6 @@ evring_status evring_fence_import(const void* handle, size_t size, evring_fence*
     if (decoded.sequence == 0 && !decoded.made) {
       base::fail(base::Code::kInvalidHandle, "this is an event's handle, not a fence's");
     }
-    result = {to_c(Event::import(decoded, {}).release()), decoded.sequence};
+    result = {to_c(import_event(decoded, {}).release()), decoded.sequence};
   });
 }

@@ -45,7 +45,7 @@ evring_status remember_current_exception() noexcept {
   } catch (const shm::BrokenError& broken) {
     const shm::Report& report = broken.report();
     if (Process* process = Process::if_any()) {
-      process->guard().note_told(report);
+      process->streams.guard.note_told(report);
     }
     remember(broken.code(), broken.what());
     last.error.sequence = broken.sequence();

@@ -35,7 +35,7 @@ void note_all_told(std::span<const Fence> fences) {
   for (const auto& [event, sequence] : fences) {
     if (const auto record = event->locate(sequence);
         record && record->outcome() == shm::Outcome::kFailed && told.insert(record->hold).second) {
-      Process::current().guard().note_told(shm::report_of(record->ring()));
+      streams().guard.note_told(shm::report_of(record->ring()));
     }
   }
 }
@@ -84,32 +84,36 @@ evring_status evring_stream_record_all(evring_event* const* events, size_t count
     const auto given = array_of(events, count, "array of events");
     SmallVector<Event*> all(count, boost::container::default_init);
     std::ranges::transform(given, all.data(), [](evring_event* each) { return &event_of(each); });
-    record_all({all.data(), count}, stream, results);
+    record_all(streams(), {all.data(), count}, stream, results);
   });
 }
 
 evring_status evring_stream_wait_all(const evring_fence* fences, size_t count, evring_stream stream,
                                      const evring_wait_options* options) {
-  return guarded([&] { wait(fences_of(fences, count), stream, wait_options_of(options)); });
+  return guarded(
+      [&] { wait(streams(), fences_of(fences, count), stream, wait_options_of(options)); });
 }
 
 evring_status evring_fence_on_done(evring_fence fence, evring_callback callback, void* argument) {
   return guarded([&] {
     required(callback, "callback");
-    MaintenanceThread& maintenance = Process::current().maintenance();
+    Process& process = Process::current();
+    process.callbacks.start();
     // Asking again on the thread that calls back sets that thread's last error.
     const auto call = [=, event = event_of(fence.event).share()] {
       callback(guarded([&] { event->query(fence.sequence); }), argument);
     };
-    when_done(fence_of(fence), {},
-              [&maintenance, call](const std::optional<shm::Report>&) { maintenance.post(call); });
+    when_done(
+        process.watcher, fence_of(fence), {},
+        [&process, call](const std::optional<shm::Report>&) { process.callbacks.post(call); });
   });
 }
 
 evring_status evring_poller_create(evring_poller** poller) {
   return guarded([&] {
     evring_poller*& result = required(poller, "place for the poller");
-    result = new evring_poller{std::make_shared<Poller>()};
+    result =
+        new evring_poller{std::make_shared<Poller>(Process::current().watcher, streams().guard)};
   });
 }
 

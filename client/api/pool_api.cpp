@@ -37,14 +37,14 @@ evring_pool* evring_pool_instance() { return to_c(&process_pool); }
 evring_status evring_pool_acquire(evring_pool* pool, evring_stream stream, evring_pooled** pooled) {
   return guarded([&] {
     evring_pooled*& result = required(pooled, "place for the event");
-    result = to_c(pool_of(pool).acquire(stream).release());
+    result = to_c(pool_of(pool).acquire(sessions(), streams(), stream).release());
   });
 }
 
 evring_status evring_pooled_record(evring_pooled* pooled, evring_stream stream) {
   return guarded([&] {
     Pooled& own = required(reinterpret_cast<Pooled*>(pooled), "pooled event");
-    own.pool->record(own, stream);
+    own.pool->record(streams(), own, stream);
   });
 }
 
@@ -52,8 +52,9 @@ evring_status evring_pool_record(evring_pool* pool, evring_stream stream, evring
   return guarded([&] {
     evring_pooled*& result = required(pooled, "place for the event");
     const auto give_back = [](Pooled* unrecorded) { evring_pooled_release(to_c(unrecorded)); };
-    std::unique_ptr<Pooled, decltype(give_back)> own(pool_of(pool).acquire(stream).release());
-    own->pool->record(*own, stream);
+    std::unique_ptr<Pooled, decltype(give_back)> own(
+        pool_of(pool).acquire(sessions(), streams(), stream).release());
+    own->pool->record(streams(), *own, stream);
     result = to_c(own.release());
   });
 }

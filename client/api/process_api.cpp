@@ -1,6 +1,7 @@
 #include "base/interruption.hpp"
 #include "base/text.hpp"
 #include "client/api/boundary.hpp"
+#include "client/wait/flush.hpp"
 #include "client/wait/nvtx.hpp"
 
 using namespace evring;
@@ -9,12 +10,12 @@ using namespace evring::client;
 const char* evring_version() { return EVRING_VERSION_TEXT; }
 
 evring_status evring_attach() {
-  return guarded([] { Process::current().home(); });
+  return guarded([] { sessions().home(); });
 }
 
 evring_status evring_socket_path(char* path, size_t size) {
   return guarded([&] {
-    const std::string& socket = Process::current().daemon().socket();
+    const std::string& socket = sessions().daemon().socket();
     if (size <= socket.size()) {
       base::fail(base::Code::kInvalidArgument, "the socket's path needs ", socket.size() + 1,
                  " bytes");
@@ -26,7 +27,7 @@ evring_status evring_socket_path(char* path, size_t size) {
 evring_status evring_set_label(const char* label) {
   return guarded([&] {
     base::require_plain("label", &required(label, "label"), EVRING_LABEL_SIZE - 1);
-    Process::current().set_label(label);
+    sessions().set_label(label);
   });
 }
 
@@ -34,7 +35,7 @@ evring_status evring_flush(int64_t timeout_ns) {
   return guarded([&] {
     const base::Nanos timeout = duration_of(timeout_ns, "timeout");
     const NvtxRange range("evring flush");
-    if (!Process::current().flush(base::Deadline::after(timeout))) {
+    if (!flush(sessions().all(), base::Deadline::after(timeout))) {
       base::fail(base::Code::kTimeout, "a stream record of this process is still pending after ",
                  base::seconds_text(timeout));
     }
@@ -57,7 +58,7 @@ evring_status evring_device_count(evring_backend kind, int32_t* count) {
   return guarded([&] {
     std::int32_t& result = required(count, "place for the count");
     try {
-      result = static_cast<std::int32_t>(Process::current().driver(kind).devices().size());
+      result = static_cast<std::int32_t>(streams().driver(kind).devices().size());
     } catch (const base::Error& error) {
       if (error.code() != base::Code::kUnsupported) {
         throw;
@@ -69,7 +70,7 @@ evring_status evring_device_count(evring_backend kind, int32_t* count) {
 
 evring_status evring_device_synchronize(evring_device device) {
   return guarded([&] {
-    gpu::Driver& driver = Process::current().driver(device.kind);
+    gpu::Driver& driver = streams().driver(device.kind);
     const NvtxRange range("evring device synchronize");
     driver.synchronize(*device_of(device));
   });
@@ -78,7 +79,7 @@ evring_status evring_device_synchronize(evring_device device) {
 evring_status evring_stream_prepare(evring_stream stream) {
   return guarded([&] {
     if (stream.kind != EVRING_BACKEND_HOST) {
-      Process::current().driver(stream.kind).context_of(stream.pointer).prepare();
+      streams().driver(stream.kind).context_of(stream.pointer).prepare();
     }
   });
 }

@@ -1,9 +1,8 @@
 // An Event's life: creating, opening, inheriting and closing it.
 #include "client/event/event.hpp"
 
-#include <cstring>
-
 #include "base/text.hpp"
+#include "client/runtime/process.hpp"
 #include "client/wait/host_wait.hpp"
 #include "shm/breaking.hpp"
 
@@ -19,30 +18,14 @@ void copy_text(char (&buffer)[kSize], const std::string& text) {
   buffer[text.copy(buffer, kSize - 1)] = '\0';
 }
 
-std::int32_t ordinal_of(const shm::DeviceId& id) {
-  try {
-    const auto kind = static_cast<evring_backend>(id.kind);
-    for (const gpu::Device& device :
-         Process::current().driver(kind, gpu::Loading::kOnlyIfInUse).devices()) {
-      if (device.id == id) {
-        return device.ordinal;
-      }
-    }
-    return -1;
-  } catch (const base::Error&) {
-    return -1;
-  }
-}
-
 }  // namespace
 
-Event::Owned Event::create(const CreateOptions& options) {
-  Process& process = Process::current();
-  Session& home = process.home();
+Event::Owned Event::create(Sessions& sessions, const CreateOptions& options) {
+  Session& home = sessions.home();
   Owned event(new Event);
   const std::uint32_t flags = options.flags | options.open.wait_policy;
   Hold& hold = home.holds.create(
-      {flags, process.pid(), options.group.empty() ? 0 : shm::hash_group(options.group)});
+      {flags, sessions.pid(), options.group.empty() ? 0 : shm::hash_group(options.group)});
   event->adopt({&hold, true}, hold.base, flags);
   if (!options.group.empty() || !options.label.empty()) {
     shm::write_labels(hold.ring, {std::string(options.group), std::string(options.label)});
@@ -54,14 +37,13 @@ Event::Owned Event::create(const CreateOptions& options) {
   event->apply(options.open);
   if (!options.name.empty()) {
     event->require_exportable();
-    home.slot.keeper.require_accepted(home.slot.arena);
-    process.daemon().bind_name(std::string(options.name), event->handle());
+    sessions.bind_name(home, std::string(options.name), event->handle());
   }
   return event;
 }
 
-Event::Owned Event::import(const shm::Handle& handle, const OpenOptions& options) {
-  Session& session = Process::current().session_in(handle.arena);
+Event::Owned Event::import(Session& session, const shm::Handle& handle,
+                           const OpenOptions& options) {
   Owned event(new Event);
   event->adopt(session.holds.open(handle), handle.base, handle.event_flags);
   event->note_made(handle.made ? handle.sequence : 0);
@@ -69,14 +51,15 @@ Event::Owned Event::import(const shm::Handle& handle, const OpenOptions& options
   return event;
 }
 
-Event::Owned Event::open(const std::string& name, base::Nanos timeout, const OpenOptions& options) {
+Event::Owned Event::open(Sessions& sessions, const std::string& name, base::Nanos timeout,
+                         const OpenOptions& options) {
   const base::Deadline deadline = base::Deadline::after(timeout);
   // The last holder can close the event between the daemon's answer and our hold.
   for (int attempt = 0; attempt < 8 || !deadline.passed(); ++attempt) {
-    Process& process = Process::current();
-    const shm::Handle handle = process.daemon().resolve_name(name, deadline, process.identity());
+    const shm::Handle handle = sessions.daemon().resolve_name(name, deadline, sessions.identity());
     try {
-      if (Owned event = import(handle, options); event->live() != nullptr) {
+      if (Owned event = import(sessions.in_arena(handle.arena), handle, options);
+          event->live() != nullptr) {
         return event;
       }
     } catch (const base::Error& error) {
@@ -95,15 +78,13 @@ void Event::adopt(Holds::Opened opened, std::uint64_t base, std::uint32_t flags)
                 offsetof(Event, ring_) == offsetof(evring_event_head, ring) &&
                 offsetof(Event, base_) == offsetof(evring_event_head, base) &&
                 offsetof(Event, held_in_) == offsetof(evring_event_head, held_in));
-  static_assert(offsetof(shm::Ring, phase) == EVRING_RING_PHASE &&
-                offsetof(shm::Ring, read) == EVRING_RING_READ &&
-                offsetof(shm::Ring, signals) == EVRING_RING_SIGNALS && shm::kIntact == 0);
   if ((flags & shm::kExternal) != 0) {
-    generation_ = &kNoGeneration;  // Its latest record needs a check that they do not make.
+    // Keeps the inline queries away: they would not refuse an event that a graph records.
+    generation_ = &kNoGeneration;
   }
   ring_ = &*opened.hold->ring;
   hold_.store(opened.hold, std::memory_order_relaxed);
-  held_in_.store(opened.is_live ? Process::generation() : 0, std::memory_order_relaxed);
+  held_in_.store(opened.is_live ? base::Generation::current() : 0, std::memory_order_relaxed);
   base_ = base;
   flags_ = flags;
   has_failed_since_ = opened.has_failed_since;
@@ -151,14 +132,14 @@ Hold* Event::reopen() {
   }
   Process& process = Process::current();
   const shm::Handle inherited = handle();
-  Session& session = process.session_in(inherited.arena);
-  const std::scoped_lock lock(process.inheritance_mutex);
+  Session& session = process.sessions.in_arena(inherited.arena);
+  const std::scoped_lock lock(process.reopening);
   if (const std::uint32_t held_in = held_in_.load();
-      held_in != 0 && held_in != Process::generation()) {
+      held_in != 0 && held_in != base::Generation::current()) {
     const Holds::Opened opened = session.holds.open(inherited);
     hold_.store(opened.hold);
     ring_ = &*opened.hold->ring;
-    held_in_.store(opened.is_live ? Process::generation() : 0);
+    held_in_.store(opened.is_live ? base::Generation::current() : 0);
   }
   return held_in_.load() != 0 ? hold_.load() : nullptr;
 }
@@ -174,15 +155,16 @@ void Event::release() noexcept {
       references_.fetch_sub(1, std::memory_order_acq_rel) != 1) {
     return;
   }
-  if (held_in_.load() == Process::generation()) {
-    stop_producing(Code::kProducerClosed);  // A role that was taken after the close.
+  if (held_in_.load() == base::Generation::current()) {
+    stop_producing(
+        Code::kProducerClosed);  // In case it was declared through a fence after the close.
     Hold& hold = *hold_.load();
     if (fence_holder_.may_hold_any()) {
-      Process::if_any()->guard().drop_fences(fence_holder_);
+      Process::if_any()->streams.guard.drop_fences(fence_holder_);
     }
-    // The name may be wanted again at once.
+    // The guard's references would keep the name taken for a while, and it may be wanted again.
     if ((hold.ring->notes.load() & shm::kHasName) != 0) [[unlikely]] {
-      Process::if_any()->guard().let_go_of(hold);
+      Process::if_any()->streams.guard.let_go_of(hold);
     }
     hold.session->holds.release(hold);
   }
@@ -190,8 +172,8 @@ void Event::release() noexcept {
 }
 
 void Event::drop_fence(std::uint64_t sequence) noexcept {
-  if (held_in_.load() == Process::generation() && fence_holder_.may_hold_any()) {
-    Process::if_any()->guard().drop_fence(fence_holder_, base_ + sequence);
+  if (held_in_.load() == base::Generation::current() && fence_holder_.may_hold_any()) {
+    Process::if_any()->streams.guard.drop_fence(fence_holder_, base_ + sequence);
   }
 }
 
@@ -201,7 +183,7 @@ void Event::close(Code departure) noexcept {
 }
 
 void Event::stop_producing(Code departure) noexcept {
-  if (producer_in_.load() == Process::generation() && producer_in_.exchange(0) != 0) {
+  if (producer_in_.load() == base::Generation::current() && producer_in_.exchange(0) != 0) {
     Hold& hold = *hold_.load();
     hold.session->holds.remove_producer(hold, departure);
   }
@@ -212,7 +194,7 @@ void Event::declare_producer() {
   if (hold.ring->cause.load() != 0) {
     fail_broken(last_made() + 1);
   }
-  if (producer_in_.exchange(Process::generation()) != Process::generation()) {
+  if (producer_in_.exchange(base::Generation::current()) != base::Generation::current()) {
     hold.session->holds.add_producer(hold);
   }
 }
@@ -236,19 +218,19 @@ void Event::require_exportable() const {
 }
 
 shm::Handle Event::handle_of(std::uint64_t sequence) {
-  const bool is_in_doubt = live_for(sequence) != nullptr;
+  const bool is_on_ring = live_for(sequence) != nullptr;
   shm::Handle fence = handle();
   fence.sequence = sequence;
-  fence.made = !is_in_doubt || sequence <= last_made();
+  fence.made = !is_on_ring || sequence <= last_made();
   return fence;
 }
 
-void Event::describe(evring_event_info& info) {
+std::optional<shm::DeviceId> Event::describe(evring_event_info& info) {
   const Hold* hold = live();
   info.sequence = last_made();
   info.wait_policy = wait_policy();
   info.finished = hold == nullptr;
-  info.flags = (producer_in_.load() == Process::generation() ? EVRING_EVENT_PRODUCER : 0) |
+  info.flags = (producer_in_.load() == base::Generation::current() ? EVRING_EVENT_PRODUCER : 0) |
                (has_flag(shm::kTimed) ? EVRING_EVENT_TIMED : 0) |
                (has_flag(shm::kExternal) ? EVRING_EVENT_EXTERNAL : 0) |
                (has_flag(shm::kLocal) ? EVRING_EVENT_LOCAL : 0);
@@ -266,10 +248,7 @@ void Event::describe(evring_event_info& info) {
   if (const gpu::Device* bound = device_.load()) {
     device = bound->id;
   }
-  if (device && (device->kind == EVRING_BACKEND_CUDA || device->kind == EVRING_BACKEND_HIP)) {
-    info.device = {static_cast<evring_backend>(device->kind), ordinal_of(*device)};
-    std::memcpy(info.device_uuid, device->uuid.data(), sizeof info.device_uuid);
-  }
+  return device;
 }
 
 }  // namespace evring::client

@@ -9,7 +9,9 @@
 #include <string>
 #include <string_view>
 
-#include "client/runtime/process.hpp"
+#include "base/generation.hpp"
+#include "client/guard/guarded_steps.hpp"
+#include "client/runtime/sessions.hpp"
 #include "client/wait/host_wait.hpp"
 #include "shm/handle.hpp"
 #include "shm/journal.hpp"
@@ -41,6 +43,8 @@ struct WaitOptions {
 };
 
 // What an evring_event is: one opening of an event, shared by the fences and promises made from it.
+// It is live while it holds the event's ring, and finished if the event was gone when it was
+// opened.
 class Event {
  public:
   struct Closer {
@@ -50,9 +54,10 @@ class Event {
   // A further reference, which has no part in the producer role.
   using Shared = std::shared_ptr<Event>;
 
-  static Owned create(const CreateOptions& options);
-  static Owned import(const shm::Handle& handle, const OpenOptions& options);
-  static Owned open(const std::string& name, base::Nanos timeout, const OpenOptions& options);
+  static Owned create(Sessions& sessions, const CreateOptions& options);
+  static Owned import(Session& session, const shm::Handle& handle, const OpenOptions& options);
+  static Owned open(Sessions& sessions, const std::string& name, base::Nanos timeout,
+                    const OpenOptions& options);
 
   Event(const Event&) = delete;
   Event& operator=(const Event&) = delete;
@@ -65,10 +70,14 @@ class Event {
   [[nodiscard]] shm::Handle handle() const noexcept;
   shm::Handle handle_of(std::uint64_t sequence);
   void require_exportable() const;
-  void describe(evring_event_info& info);
+  // Fills in all but the device, which it returns.
+  std::optional<shm::DeviceId> describe(evring_event_info& info);
 
   [[nodiscard]] std::uint64_t base() const noexcept { return base_; }
   [[nodiscard]] bool has_flag(std::uint32_t flag) const noexcept { return (flags_ & flag) != 0; }
+
+  // Leases now what a later record on the host will need.
+  void prepare_host_record();
 
   // These return the record's sequence.
   std::uint64_t record_on_host(std::uint64_t expected);
@@ -76,7 +85,7 @@ class Event {
   // Completes a record that begin() made in this process.
   void complete(std::uint64_t sequence);
 
-  // Refuses a device other than the first.
+  // Ties this object's stream records to one device. Throws if that is another already.
   void bind(const gpu::Device& device) {
     if (device_.load(std::memory_order_relaxed) != &device) [[unlikely]] {
       bind_first(device);
@@ -107,7 +116,7 @@ class Event {
   void synchronize(std::uint64_t sequence, base::Nanos timeout);
   void synchronize_made(std::uint64_t sequence, base::Deadline deadline, base::Nanos timeout);
 
-  // The record on its ring; nothing if it is complete without a look.
+  // The record on its ring. Nothing for sequence 0 and for a finished event, which are complete.
   std::optional<Record> locate(std::uint64_t sequence) {
     const Hold* hold = live_for(sequence);
     return hold != nullptr ? std::optional(Record{hold, base_ + sequence}) : std::nullopt;
@@ -169,13 +178,13 @@ class Event {
 
   // Null if the event is finished.
   Hold* live() {
-    return held_in_.load(std::memory_order_acquire) == Process::generation()
+    return held_in_.load(std::memory_order_acquire) == base::Generation::current()
                ? hold_.load(std::memory_order_relaxed)
                : reopen();
   }
   [[gnu::cold, gnu::noinline]] Hold* reopen();
 
-  // Null if the record is complete without a look at the ring.
+  // Null for sequence 0, and for a record of a finished event: both are complete.
   Hold* live_for(std::uint64_t sequence) {
     Hold* hold = live();
     if (hold != nullptr && sequence - 1 < shm::kMaxPosition - 1) [[likely]] {
@@ -196,16 +205,15 @@ class Event {
   [[noreturn]] void fail_broken(std::uint64_t sequence) const;
 
   std::uint64_t claim_on_host(Hold& hold, std::uint64_t expected, shm::JournalStep step) const;
-  void complete_at(const Hold& hold, std::uint64_t position) const noexcept;
 
-  // These four are an evring_event_head. `held_in_` is the Process::generation() in which this has
-  // a reference to the hold, or 0.
-  const std::uint32_t* generation_ = &Process::generation();
-  shm::Ring* ring_ = nullptr;  // The hold's, one cache miss sooner.
+  // These four are the evring_event_head that the inline queries read. They use the ring only while
+  // `held_in_`, the generation in which this took its reference to the hold, is the current one.
+  const std::uint32_t* generation_ = &base::Generation::current();
+  shm::Ring* ring_ = nullptr;  // The same as the hold's, without a cache miss to get it.
   std::uint64_t base_ = 0;
-  std::atomic<std::uint32_t> held_in_ = 0;
+  std::atomic<std::uint32_t> held_in_ = 0;  // 0 if the event is finished.
 
-  std::atomic<std::uint32_t> producer_in_ = 0;  // Likewise for the producer role.
+  std::atomic<std::uint32_t> producer_in_ = 0;  // The generation in which it is a producer, or 0.
   std::atomic<Hold*> hold_ = nullptr;
   // Some record that is known to have been made. Once the event is finished, so are all up to it.
   std::atomic<std::uint64_t> known_made_ = 0;
@@ -215,7 +223,7 @@ class Event {
   FenceHolder fence_holder_;
   std::uint8_t wait_policy_ = EVRING_WAIT_ADAPTIVE;
   std::atomic<bool> has_waited_ = false;
-  bool has_failed_since_ = false;  // It is finished only as far as the fence that it came with.
+  bool has_failed_since_ = false;  // See Holds::Opened.
 };
 
 // One record of one event.

@@ -4,7 +4,7 @@
 #include "client/session/journal.hpp"
 #include "client/wait/nvtx.hpp"
 #include "shm/breaking.hpp"
-#include "shm/stamp.hpp"
+#include "shm/host_record.hpp"
 
 namespace evring::client {
 namespace {
@@ -21,18 +21,26 @@ using base::fail;
 
 }  // namespace
 
+void Event::prepare_host_record() {
+  Hold& hold = require_live();
+  const std::scoped_lock lock(hold.record_mutex);
+  hold.session->holds.account_for(hold, nullptr);
+}
+
 [[gnu::flatten]] std::uint64_t Event::record_on_host(std::uint64_t expected) {
   Hold& hold = require_live();
-  // A waiter's core has these lines. Fetching them takes as long as all the steps in between.
+  // These cache lines are on a waiter's core. Asking for them now overlaps the misses with the
+  // claim.
   const std::uint64_t next = hold.ring->write.load(std::memory_order_relaxed) + 1;
   base::prefetch_to_write(&hold.ring->signals[shm::slot_of(next)]);
   if (wait_policy_ == EVRING_WAIT_BLOCKING) {
-    base::prefetch_to_write(&hold.ring->wake);  // Otherwise that would disturb those who spin.
+    base::prefetch_to_write(
+        &hold.ring->wake);  // Only here: it would take the line from a spinning waiter.
   } else {
     __builtin_prefetch(&hold.ring->wake);
   }
   const std::uint64_t position = claim_on_host(hold, expected, JournalStep::kHostRecord);
-  complete_at(hold, position);
+  shm::complete_host_record(hold.ring, position, has_flag(shm::kTimed));
   return note_made(position - base_);
 }
 
@@ -46,8 +54,8 @@ std::uint64_t Event::begin(std::uint64_t expected) {
 void Event::complete(std::uint64_t sequence) {
   const Hold& hold = require_live();
   journal(JournalStep::kPromiseKept, {&hold, base_ + sequence});
-  complete_at(hold, base_ + sequence);
-  // Not completed even now, so a break came first.
+  shm::complete_host_record(hold.ring, base_ + sequence, has_flag(shm::kTimed));
+  // The record has failed all the same if the event broke before that.
   if (shm::outcome_of(*hold.ring, base_ + sequence) != shm::Outcome::kCompleted) {
     fail_broken(sequence);
   }
@@ -55,26 +63,11 @@ void Event::complete(std::uint64_t sequence) {
 
 std::uint64_t Event::claim_on_host(Hold& hold, std::uint64_t expected, JournalStep step) const {
   const std::scoped_lock lock(hold.record_mutex);
-  const shm::Claim claim =
-      shm::claim(*hold.ring, base_, *hold.account_for(nullptr).ledger, shm::Recorder::kHost,
-                 shm::position_expected(base_, expected));
-  if (claim.result != shm::Claim::kClaimed) [[unlikely]] {
-    shm::fail_claim(hold.ring, base_, claim, expected);
-  }
-  journal(step, {&hold, claim.position});
-  if (step == JournalStep::kPromiseBegun) {
-    hold.ring->last_promise.store(claim.position, std::memory_order_relaxed);
-  }
-  shm::publish(*hold.ring, claim.position);
-  return claim.position;
-}
-
-void Event::complete_at(const Hold& hold, std::uint64_t position) const noexcept {
-  if (has_flag(shm::kTimed)) {
-    shm::stamp_now(shm::stamp_of(hold.ring, position), position);
-  }
-  shm::complete(*hold.ring, position);
-  shm::notify(hold.ring);
+  return shm::begin_host_record(hold.ring, base_,
+                                *hold.session->holds.account_for(hold, nullptr).ledger, expected,
+                                step, [&](std::uint64_t position) {
+                                  write_journal(step, {&hold, position}, nullptr);
+                                });
 }
 
 void Event::synchronize(std::uint64_t sequence, base::Nanos timeout) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "client/event/break_after.hpp"
 #include "client/session/journal.hpp"
 #include "shm/breaking.hpp"
 
@@ -40,14 +41,15 @@ bool or_abort(Event& event, const auto& work) noexcept try {
   return false;  // Out of memory twice over.
 }
 
-class ReplayedRecord final : public gpu::Replayed, public MaintenanceThread::Dependent {
+class ReplayedRecord final : public gpu::Replayed, public FaultDetector::Dependent {
  public:
   // A producer of its own, so that the event outlives its Event for as long as the graph does.
-  ReplayedRecord(Event& event, gpu::Context& context)
-      : event_(Event::import(event.handle(), {.producer = true})),
+  ReplayedRecord(Event& event, gpu::Context& context, StreamGuard& guard)
+      : guard_(guard),
+        event_(Event::import(*event.require_live().session, event.handle(), {.producer = true})),
         hold_(event_->require_live()),
         context_(context) {
-    prepare_record(*event_, evring_host_stream());
+    event_->prepare_host_record();
     guard_.add_replayed(context_, hold_);
   }
   ReplayedRecord(const ReplayedRecord&) = delete;
@@ -58,7 +60,7 @@ class ReplayedRecord final : public gpu::Replayed, public MaintenanceThread::Dep
     or_abort(*event_, [this] { event_->record_on_host(0); });
   }
 
-  // A launch leaves nothing pending for the MaintenanceThread to find, and a fault skips host
+  // A launch leaves nothing pending for the FaultDetector to find, and a fault skips host
   // functions.
   void on_fault(const std::string& fault) override {
     if (hold_.ring->cause.load() == 0) {
@@ -68,7 +70,7 @@ class ReplayedRecord final : public gpu::Replayed, public MaintenanceThread::Dep
   }
 
  private:
-  StreamGuard& guard_ = Process::current().guard();
+  StreamGuard& guard_;
   Event::Owned event_;
   const Hold& hold_;
   gpu::Context& context_;
@@ -81,15 +83,15 @@ class ReplayedWait final : public gpu::Replayed, public std::enable_shared_from_
     shm::Word32 has_failed;
   };
 
-  ReplayedWait(std::span<const Fence> fences, gpu::Context& context, void* stream,
+  ReplayedWait(std::span<const Fence> fences, gpu::Context& context, const GpuStream& stream,
                const WaitOptions& options)
-      : context_(context), stream_(stream), options_(options) {
+      : runtime_(stream.runtime), context_(context), stream_(stream.pointer), options_(options) {
     options_.ahead = true;  // No host is there to wait for the record to be made.
     for (const auto& [event, sequence] : fences) {
       const Hold& hold = event->require_live();
       awaited_.push_back({event->share(), sequence,
-                          guard_.capture_wait(context, {&hold, hold.base + sequence},
-                                              event->charge_for(options))});
+                          runtime_.guard.capture_wait(context, {&hold, hold.base + sequence},
+                                                      event->charge_for(options))});
     }
     cell_ = context.take_cell();
   }
@@ -100,7 +102,7 @@ class ReplayedWait final : public gpu::Replayed, public std::enable_shared_from_
   [[nodiscard]] gpu::Location gate() const noexcept { return cell_; }
 
   void run() noexcept override {
-    const std::uint64_t replay = close_gate();
+    const std::uint64_t replay = shut_gate();
     for (const Awaited& awaited : awaited_) {
       // If there is no room for its deadline, the wait ends with the break that says so.
       if (!or_abort(*awaited.event, [&] { watch(awaited, replay, true); })) {
@@ -117,7 +119,7 @@ class ReplayedWait final : public gpu::Replayed, public std::enable_shared_from_
   };
 
   // Returns how many replays came before this one.
-  std::uint64_t close_gate() noexcept {
+  std::uint64_t shut_gate() noexcept {
     const std::scoped_lock lock(mutex_);
     cell_.as<Gate>().is_open.store(0);
     if (unfinished_ == 0) {
@@ -138,21 +140,20 @@ class ReplayedWait final : public gpu::Replayed, public std::enable_shared_from_
       return;
     }
     if (!with_deadline || !post_deadline(fence, options_, shm::kStreamWaiter, base::Clock::now())) {
-      show_stream_wait(record);
+      hold.session->wait_report.note_stream_wait(record.waited_for_since({}));
     }
-    hold.session->slot.keeper.watcher().add(
-        record, {.is_for_host = false},
-        [self = shared_from_this(), &awaited, record](shm::Outcome outcome) {
-          self->end(awaited, record, outcome);
-        });
+    runtime_.watcher.add(record, {.is_reported = false},
+                         [self = shared_from_this(), &awaited, record](shm::Outcome outcome) {
+                           self->end(awaited, record, outcome);
+                         });
   }
 
   void end(const Awaited& awaited, const Record& record, shm::Outcome outcome) {
     if (outcome == shm::Outcome::kCompleted) {
       count(outcome);
     } else {
-      guard_.note_failed_replay(awaited.captured, record,
-                                [self = shared_from_this(), outcome] { self->count(outcome); });
+      runtime_.guard.note_failed_replay(
+          awaited.captured, record, [self = shared_from_this(), outcome] { self->count(outcome); });
     }
   }
 
@@ -166,7 +167,7 @@ class ReplayedWait final : public gpu::Replayed, public std::enable_shared_from_
     }
   }
 
-  StreamGuard& guard_ = Process::current().guard();
+  StreamRuntime& runtime_;
   gpu::Context& context_;
   void* const stream_;  // The one that was captured, which names the wait in a trace.
   WaitOptions options_;
@@ -179,16 +180,16 @@ class ReplayedWait final : public gpu::Replayed, public std::enable_shared_from_
 
 }  // namespace
 
-void capture_records(std::span<Event* const> events, std::uint64_t expected, gpu::Driver& driver,
-                     void* stream) {
+void capture_records(std::span<Event* const> events, std::uint64_t expected,
+                     const GpuStream& stream) {
   for (const Event* event : events) {
     require_external(*event);
     refuse_if(event->has_flag(shm::kTimed), "whose replays cannot be timed");
   }
   refuse_if(expected != 0, "where a record's sequence differs on each replay");
-  gpu::Context& context = driver.context_of(stream);
+  gpu::Context& context = stream.context();
   gpu::Graphs& graphs = graphs_of(context);
-  const auto capture = static_cast<std::uint32_t>(graphs.capture_id(stream));
+  const auto capture = static_cast<std::uint32_t>(graphs.capture_id(stream.pointer));
   for (Event* event : events) {
     event->bind(context.device());
     refuse_if(
@@ -199,17 +200,19 @@ void capture_records(std::span<Event* const> events, std::uint64_t expected, gpu
     Event& event = *each;
     Hold& hold = event.require_live();
     hold.last_capture.store(capture);
-    // A launch leaves no trace until it runs, so a death must break the event in any case.
+    // A launch that has not run owes no record yet, so only as a producer does a death break it.
     event.declare_producer();
     hold.ring->is_replayed.store(1);
-    const auto record = std::make_shared<ReplayedRecord>(event, context);
-    context.locate_ring(hold.ring);  // A context is probed through its registrations.
-    Process::current().start_gpu_work().add_dependent(context, record);
-    graphs.capture_call(stream, record);
+    const auto record = std::make_shared<ReplayedRecord>(event, context, stream.runtime.guard);
+    context.locate_ring(
+        hold.ring);  // The FaultDetector asks a context about memory that it has registered.
+    stream.runtime.start();
+    stream.runtime.faults.add_dependent(context, record);
+    graphs.capture_call(stream.pointer, record);
   }
 }
 
-void capture_waits(std::span<const Fence> fences, gpu::Driver& driver, void* stream,
+void capture_waits(std::span<const Fence> fences, const GpuStream& stream,
                    const WaitOptions& options) {
   for (const Fence& fence : fences) {
     require_external(*fence.event);
@@ -219,15 +222,15 @@ void capture_waits(std::span<const Fence> fences, gpu::Driver& driver, void* str
   if (fences.empty()) {
     return;
   }
-  gpu::Context& context = driver.context_of(stream);
+  gpu::Context& context = stream.context();
   gpu::Graphs& graphs = graphs_of(context);
-  Process::current().start_gpu_work();
+  stream.runtime.start();
   const auto wait = std::make_shared<ReplayedWait>(fences, context, stream, options);
-  graphs.capture_call(stream, wait);
+  graphs.capture_call(stream.pointer, wait);
   const gpu::Operation until_open{gpu::Operation::kWait, wait->gate(), 1};
-  context.enqueue(stream, {&until_open, 1});
+  context.enqueue(stream.pointer, {&until_open, 1});
   if (options.status != nullptr) {
-    graphs.capture_copy(stream, wait->gate() + offsetof(ReplayedWait::Gate, has_failed),
+    graphs.capture_copy(stream.pointer, wait->gate() + offsetof(ReplayedWait::Gate, has_failed),
                         options.status);
   }
 }

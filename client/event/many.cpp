@@ -23,9 +23,9 @@ void wait_until(std::span<const Fence> fences, base::Nanos timeout, std::size_t&
   std::vector<std::optional<ReportedWait>> visible(fences.size());
   const auto show = [&, since = base::coarse_now()] {
     const bool needs_all = needed == fences.size();
-    visible[pending.front()]->show(since, needs_all ? Who::kThread : Who::kThreadOr);
+    visible[pending.front()]->report(since, needs_all ? Who::kThread : Who::kThreadOr);
     for (const std::size_t each : pending) {
-      visible[each]->show(since, needs_all ? Who::kThreadAlso : Who::kAlternative);
+      visible[each]->report(since, needs_all ? Who::kThreadAlso : Who::kAlternative);
     }
   };
   for (;;) {

@@ -9,7 +9,7 @@
 
 namespace evring::client {
 
-void when_done(const Fence& fence, Watcher::Key key, OnDone on_done) {
+void when_done(Watcher& watcher, const Fence& fence, Watcher::Key key, OnDone on_done) {
   const std::optional<Record> record = fence.event->locate(fence.sequence);
   if (!record) {
     on_done(std::nullopt);
@@ -25,11 +25,14 @@ void when_done(const Fence& fence, Watcher::Key key, OnDone on_done) {
   if (const shm::Outcome outcome = record->outcome(); outcome != shm::Outcome::kPending) {
     report(outcome);
   } else {
-    fence.event->require_live().session->slot.keeper.watcher().add(*record, key, report);
+    watcher.add(*record, key, report);
   }
 }
 
-Poller::Poller() : fd_(base::checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "open an eventfd")) {}
+Poller::Poller(Watcher& watcher, StreamGuard& guard)
+    : watcher_(watcher),
+      guard_(guard),
+      fd_(base::checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "open an eventfd")) {}
 
 void Poller::add(const Fence& fence, std::uint64_t tag) {
   fence.event->locate(fence.sequence);  // Throws for a fence that can have no outcome.
@@ -37,9 +40,10 @@ void Poller::add(const Fence& fence, std::uint64_t tag) {
   const std::uint64_t serial = added_++;
   awaited_.emplace(tag, serial);
   lock.unlock();
-  when_done(fence, {this, tag}, [self = shared_from_this(), tag, serial](const auto& failure) {
-    self->push(serial, {tag, failure});
-  });
+  when_done(watcher_, fence, {this, tag},
+            [self = shared_from_this(), tag, serial](const auto& failure) {
+              self->push(serial, {tag, failure});
+            });
 }
 
 void Poller::push(std::uint64_t serial, const Finished& finished) {
@@ -55,9 +59,7 @@ void Poller::push(std::uint64_t serial, const Finished& finished) {
 void Poller::remove(std::optional<std::uint64_t> tag) {
   // Under the lock, or this could cancel a fence that another thread has just added to `awaited_`.
   const std::scoped_lock lock(mutex_);
-  if (LivenessThread* keeper = Process::current().keeper_if_started()) {
-    keeper->watcher().cancel(this, tag);
-  }
+  watcher_.cancel(this, tag);
   awaited_.erase(awaited_.lower_bound({tag.value_or(0), 0}),
                  awaited_.upper_bound({tag.value_or(UINT64_MAX), UINT64_MAX}));
   std::erase_if(finished_,
@@ -72,11 +74,11 @@ std::size_t Poller::take(std::span<evring_completion> completions) {
   finished_.erase(finished_.begin(), end);
   clear_fd_if_empty();
   lock.unlock();
-  std::ranges::transform(taken, completions.begin(), [](const Finished& each) {
+  std::ranges::transform(taken, completions.begin(), [this](const Finished& each) {
     if (!each.failure) {
       return evring_completion{each.tag, EVRING_OK};
     }
-    Process::current().guard().note_told(*each.failure);
+    guard_.note_told(*each.failure);
     return evring_completion{each.tag, static_cast<evring_status>(each.failure->cause)};
   });
   return taken.size();

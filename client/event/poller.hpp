@@ -12,6 +12,8 @@
 
 #include "base/fd.hpp"
 #include "client/event/event.hpp"
+#include "client/guard/stream_guard.hpp"
+#include "client/wait/watcher.hpp"
 #include "shm/breaking.hpp"
 
 namespace evring::client {
@@ -19,16 +21,18 @@ namespace evring::client {
 // Gets the failure, or nothing if the record has completed. It must not block.
 using OnDone = std::function<void(const std::optional<shm::Report>&)>;
 
-// Calls `on_done` on the LivenessThread, or at once.
-void when_done(const Fence& fence, Watcher::Key key, OnDone on_done);
+// Calls `on_done` on the watcher's thread, or at once.
+void when_done(Watcher& watcher, const Fence& fence, Watcher::Key key, OnDone on_done);
 
 // A queue of finished fences behind an eventfd, which is readable exactly while it is not empty.
 class Poller : public std::enable_shared_from_this<Poller> {
  public:
-  Poller();
+  Poller(Watcher& watcher, StreamGuard& guard);
 
   [[nodiscard]] int fd() const noexcept { return fd_.get(); }
-  [[nodiscard]] bool is_inherited() const noexcept { return generation_ != Process::generation(); }
+  [[nodiscard]] bool is_inherited() const noexcept {
+    return generation_ != base::Generation::current();
+  }
 
   void add(const Fence& fence, std::uint64_t tag);
   // With no tag, all.
@@ -44,7 +48,9 @@ class Poller : public std::enable_shared_from_this<Poller> {
   void push(std::uint64_t serial, const Finished& finished);
   void clear_fd_if_empty() const noexcept;
 
-  const std::uint32_t generation_ = Process::generation();
+  Watcher& watcher_;
+  StreamGuard& guard_;
+  const std::uint32_t generation_ = base::Generation::current();
   const base::UniqueFd fd_;
   std::mutex mutex_;
   // The fences that are still awaited, by tag and serial number. One that is removed just as it

@@ -5,23 +5,23 @@
 namespace evring::client {
 namespace {
 
-const gpu::Device* device_of(evring_stream stream) {
+const gpu::Device* device_of(StreamRuntime& runtime, evring_stream stream) {
   if (stream.kind == EVRING_BACKEND_HOST) {
     return nullptr;
   }
-  gpu::Driver& driver = Process::current().driver(stream.kind);
-  if (driver.is_capturing(stream.pointer)) {
+  const GpuStream on(runtime, stream);
+  if (on.is_capturing()) {
     base::fail(base::Code::kUnsupported,
                "the stream is being captured into a graph, and a pool's event is for one record");
   }
-  return &driver.context_of(stream.pointer).device();
+  return &on.context().device();
 }
 
 }  // namespace
 
 Pool::State& Pool::state() {
   State* state = state_.load();
-  if (state != nullptr && state->generation == Process::generation()) {
+  if (state != nullptr && state->generation == base::Generation::current()) {
     return *state;
   }
   std::unique_ptr<State> made(new State{state});
@@ -29,7 +29,8 @@ Pool::State& Pool::state() {
 }
 
 void Pool::close() noexcept {
-  if (State* own = state_.load(); own != nullptr && own->generation == Process::generation()) {
+  if (State* own = state_.load();
+      own != nullptr && own->generation == base::Generation::current()) {
     const std::scoped_lock lock(own->mutex);
     own->is_closed = true;
     own->free.clear();
@@ -40,15 +41,16 @@ void Pool::close() noexcept {
 void Pool::release() noexcept {
   if (references_.fetch_sub(1) == 1) {
     if (const State* own = state_.load();
-        own != nullptr && own->generation == Process::generation()) {
+        own != nullptr && own->generation == base::Generation::current()) {
       delete own;
     }
     delete this;
   }
 }
 
-std::unique_ptr<Pooled> Pool::acquire(evring_stream stream) {
-  const gpu::Device* device = device_of(stream);
+std::unique_ptr<Pooled> Pool::acquire(Sessions& sessions, StreamRuntime& runtime,
+                                      evring_stream stream) {
+  const gpu::Device* device = device_of(runtime, stream);
   {
     State& own = state();
     const std::scoped_lock lock(own.mutex);
@@ -57,14 +59,15 @@ std::unique_ptr<Pooled> Pool::acquire(evring_stream stream) {
     }
   }
   std::unique_ptr<Pooled> pooled(new Pooled{
-      this, Event::create({.open = {options_.wait_policy, device}, .flags = options_.flags}),
+      this,
+      Event::create(sessions, {.open = {options_.wait_policy, device}, .flags = options_.flags}),
       device});
-  prepare_record(*pooled->event, stream);
+  prepare_record(runtime, *pooled->event, stream);
   ++references_;
   return pooled;
 }
 
-void Pool::record(Pooled& pooled, evring_stream stream) {
+void Pool::record(StreamRuntime& runtime, Pooled& pooled, evring_stream stream) {
   // One lock over the record and its number, so that a stream's records are numbered in its order.
   // Each stream has its own, since a record can block on a full stream.
   State& own = state();
@@ -75,14 +78,14 @@ void Pool::record(Pooled& pooled, evring_stream stream) {
   if (pooled.order.load() != 0) {
     base::fail(base::Code::kInvalidArgument, "a pool's event is for one record, and has had it");
   }
-  client::record(*pooled.event, stream, 1);
+  client::record(runtime, *pooled.event, stream, 1);
   pooled.order.store(++records_);
 }
 
 void Pool::give_back(std::unique_ptr<Pooled> pooled) noexcept {
   Pool& pool = *pooled->pool;
   try {
-    if (pool.options_.reuse && pooled->generation == Process::generation()) {
+    if (pool.options_.reuse && pooled->generation == base::Generation::current()) {
       State& own = pool.state();
       const std::scoped_lock lock(own.mutex);
       if (!own.is_closed) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "client/event/event.hpp"
+#include "client/runtime/stream_runtime.hpp"
 
 namespace evring::client {
 
@@ -19,12 +20,13 @@ struct Pooled {
   Pool* pool;
   Event::Owned event;
   const gpu::Device* device;  // Null for the host.
-  std::uint32_t generation = Process::generation();
+  std::uint32_t generation = base::Generation::current();
   std::atomic<std::uint64_t> order = 0;
 };
 
-// A free event keeps its ring from the domain's other users. Reusing it gives that ring up and
-// creates an event on the one that has rested longest, since a handle never names a second event.
+// Hands out events for one record each. A handle never names a second event, so an event that comes
+// back is not used again. It stays open on a free list, which keeps its ring from the domain's
+// other users, until it is closed to make room for the next one.
 class Pool {
  public:
   struct Options {
@@ -40,8 +42,8 @@ class Pool {
   // The pool is deleted once it has been closed and all its events have come back.
   void close() noexcept;
 
-  std::unique_ptr<Pooled> acquire(evring_stream stream);
-  void record(Pooled& pooled, evring_stream stream);
+  std::unique_ptr<Pooled> acquire(Sessions& sessions, StreamRuntime& runtime, evring_stream stream);
+  void record(StreamRuntime& runtime, Pooled& pooled, evring_stream stream);
   static void give_back(std::unique_ptr<Pooled> pooled) noexcept;
 
   // With no device, on all.
@@ -51,7 +53,7 @@ class Pool {
   // A forked child cannot trust its parent's locks, so it starts with a State of its own.
   struct State {
     const State* parent;  // Keeps it reachable for leak checkers.
-    const std::uint32_t generation = Process::generation();
+    const std::uint32_t generation = base::Generation::current();
     std::mutex mutex{};
     std::map<const gpu::Device*, std::vector<Event::Owned>> free{};
     bool is_closed = false;

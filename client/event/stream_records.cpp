@@ -14,7 +14,7 @@ namespace {
 // call of a microsecond, calls and loops here would add a tenth.
 class StreamRecord {
  public:
-  // Outside the event's lock: this can block, and a host record may be what ends that.
+  // Outside the event's lock, since registering or loading can block until a host record is made.
   [[gnu::always_inline]] StreamRecord(Event& event, gpu::Context& context)
       : event_(&event), hold_(&event.require_live()), ring_(context.locate_ring(hold_->ring)) {
     event.bind(context.device());
@@ -29,7 +29,7 @@ class StreamRecord {
 
   // The rest is under that mutex. This is the last step that can throw before a claim.
   [[gnu::always_inline]] void open_account(gpu::Context& context) {
-    account_ = &hold_->account_for(&context);
+    account_ = &hold_->session->holds.account_for(*hold_, &context);
   }
 
   [[gnu::always_inline]] void claim(std::uint64_t expected, void* stream) noexcept {
@@ -40,7 +40,8 @@ class StreamRecord {
     }
   }
 
-  // Appends two at most. A stamp is a kernel, so what comes before it is enqueued at once.
+  // Appends up to two operations to [first, end), and returns the new end. A timestamp is a kernel
+  // and not an operation, so for a timed event all that comes before it is enqueued here.
   [[gnu::always_inline]] gpu::Operation* append(gpu::Operation* first, gpu::Operation* end,
                                                 void* stream, const gpu::StreamInfo& info,
                                                 StreamGuard& guard) {
@@ -52,7 +53,8 @@ class StreamRecord {
     }
     if (must_wait_for_slot(info.id)) [[unlikely]] {
       *end++ = {gpu::Operation::kWait, signal, position - shm::kSlots};
-      show_stream_wait({hold_, position - shm::kSlots});
+      hold_->session->wait_report.note_stream_wait(
+          Record{hold_, position - shm::kSlots}.waited_for_since({}));
     }
     if (event_->has_flag(shm::kTimed)) [[unlikely]] {
       gpu::Context& context = *account_->context;
@@ -164,12 +166,12 @@ class BatchLock {
   std::span<const StreamRecord> records_;
 };
 
-void record_all_on_gpu(std::span<Event* const> events, gpu::Driver& driver, void* stream,
+void record_all_on_gpu(std::span<Event* const> events, const GpuStream& on,
                        std::uint64_t* sequences) {
-  const gpu::StreamInfo info = driver.inspect(stream);
+  void* stream = on.pointer;
+  const gpu::StreamInfo info = on.inspect();
   gpu::Context* context = info.context;
-  Process& process = Process::current();
-  process.start_gpu_work();
+  on.runtime.start();
   SmallVector<StreamRecord> storage;
   storage.reserve(events.size());
   for (Event* event : events) {
@@ -190,7 +192,7 @@ void record_all_on_gpu(std::span<Event* const> events, gpu::Driver& driver, void
     gpu::Operation* end = operations.data();
     for (StreamRecord& record : records) {
       end = record.is_claimed()
-                ? record.append(operations.data(), end, stream, info, process.guard())
+                ? record.append(operations.data(), end, stream, info, on.runtime.guard)
                 : end;
     }
     context->enqueue(stream, {operations.data(), end});
@@ -198,7 +200,7 @@ void record_all_on_gpu(std::span<Event* const> events, gpu::Driver& driver, void
     std::ranges::for_each(records, [&](StreamRecord& record) { record.give_up(error.what()); });
   }
   for (StreamRecord& record : records) {
-    *sequences++ = record.is_claimed() ? record.publish(process.guard()) : 0;
+    *sequences++ = record.is_claimed() ? record.publish(on.runtime.guard) : 0;
   }
   if (const auto refused = std::ranges::find(
           records, false, [](const StreamRecord& record) { return record.is_claimed(); });
@@ -224,16 +226,14 @@ void record_all_on_host(std::span<Event* const> events, std::uint64_t* sequences
 
 }  // namespace
 
-std::uint64_t record_on_gpu(Event& event, evring_stream stream, std::uint64_t expected) {
-  Process& process = Process::current();
-  gpu::Driver& driver = process.driver(stream.kind);
-  if (driver.is_capturing(stream.pointer)) [[unlikely]] {
-    capture_records(std::array{&event}, expected, driver, stream.pointer);
+std::uint64_t record_on_gpu(Event& event, const GpuStream& stream, std::uint64_t expected) {
+  if (stream.is_capturing()) [[unlikely]] {
+    capture_records(std::array{&event}, expected, stream);
     return 0;
   }
-  const gpu::StreamInfo info = driver.inspect(stream.pointer);
+  const gpu::StreamInfo info = stream.inspect();
   gpu::Context* context = info.context;
-  process.start_gpu_work();
+  stream.runtime.start();
   StreamRecord record(event, *context);
   const std::scoped_lock lock(record.mutex());
   record.open_account(*context);
@@ -242,9 +242,9 @@ std::uint64_t record_on_gpu(Event& event, evring_stream stream, std::uint64_t ex
     try {
       std::array<gpu::Operation, 2> operations;
       gpu::Operation* first = operations.data();
-      context->enqueue(stream.pointer,
-                       {first, record.append(first, first, stream.pointer, info, process.guard())});
-      return record.publish(process.guard());
+      context->enqueue(stream.pointer, {first, record.append(first, first, stream.pointer, info,
+                                                             stream.runtime.guard)});
+      return record.publish(stream.runtime.guard);
     } catch (const std::exception& error) {
       record.give_up(error.what());
     }
@@ -252,29 +252,26 @@ std::uint64_t record_on_gpu(Event& event, evring_stream stream, std::uint64_t ex
   record.fail(expected);
 }
 
-void record_all(std::span<Event* const> events, evring_stream stream, std::uint64_t* sequences) {
+void record_all(StreamRuntime& runtime, std::span<Event* const> events, evring_stream stream,
+                std::uint64_t* sequences) {
   if (stream.kind == EVRING_BACKEND_HOST) {
     record_all_on_host(events, sequences);
-  } else if (gpu::Driver& driver = Process::current().driver(stream.kind);
-             driver.is_capturing(stream.pointer)) [[unlikely]] {
+  } else if (const GpuStream on(runtime, stream); on.is_capturing()) [[unlikely]] {
     require_distinct(events);
-    capture_records(events, 0, driver, stream.pointer);
+    capture_records(events, 0, on);
   } else {
-    record_all_on_gpu(events, driver, stream.pointer, sequences);
+    record_all_on_gpu(events, on, sequences);
   }
 }
 
-void prepare_record(Event& event, evring_stream stream) {
+void prepare_record(StreamRuntime& runtime, Event& event, evring_stream stream) {
   if (stream.kind == EVRING_BACKEND_HOST) {
-    Hold& hold = event.require_live();
-    const std::scoped_lock lock(hold.record_mutex);
-    hold.account_for(nullptr);
+    event.prepare_host_record();
     return;
   }
-  Process& process = Process::current();
-  gpu::Context& context = process.driver(stream.kind).context_of(stream.pointer);
+  gpu::Context& context = GpuStream(runtime, stream).context();
   StreamRecord record(event, context);
-  process.start_gpu_work();
+  runtime.start();
   const std::scoped_lock lock(record.mutex());
   record.open_account(context);
 }

@@ -2,6 +2,7 @@
 #include <array>
 #include <boost/container/flat_map.hpp>
 
+#include "client/event/break_after.hpp"
 #include "client/event/graphs.hpp"
 #include "client/event/many.hpp"
 #include "client/event/streams.hpp"
@@ -19,7 +20,7 @@ class PostedDeadlines {
   PostedDeadlines(const PostedDeadlines&) = delete;
   PostedDeadlines& operator=(const PostedDeadlines&) = delete;
   ~PostedDeadlines() {
-    if (generation_ == Process::generation()) {  // The interrupt check may fork.
+    if (generation_ == base::Generation::current()) {  // The interrupt check may fork.
       for (const auto& [deadlines, ticket] : posted_) {
         deadlines->withdraw(ticket);
       }
@@ -40,15 +41,9 @@ class PostedDeadlines {
   void keep() noexcept { posted_.clear(); }
 
  private:
-  const std::uint32_t generation_ = Process::generation();
+  const std::uint32_t generation_ = base::Generation::current();
   SmallVector<std::pair<Deadlines*, Deadlines::Ticket>> posted_;
 };
-
-constexpr base::Nanos kDefaultBreakAfter(EVRING_DEFAULT_BREAK_AFTER_NS);
-
-bool may_have_deadline(const WaitOptions& options) noexcept {
-  return options.ahead || options.break_after.value_or(base::Nanos::max()) != base::Nanos::max();
-}
 
 // For a record that has been made, or is waited for ahead. Throws if it has failed.
 [[gnu::always_inline]] inline bool must_wait(const Fence& fence, const Record& record,
@@ -84,11 +79,11 @@ gpu::Operation wait_at(gpu::Location gates, StreamGuard::Pass pass) noexcept {
 }
 
 [[gnu::always_inline]] inline void enqueue_logged(std::span<const gpu::Operation> operations,
-                                                  const gpu::StreamInfo& info, void* stream,
-                                                  StreamGuard::Pass pass) {
-  StreamGuard& guard = Process::current().guard();
+                                                  const gpu::StreamInfo& info,
+                                                  const GpuStream& stream, StreamGuard::Pass pass) {
+  StreamGuard& guard = stream.runtime.guard;
   try {
-    info.context->enqueue(stream, operations);
+    info.context->enqueue(stream.pointer, operations);
   } catch (const std::exception&) {
     guard.withdraw({info.context, info.key}, pass);
     throw;
@@ -97,7 +92,7 @@ gpu::Operation wait_at(gpu::Location gates, StreamGuard::Pass pass) noexcept {
 }
 
 void enqueue_waits(std::span<const StreamGuard::NewWait> waits, const gpu::StreamInfo& info,
-                   void* stream, std::uint32_t* status) {
+                   const GpuStream& stream, std::uint32_t* status) {
   gpu::Context& context = *info.context;
   // Loading kernels later could block for ever behind these very waits.
   if (status != nullptr) {
@@ -114,19 +109,19 @@ void enqueue_waits(std::span<const StreamGuard::NewWait> waits, const gpu::Strea
   }
   operations.reserve(operations.size() + gates.size());
   const gpu::Verdict verdict = status != nullptr ? context.take_verdict() : gpu::Verdict{};
-  Process& process = Process::current();
-  process.start_gpu_work();
-  const StreamGuard::Pass pass = process.guard().log_waits({&context, info.key}, waits, verdict);
+  stream.runtime.start();
+  const StreamGuard::Pass pass =
+      stream.runtime.guard.log_waits({&context, info.key}, waits, verdict);
   for (const auto& [arena, first_gate] : gates) {
     operations.push_back(wait_at(first_gate, pass));
   }
   enqueue_logged({operations.data(), operations.size()}, info, stream, pass);
   if (status != nullptr) {
-    context.enqueue_verdict(stream, verdict, status);
+    context.enqueue_verdict(stream.pointer, verdict, status);
   }
 }
 
-void wait_on_gpu(std::span<const Fence> fences, gpu::Driver& driver, void* stream,
+void wait_on_gpu(std::span<const Fence> fences, const GpuStream& stream,
                  const WaitOptions& options) {
   try {
     // First, since a deadline also covers the time for which the host blocks.
@@ -144,39 +139,38 @@ void wait_on_gpu(std::span<const Fence> fences, gpu::Driver& driver, void* strea
       const Fence& fence = fences[i];
       await_making(fence, options, timeout);
       if (const auto record = fence.event->locate(fence.sequence);
-          record && must_wait(fence, *record, stream)) {
+          record && must_wait(fence, *record, stream.pointer)) {
         waits.push_back({*record, fence.event->charge_for(options), has_deadline[i]});
       }
     }
     if (!waits.empty()) {
-      enqueue_waits({waits.data(), waits.size()}, driver.inspect(stream), stream, options.status);
+      enqueue_waits({waits.data(), waits.size()}, stream.inspect(), stream, options.status);
     } else if (options.status != nullptr) {
-      driver.context_of(stream).enqueue_store(stream, options.status, 0);
+      stream.context().enqueue_store(stream.pointer, options.status, 0);
     }
     deadlines.keep();
   } catch (const base::Error& error) {
     // Otherwise the word could still say 0, from an earlier wait. Bad arguments touch nothing.
     if (options.status != nullptr && error.code() != base::Code::kInvalidArgument) {
-      driver.context_of(stream).enqueue_store(stream, options.status, 1);
+      stream.context().enqueue_store(stream.pointer, options.status, 1);
     }
     throw;
   }
 }
 
 // What nearly every wait comes to: one record that has been made, no deadline and no status word.
-[[gnu::always_inline]] inline void wait_for_one(const Fence& fence, gpu::Driver& driver,
-                                                void* stream, const WaitOptions& options) {
+[[gnu::always_inline]] inline void wait_for_one(const Fence& fence, const GpuStream& stream,
+                                                const WaitOptions& options) {
   if (const auto record = fence.event->locate(fence.sequence);
-      record && must_wait(fence, *record, stream)) {
-    const gpu::StreamInfo info = driver.inspect(stream);
+      record && must_wait(fence, *record, stream.pointer)) {
+    const gpu::StreamInfo info = stream.inspect();
     info.context->prepare_to_fail();
     std::array<gpu::Operation, 2> operations;
     operations[0] = wait_for(*record, *info.context);
     const gpu::Location gates = gates_of(*record, *info.context);
-    Process& process = Process::current();
-    process.start_gpu_work();
-    const StreamGuard::Pass pass = process.guard().log_wait({info.context, info.key}, *record,
-                                                            fence.event->charge_for(options));
+    stream.runtime.start();
+    const StreamGuard::Pass pass = stream.runtime.guard.log_wait({info.context, info.key}, *record,
+                                                                 fence.event->charge_for(options));
     operations[1] = wait_at(gates, pass);
     enqueue_logged(operations, info, stream, pass);
   }
@@ -220,51 +214,25 @@ void wait_on_host(std::span<const Fence> fences, const WaitOptions& options) {
 
 }  // namespace
 
-std::optional<Deadlines::Ticket> post_deadline(const Fence& fence, const WaitOptions& options,
-                                               std::uint32_t kind, base::Instant since) {
-  const std::optional<Record> record = fence.event->locate(fence.sequence);
-  if (!record || !may_have_deadline(options) || record->outcome() != shm::Outcome::kPending) {
-    return std::nullopt;
-  }
-  const std::uint64_t last_made = fence.event->last_made();
-  if (fence.sequence <= last_made &&
-      options.break_after.value_or(base::Nanos::max()) == base::Nanos::max()) {
-    return std::nullopt;
-  }
-  if (kind == shm::kStreamWaiter && options.ahead && fence.sequence > last_made + shm::kMaxAhead) {
-    base::fail(base::Code::kInvalidArgument, "record ", fence.sequence, " is more than ",
-               shm::kMaxAhead, " ahead of the latest, ", last_made);
-  }
-  Hold& hold = fence.event->require_live();
-  return hold.session->deadlines.post(
-      hold, {.kind = kind,
-             .ring = hold.ring.index(),
-             .base = hold.base,
-             .position = record->position,
-             .since = since,
-             .break_at = base::later(since, options.break_after.value_or(kDefaultBreakAfter)),
-             .flags = options.break_after ? 0 : shm::kOnlyIfDeserted});
-}
-
-void wait(std::span<const Fence> fences, evring_stream stream, const WaitOptions& options) {
+void wait(StreamRuntime& runtime, std::span<const Fence> fences, evring_stream stream,
+          const WaitOptions& options) {
   if (stream.kind == EVRING_BACKEND_HOST) {
     wait_on_host(fences, options);
-  } else if (gpu::Driver& driver = Process::current().driver(stream.kind);
-             driver.is_capturing(stream.pointer)) [[unlikely]] {
-    capture_waits(fences, driver, stream.pointer, options);
+  } else if (const GpuStream on(runtime, stream); on.is_capturing()) [[unlikely]] {
+    capture_waits(fences, on, options);
   } else if (fences.size() == 1 && !may_have_deadline(options) && options.status == nullptr)
       [[likely]] {
-    std::optional<base::Deadline> deadline;
-    await_making(fences.front(), options, deadline);
-    wait_for_one(fences.front(), driver, stream.pointer, options);
-  } else if (options.ahead && !Process::current().may_wait_ahead) [[unlikely]] {
+    std::optional<base::Deadline> timeout;
+    await_making(fences.front(), options, timeout);
+    wait_for_one(fences.front(), on, options);
+  } else if (options.ahead && !runtime.may_wait_ahead) [[unlikely]] {
     WaitOptions blocking = options;
     blocking.ahead = false;
     blocking.timeout = std::min(options.timeout, options.break_after.value_or(kDefaultBreakAfter));
     blocking.break_after.reset();
-    wait_on_gpu(fences, driver, stream.pointer, blocking);
+    wait_on_gpu(fences, on, blocking);
   } else {
-    wait_on_gpu(fences, driver, stream.pointer, options);
+    wait_on_gpu(fences, on, options);
   }
   for (const Fence& fence : fences) {
     fence.event->note_wait(fence.sequence);
@@ -273,11 +241,13 @@ void wait(std::span<const Fence> fences, evring_stream stream, const WaitOptions
 
 namespace {
 
-[[gnu::noinline]] std::uint64_t wait_anywhere_for_latest(Event& event, evring_stream stream,
+// Kept out of the usual case, which is a wait for an ordinary event on a stream that is running.
+[[gnu::noinline]] std::uint64_t wait_anywhere_for_latest(StreamRuntime& runtime, Event& event,
+                                                         evring_stream stream,
                                                          const WaitOptions& options) {
   const bool starts_replays = event.has_flag(shm::kExternal) &&
                               stream.kind != EVRING_BACKEND_HOST &&
-                              Process::current().driver(stream.kind).is_capturing(stream.pointer);
+                              GpuStream(runtime, stream).is_capturing();
   // After a warm-up, or in a second graph, starting again from record 1 would pass too early.
   if (starts_replays && event.has_waited()) {
     base::fail(base::Code::kUnsupported,
@@ -285,23 +255,22 @@ namespace {
                "first replay is for; capture a wait for that record's fence");
   }
   const Fence fence{&event, starts_replays ? 1 : event.latest()};
-  wait({&fence, 1}, stream, options);
+  wait(runtime, {&fence, 1}, stream, options);
   return fence.sequence;
 }
 
 }  // namespace
 
-std::uint64_t wait_for_latest(Event& event, evring_stream stream, const WaitOptions& options) {
-  if (stream.kind == EVRING_BACKEND_HOST || event.has_flag(shm::kExternal)) [[unlikely]] {
-    return wait_anywhere_for_latest(event, stream, options);
+std::uint64_t wait_for_latest(StreamRuntime& runtime, Event& event, evring_stream stream,
+                              const WaitOptions& options) {
+  if (stream.kind != EVRING_BACKEND_HOST && !event.has_flag(shm::kExternal)) [[likely]] {
+    if (const GpuStream on(runtime, stream); !on.is_capturing()) [[likely]] {
+      const Fence fence{&event, event.latest()};
+      wait_for_one(fence, on, options);
+      return fence.sequence;
+    }
   }
-  gpu::Driver& driver = Process::current().driver(stream.kind);
-  if (driver.is_capturing(stream.pointer)) [[unlikely]] {
-    return wait_anywhere_for_latest(event, stream, options);
-  }
-  const Fence fence{&event, event.latest()};
-  wait_for_one(fence, driver, stream.pointer, options);
-  return fence.sequence;
+  return wait_anywhere_for_latest(runtime, event, stream, options);
 }
 
 }  // namespace evring::client

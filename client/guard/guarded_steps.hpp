@@ -85,9 +85,9 @@ struct GuardedWait {
   Record record;
   std::uint64_t number;
   Charge charge;
-  gpu::Verdict verdict{};   // Only with a status word.
-  bool is_shown = false;    // To `evring why`.
-  bool has_failed = false;  // And has been handed to FailedWaits.
+  gpu::Verdict verdict{};    // Only with a status word.
+  bool is_reported = false;  // To `evring why`.
+  bool has_failed = false;   // And has been handed to FailedWaits.
 };
 
 // The event's last record on the same stream.

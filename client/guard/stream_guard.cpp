@@ -4,9 +4,7 @@
 #include <array>
 #include <ranges>
 
-#include "base/thread.hpp"
 #include "client/guard/unchecked.hpp"
-#include "client/runtime/liveness_thread.hpp"
 
 namespace evring::client {
 namespace {
@@ -49,10 +47,10 @@ StreamGuard::Pass StreamGuard::log_waits(StreamKey stream, std::span<const NewWa
   }
   StreamLog& log = log_of(stream);
   const Pass pass{next_number(), log.gate};
-  for (const auto& [record, charge, is_shown] : waits) {
+  for (const auto& [record, charge, is_reported] : waits) {
     GuardedWait& logged = log.add_wait(record, pass.number, charge);
     logged.verdict = verdict;
-    logged.is_shown = is_shown;
+    logged.is_reported = is_reported;
   }
   if (std::ranges::any_of(waits, is_breaking, &NewWait::record)) {
     review_now(lock);
@@ -111,9 +109,7 @@ void StreamGuard::start_guarding(Session& session) {
                "restart it, which loses nothing");
   }
   guarded_.reserve(guarded_.size() + 1);
-  if (guarded_.empty()) {
-    base::start_background_thread("evring-guard", [this] { run(); });
-  }
+  thread_.start();
   guarded_.push_back(&session);
   for (shm::Word64& gate : session.slot.shared().gates) {
     gate.store(shm::kGateOpen);  // No wait has come to them yet.
@@ -134,11 +130,13 @@ StreamGuard::CapturedWait StreamGuard::capture_wait(gpu::Context& context, const
 void StreamGuard::note_failed_replay(const CapturedWait& wait, const Record& record,
                                      std::function<void()> let_pass) {
   Lock lock(mutex_);
-  // First, so that a recorder whose claim is not among the debts below comes to the mutex.
+  // First, so that a recorder whose claim is not among the pending records below comes to the
+  // mutex.
   is_idle_.store(false);
   std::vector<HeldRecord> behind = next_replayed_records(*wait.context);
   sessions_.for_each([&](Session& session) {
-    session.for_each_debt_of(*wait.context, [&](const Record& debt) { behind.emplace_back(debt); });
+    session.for_each_stream_record(wait.context,
+                                   [&](const Record& pending) { behind.emplace_back(pending); });
   });
   failed_.add({.stream = {wait.context, StreamKey::kAnyStream},
                .number = wait.number,
@@ -240,8 +238,7 @@ void StreamGuard::drop_fences(FenceHolder& holder) noexcept {
 // goes unchecked, the stream must be stopped before the program can give it more work.
 void StreamGuard::review_after_drop(Lock& lock) noexcept try {
   review_now(lock);
-  lock.lock();
-  stop_unchecked(lock);
+  stop_unchecked_work();
 } catch (const std::exception&) {
   return;  // Out of memory. The guard's thread stops it later.
 }
@@ -264,11 +261,10 @@ void StreamGuard::let_go_of(const Hold& event) noexcept try {
   lock.unlock();
   if (last != 0) {
     const auto pending = std::make_shared<HeldRecord>(Record{&event, last});
-    event.session->slot.keeper.watcher().add(*pending, {.is_for_host = false},
-                                             [this, pending](shm::Outcome) {
-                                               Lock again(mutex_);
-                                               review_now(again);
-                                             });
+    watcher_.add(*pending, {.is_reported = false}, [this, pending](shm::Outcome) {
+      Lock again(mutex_);
+      review_now(again);
+    });
   }
 } catch (const std::exception&) {
   return;  // The next round lets go.
@@ -355,7 +351,7 @@ void StreamGuard::take_failures(const StreamKey& stream, StreamLog& log,
 void StreamGuard::tidy() {
   for (StreamLog& log : std::views::values(logs_)) {
     for (GuardedWait& wait : log.waits) {
-      if (!std::exchange(wait.is_shown, true)) {
+      if (!std::exchange(wait.is_reported, true)) {
         wait.record.hold->session->wait_report.note_stream_wait(wait.record.waited_for_since({}));
       }
     }
@@ -373,65 +369,44 @@ void StreamGuard::tidy() {
 
 // ---- The thread ---------------------------------------------------------------------------------
 
-void StreamGuard::run() noexcept {
-  std::vector<base::FutexValue> bells;
-  base::Instant next_tidying;
-  base::Instant last_rung;
-  for (;;) {
-    bool is_waiting = true;
-    const base::Instant now = base::Clock::now();
-    try {
-      if (std::ranges::any_of(
-              bells, [](const auto& each) { return each.word->load() != each.expected; })) {
-        last_rung = now;
-      }
-      bells = read_bells();
-      is_waiting = make_round(now >= next_tidying);
-    } catch (const std::exception&) {  // Out of memory. The gates stay as they are meanwhile.
-    }
-    next_tidying = now >= next_tidying ? now + kTidyPeriod : next_tidying;
-    // The daemon finishes a break within microseconds, but a GPU's earlier work can take long.
-    const base::Instant until =
-        is_waiting ? now + std::clamp<base::Nanos>((now - last_rung) / 8, 20us, 5ms) : next_tidying;
-    if (bells.size() == 1) {
-      base::futex_wait(*bells.front().word, bells.front().expected, until);
-    } else {
-      base::futex_wait_any(bells, until);
-    }
-  }
-}
-
-std::vector<base::FutexValue> StreamGuard::read_bells() {
-  const Lock lock(mutex_);
+void StreamGuard::review_and_sleep() {
+  Lock lock(mutex_);
+  // Before the review, so that a break during it cuts the sleep short.
   std::vector<base::FutexValue> bells;
   bells.reserve(guarded_.size());
   for (const Session* session : guarded_) {
     const base::Futex& bell = session->slot.shared().gate_bell;
     bells.push_back({&bell, bell.load()});
   }
-  return bells;
-}
-
-// Returns whether to make the next one soon.
-bool StreamGuard::make_round(bool is_time_to_tidy) {
-  Lock lock(mutex_);
   const bool is_waiting = review(lock);
   lock.lock();
-  if (is_time_to_tidy) {
+  const base::Instant now = base::Clock::now();
+  if (now >= next_tidying_) {
     tidy();
+    next_tidying_ = now + kTidyPeriod;
   }
-  return stop_unchecked(lock) || is_waiting;
+  lock.unlock();
+  stop_unchecked_work();
+
+  // The daemon finishes a break within microseconds, but a GPU's earlier work can take long.
+  const base::Nanos nap = std::clamp<base::Nanos>((now - last_rung_) / 8, 20us, 5ms);
+  base::futex_wait_any(bells, is_waiting ? now + nap : next_tidying_);
+  if (std::ranges::any_of(bells, [](const auto& each) { return *each.word != each.expected; })) {
+    last_rung_ = base::Clock::now();
+  }
 }
 
-// Returns whether there was any work to stop. It unlocks if so.
-bool StreamGuard::stop_unchecked(Lock& lock) {
+void StreamGuard::stop_unchecked_work() {
+  // A thread that has dropped a fence must not go on while another is still stopping its work.
+  const std::scoped_lock one_at_a_time(stopping_);
+  Lock lock(mutex_);
   const auto unchecked = failed_.find_unchecked();
   if (!unchecked) {
-    return false;
+    return;
   }
   has_run_unchecked_ = has_run_unchecked_ || unchecked->has_passed;
   lock.unlock();
-  stop_unchecked_work(*unchecked);
+  fail_context_or_exit(*unchecked);
   lock.lock();
   for (auto& [stream, log] : logs_) {
     if (stream.context == unchecked->context) {
@@ -439,8 +414,7 @@ bool StreamGuard::stop_unchecked(Lock& lock) {
     }
   }
   const auto replays = failed_.forget(*unchecked->context);
-  lock.unlock();
-  return true;
+  review(lock);
 }
 
 }  // namespace evring::client

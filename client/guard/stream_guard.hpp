@@ -14,8 +14,10 @@
 #include "base/append_list.hpp"
 #include "base/futex.hpp"
 #include "base/light_mutex.hpp"
+#include "base/thread.hpp"
 #include "client/guard/failed_waits.hpp"
 #include "client/guard/stream_log.hpp"
+#include "client/wait/watcher.hpp"
 
 namespace evring::client {
 
@@ -25,8 +27,7 @@ namespace evring::client {
 // logs each stream's waits and the records made behind them. When the gates are shut its thread
 // reviews the logs, hands the waits that have failed to FailedWaits, and lets all else pass.
 //
-// It calls no driver and no application code under its mutex, which comes after a Hold's
-// record_mutex and before the mutex of Holds.
+// It calls no driver and no application code under its mutex.
 class StreamGuard {
  public:
   // What a stream must wait for after the signals: its gate, in each of their arenas.
@@ -38,11 +39,12 @@ class StreamGuard {
   struct NewWait {
     Record record;
     Charge charge;
-    bool is_shown = false;
+    bool is_reported = false;
   };
 
   // Never destroyed once it has logged a wait.
-  explicit StreamGuard(const base::AppendList<Session>& sessions) : sessions_(sessions) {}
+  StreamGuard(const base::AppendList<Session>& sessions, Watcher& watcher)
+      : sessions_(sessions), watcher_(watcher) {}
 
   // Before the waits are enqueued. These throw kUnsupported if the daemon would not shut the gates.
   Pass log_waits(StreamKey stream, std::span<const NewWait> waits, gpu::Verdict verdict);
@@ -150,13 +152,13 @@ class StreamGuard {
   [[nodiscard]] std::vector<HeldRecord> next_replayed_records(const gpu::Context& context) const;
   void tidy();
   void review_after_drop(Lock& lock) noexcept;
-  bool stop_unchecked(Lock& lock);
+  void stop_unchecked_work();
 
-  [[noreturn]] void run() noexcept;
-  std::vector<base::FutexValue> read_bells();
-  bool make_round(bool is_time_to_tidy);
+  void review_and_sleep();
 
   const base::AppendList<Session>& sessions_;
+  Watcher& watcher_;
+  std::mutex stopping_;
   base::LightMutex mutex_;
   std::atomic<bool> is_idle_ = true;  // No stream has a log, and no wait has failed.
   std::atomic<std::uint64_t> last_number_ = shm::kFirstWaitNumber;
@@ -171,6 +173,11 @@ class StreamGuard {
   FailedWaits failed_;
   bool has_run_unchecked_ = false;  // Work has run behind a failed wait whose fence was dropped.
   bool has_reported_ = false;       // At exit, whose handler runs more than once.
+
+  // For the thread alone.
+  base::Instant next_tidying_;
+  base::Instant last_rung_;
+  base::RepeatingThread thread_{"evring-guard", [this] { review_and_sleep(); }};
 };
 
 }  // namespace evring::client

@@ -36,9 +36,12 @@ bool try_to_fail(gpu::Context& context) noexcept try {
 
 }  // namespace
 
-void stop_unchecked_work(const FailedWaits::Unchecked& unchecked) noexcept {
+void fail_context_or_exit(const FailedWaits::Unchecked& unchecked) noexcept {
   // First, since the program may exit as soon as it sees the context fail.
-  print_unchecked(unchecked, "Its GPU work is being stopped");
+  print_unchecked(unchecked,
+                  unchecked.has_passed
+                      ? "The work behind it may have run, so its GPU context is being failed"
+                      : "Its GPU work is being stopped");
   if (!try_to_fail(*unchecked.context)) {
     dprintf(STDERR_FILENO, "evring: the GPU context cannot be failed, so the process ends.\n");
     _exit(EXIT_FAILURE);

@@ -7,7 +7,7 @@
 namespace evring::client {
 
 // Fails the context as a device-side assert does, or else ends the process.
-void stop_unchecked_work(const FailedWaits::Unchecked& unchecked) noexcept;
+void fail_context_or_exit(const FailedWaits::Unchecked& unchecked) noexcept;
 
 void report_unchecked_at_exit(const FailedWaits::Unchecked& unchecked) noexcept;
 

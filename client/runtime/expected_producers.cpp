@@ -1,5 +1,9 @@
 #include "client/runtime/expected_producers.hpp"
 
+#include <poll.h>
+
+#include <vector>
+
 namespace evring::client {
 namespace {
 
@@ -9,6 +13,7 @@ constexpr auto kReviewPeriod = std::chrono::milliseconds(20);
 }  // namespace
 
 void ExpectedProducers::add(Hold& hold, pid_t worker) {
+  thread_.start();
   const std::scoped_lock lock(mutex_);
   Listing* listing = listings_.find([](const Listing& each) { return each.load() == kVacant; });
   if (listing == nullptr) {
@@ -19,39 +24,32 @@ void ExpectedProducers::add(Hold& hold, pid_t worker) {
     listing->store(fd);
     entry.listed.reset(listing);
   }
-  next_review_ = std::min(next_review_, base::Clock::now() + kReviewPeriod);
-  on_added_();
+  added_.notify_one();
   // Now, since the caller may be about to reap a worker that has ended, and its status with it.
   if (entry.stand_in.is_relieved()) {
     entries_.pop_back();
   }
 }
 
-base::Instant ExpectedProducers::add_descriptors_to(std::vector<pollfd>& polled) noexcept {
-  const std::scoped_lock lock(mutex_);
-  try {
-    for (const Entry& entry : entries_) {
-      polled.push_back({entry.stand_in.worker().fd(), POLLIN, 0});
-    }
-  } catch (const std::bad_alloc&) {  // The next review finds the others.
+void ExpectedProducers::sleep_and_review() {
+  std::unique_lock lock(mutex_);
+  added_.wait(lock, [this] { return !entries_.empty(); });
+  std::vector<pollfd> workers;
+  for (const Entry& entry : entries_) {
+    workers.push_back({entry.stand_in.worker().fd(), POLLIN, 0});
   }
-  return next_review_;
+  lock.unlock();
+  poll(workers.data(), workers.size(), kReviewPeriod.count());
+  dismiss_relieved();
 }
 
-void ExpectedProducers::review() noexcept {
+void ExpectedProducers::dismiss_relieved() {
   const std::scoped_lock lock(mutex_);
-  entries_.remove_if([](Entry& entry) {
-    try {
-      return entry.stand_in.is_relieved();
-    } catch (const std::bad_alloc&) {
-      return false;
-    }
-  });
-  next_review_ = entries_.empty() ? base::kNever : base::Clock::now() + kReviewPeriod;
+  entries_.remove_if([](Entry& entry) { return entry.stand_in.is_relieved(); });
 }
 
-void ExpectedProducers::abandon() noexcept {
-  review();
+void ExpectedProducers::abandon() {
+  dismiss_relieved();
   const std::scoped_lock lock(mutex_);
   entries_.clear();
 }

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <array>
 #include <new>
 
 #include "base/thread.hpp"
@@ -43,7 +44,7 @@ void LivenessThread::Unmap::operator()(robust_list_head* head) const noexcept {
 
 LivenessThread::LivenessThread(DaemonClient& daemon)
     : daemon_(daemon),
-      poke_(base::checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "open an eventfd")) {
+      new_arena_(base::checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "open an eventfd")) {
   base::start_background_thread("evring-keeper", [this] { run(); });
   while (thread_id_.load() == 0) {
     base::futex_wait(thread_id_, 0, base::kNever);
@@ -68,7 +69,7 @@ bool LivenessThread::enter(const shm::Arena& arena, std::uint32_t client, std::u
     std::atomic_ref(robust_list_->list.next).store(entry);
     kept_.push_back({&arena, client});
     has_new_arena_.store(true);
-    poke();
+    eventfd_write(new_arena_.get(), 1);
   }
   std::atomic_ref(robust_list_->list_op_pending).store(nullptr);
   return entered;
@@ -85,14 +86,11 @@ void LivenessThread::require_accepted(const shm::Arena& arena) {
 }
 
 void LivenessThread::close_inherited_descriptors() noexcept {
-  poke_.reset();
-  expected_producers_.close_inherited_descriptors();
+  new_arena_.reset();
   if (const int link = link_fd_.exchange(-1); link >= 0) {
     close(link);
   }
 }
-
-void LivenessThread::poke() const noexcept { eventfd_write(poke_.get(), 1); }
 
 void LivenessThread::run() noexcept {
   // This replaces glibc's list for the thread, which uses no robust pthread mutex.
@@ -106,9 +104,7 @@ void LivenessThread::run() noexcept {
       pause = 1s;
     } catch (const std::exception&) {  // The daemon is away.
     }
-    for (const base::Deadline retry = base::Deadline::after(pause); !retry.passed();) {
-      idle(-1, retry.at());
-    }
+    std::this_thread::sleep_for(pause);
   }
 }
 
@@ -124,32 +120,22 @@ void LivenessThread::serve_link(base::Nanos& pause) {
     pause = accepted ? 1ms : pause;
     const base::Deadline again = accepted ? base::Deadline::never() : base::Deadline::after(1s);
     while (!has_new_arena_.exchange(false) && !again.passed()) {
-      if (idle(link.fd(), again.at())) {
+      if (await_readable(link.fd(), again.at())) {
         return;
       }
     }
   }
 }
 
-// Sleeps for a while, and returns whether `fd` is readable. One call cannot sleep on descriptors
-// and futexes, so while the Watcher has work the descriptor gets a look now and then.
-bool LivenessThread::idle(int fd, base::Instant until) noexcept {
-  if (watcher_.serve(std::min(until, base::Clock::now() + 20ms))) {
-    until = {};
-  }
-  polled_ = {{fd, POLLIN, 0}, {poke_.get(), POLLIN, 0}};
-  const base::Deadline review(expected_producers_.add_descriptors_to(polled_));
-  until = std::min(until, review.at());
+// Returns false at `until`, or sooner if there is a new arena.
+bool LivenessThread::await_readable(int fd, base::Instant until) const noexcept {
+  std::array<pollfd, 2> polled = {{{fd, POLLIN, 0}, {new_arena_.get(), POLLIN, 0}}};
   const timespec left = base::to_timespec(base::Deadline(until).left());
-  ppoll(polled_.data(), polled_.size(), until == base::kNever ? nullptr : &left, nullptr);
-  const auto is_readable = [](const pollfd& polled) { return polled.revents != 0; };
-  if (eventfd_t ignored = 0; is_readable(polled_[1])) {
-    eventfd_read(poke_.get(), &ignored);
+  ppoll(polled.data(), polled.size(), until == base::kNever ? nullptr : &left, nullptr);
+  if (eventfd_t ignored = 0; polled[1].revents != 0) {
+    eventfd_read(new_arena_.get(), &ignored);
   }
-  if (review.passed() || std::any_of(polled_.begin() + 2, polled_.end(), is_readable)) {
-    expected_producers_.review();
-  }
-  return is_readable(polled_[0]);
+  return polled[0].revents != 0;
 }
 
 bool LivenessThread::offer_all(const base::Connection& link) {
@@ -159,7 +145,7 @@ bool LivenessThread::offer_all(const base::Connection& link) {
     const Kept kept = kept_[i];
     lock.unlock();
     DaemonClient::offer(link, *kept.arena, kept.client);
-    while (!idle(link.fd(), base::kNever)) {
+    while (!await_readable(link.fd(), base::kNever)) {
     }
     std::optional<base::Error> refusal = DaemonClient::refusal_of_offer(link);
     lock.lock();

@@ -1,5 +1,7 @@
 #include "client/runtime/stand_in.hpp"
 
+#include <linux/futex.h>
+
 #include <algorithm>
 
 #include "client/session/session.hpp"
@@ -57,12 +59,12 @@ bool StandIn::was_worker_last_to_leave() const {
 }
 
 bool StandIn::is_worker(std::uint32_t client) const {
-  const ClientSlot& slot = hold_.session->slot;
-  if (client == slot.client || client >= slot.arena.geometry().clients.count) {
+  const ClientSlot& own = hold_.session->slot;
+  if (client == own.client || client >= own.arena.geometry().clients.count) {
     return false;
   }
-  const shm::Client& slot = slot.arena.client(client);
-  if (slot.pid_namespace.load() != slot.shared().pid_namespace.load()) {
+  const shm::Client& other = own.arena.client(client);
+  if (other.pid_namespace.load() != own.shared().pid_namespace.load()) {
     return false;
   }
   // The pid in a slot outlasts its process. It is the daemon's number, though, and so of use only
@@ -70,11 +72,11 @@ bool StandIn::is_worker(std::uint32_t client) const {
   const auto shown_pid = [](const shm::Client& of) {
     return static_cast<pid_t>(of.identity.pid.load());
   };
-  if (shown_pid(slot) == worker_.pid() && shown_pid(slot.shared()) == getpid()) {
+  if (shown_pid(other) == worker_.pid() && shown_pid(own.shared()) == getpid()) {
     return true;
   }
-  const auto keeper_thread = static_cast<pid_t>(slot.life.load() & FUTEX_TID_MASK);
-  return keeper_thread != 0 && worker_.is_or_started(keeper_thread);
+  const auto liveness_thread = static_cast<pid_t>(other.life.load() & FUTEX_TID_MASK);
+  return liveness_thread != 0 && worker_.is_or_started(liveness_thread);
 }
 
 void StandIn::leave_for_worker(WatchedProcess::State end) const {

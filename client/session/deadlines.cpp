@@ -8,13 +8,10 @@ void Deadlines::lease_more() {
   std::unique_lock lock(mutex_);
   const std::size_t have = entries_.size();
   lock.unlock();
-  const std::vector<std::uint32_t> blocks = slot_.lease(shm::Resource::kWaiters, have);
+  const std::vector<std::uint32_t> waiters = slot_.lease(shm::Resource::kWaiters, have);
   lock.lock();
-  for (const std::uint32_t block : blocks) {
-    for (std::uint32_t i = 0; i < shm::kBlockSize; ++i) {
-      queue_.push_fresh(entries_.emplace_back(
-          Entry{&slot_.arena.waiter(block * shm::kBlockSize + i), entries_.size()}));
-    }
+  for (const std::uint32_t index : waiters) {
+    queue_.push_fresh(entries_.emplace_back(Entry{&slot_.arena.waiter(index), entries_.size()}));
   }
 }
 

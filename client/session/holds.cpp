@@ -1,6 +1,7 @@
 #include "client/session/holds.hpp"
 
-#include "client/session/session.hpp"
+#include <ranges>
+
 #include "shm/breaking.hpp"
 #include "shm/losses.hpp"
 
@@ -8,13 +9,6 @@ namespace evring::client {
 
 using shm::kBlockSize;
 using shm::Resource;
-
-Account& Hold::open_account(gpu::Context* context) {
-  Account& account = session->ledgers.open(ring, base, context);
-
-  account.next = std::exchange(accounts, &account);
-  return account;
-}
 
 Holds::Holds(Session& session, const ClientSlot& slot, Ledgers& ledgers)
     : session_(session),
@@ -33,15 +27,13 @@ Hold& Holds::create(const shm::NewEvent& event) {
     }
     const std::size_t have = rings_leased_;
     lock.unlock();
-    const std::vector<std::uint32_t> blocks = slot_.lease(Resource::kRings, have);
+    const std::vector<std::uint32_t> rings = slot_.lease(Resource::kRings, have);
     lock.lock();
-    rings_leased_ += blocks.size() * kBlockSize;
-    for (const std::uint32_t block : blocks) {
-      for (std::uint32_t i = kBlockSize; i-- > 0;) {
-        if (Hold& hold = at(block * kBlockSize + i); !hold.is_queued) {
-          vacant_.push_fresh(hold);
-          hold.is_queued = true;
-        }
+    rings_leased_ += rings.size();
+    for (const std::uint32_t ring : std::views::reverse(rings)) {
+      if (Hold& hold = at(ring); !hold.is_queued) {
+        vacant_.push_fresh(hold);
+        hold.is_queued = true;
       }
     }
   }
@@ -49,7 +41,7 @@ Hold& Holds::create(const shm::NewEvent& event) {
              "the domain is at its limit of events (limits.events_per_domain); close some");
 }
 
-// Its last event's holders have most likely taken the next ring's lines to their own cores.
+// The next ring's cache lines are most likely on the cores of its last event's holders.
 void Holds::prefetch_next() const noexcept {
   if (const Hold* next = vacant_.peek(0)) {
     next->ring.holders().prefetch(slot_.client);
@@ -62,7 +54,7 @@ void Holds::prefetch_next() const noexcept {
 Holds::Verdict Holds::try_create(Hold& hold, const shm::NewEvent& event) noexcept {
   if (hold.references != 0 || !is_leased(hold)) {
     hold.is_queued = false;
-    return Verdict::kGone;
+    return Verdict::kDropped;
   }
   hold.ring.holders().add(slot_.client);
   const std::optional<std::uint64_t> base = shm::try_create(hold.ring, slot_.client, event);
@@ -80,21 +72,35 @@ Holds::Opened Holds::open(const shm::Handle& handle) {
   const std::uint64_t blocks =
       std::min<std::uint64_t>(slot_.arena.blocks_used(Resource::kRings).load(), blocks_.size());
   shm::require_leased(handle, blocks * kBlockSize);
+  if (Hold* hold = open_if_live(handle.ring, handle.base)) {
+    return {hold, true};
+  }
+  Hold& hold = at(handle.ring);  // Its block exists by now, so this needs no lock.
+  return {&hold, false, !shm::require_finished(hold.ring, handle.base, handle.sequence)};
+}
+
+Hold* Holds::open_if_live(std::uint32_t ring, std::uint64_t base) {
   const std::scoped_lock lock(mutex_);
-  Hold& hold = at(handle.ring);
+  Hold& hold = at(ring);
   if (hold.references == 0) {
-    __builtin_prefetch(&hold.ring->tag);  // So that its miss overlaps that of the next line.
+    __builtin_prefetch(&hold.ring->tag);  // So that its cache miss overlaps that of the holders.
     hold.ring.holders().add(slot_.client);
     hold.base = shm::secure(*hold.ring);
   }
-  if (hold.base == handle.base) {
+  if (hold.base == base) {
     ++hold.references;
-    return {&hold, true};
+    return &hold;
   }
   if (hold.references == 0) {
     hold.ring.holders().remove(slot_.client);
   }
-  return {&hold, false, !shm::require_finished(hold.ring, handle.base, handle.sequence)};
+  return nullptr;
+}
+
+Account& Holds::open_account(Hold& hold, gpu::Context* context) {
+  Account& account = ledgers_.open(hold.ring, hold.base, context);
+  account.next = std::exchange(hold.accounts, &account);
+  return account;
 }
 
 void Holds::reserve_stamps(const Hold& hold) {

@@ -35,19 +35,7 @@ struct alignas(64) Hold {
   // Held from a claim until its record has been enqueued, so that this process's records reach the
   // driver in the order of their positions.
   base::LightMutex record_mutex;
-  Account* accounts = nullptr;
-
-  // Under record_mutex. `context` is null for the host.
-  Account& account_for(gpu::Context* context) {
-    for (Account* account = accounts; account != nullptr; account = account->next) {
-      if (account->context == context) [[likely]] {
-        return *account;
-      }
-    }
-    return open_account(context);
-  }
-
-  [[gnu::noinline]] Account& open_account(gpu::Context* context);
+  Account* accounts = nullptr;  // Under record_mutex.
 };
 
 static_assert(sizeof(Hold) == 64, "a process may have a million");
@@ -62,10 +50,25 @@ class Holds {
 
   struct Opened {
     Hold* hold;
-    bool is_live;                   // With a reference. Otherwise the event is finished,
-    bool has_failed_since = false;  // and perhaps only as far as the handle's own record.
+    // If so, the caller has a reference. If not, the event is finished.
+    bool is_live;
+    // The handle is of a fence that completed, but a later record of its event failed.
+    bool has_failed_since = false;
   };
   Opened open(const shm::Handle& handle);
+
+  // Null if the event is gone, and else with a reference.
+  Hold* open_if_live(std::uint32_t ring, std::uint64_t base);
+
+  // Under the hold's record_mutex. `context` is null for the host.
+  Account& account_for(Hold& hold, gpu::Context* context) {
+    for (Account* account = hold.accounts; account != nullptr; account = account->next) {
+      if (account->context == context) [[likely]] {
+        return *account;
+      }
+    }
+    return open_account(hold, context);
+  }
 
   // For a timed event: its block's stamps get their pages.
   void reserve_stamps(const Hold& hold);
@@ -79,6 +82,7 @@ class Holds {
  private:
   using Verdict = ReuseQueue<Hold>::Verdict;
 
+  [[gnu::noinline]] Account& open_account(Hold& hold, gpu::Context* context);
   Hold& at(std::uint32_t ring);
   [[nodiscard]] bool is_leased(const Hold& hold) const noexcept;
   void prefetch_next() const noexcept;

@@ -19,14 +19,12 @@ void Ledgers::lease_more() {
   std::unique_lock lock(mutex_);
   const std::size_t have = accounts_.size();
   lock.unlock();
-  const std::vector<std::uint32_t> blocks = slot_.lease(shm::Resource::kLedgers, have);
+  const std::vector<std::uint32_t> ledgers = slot_.lease(shm::Resource::kLedgers, have);
   lock.lock();
-  for (const std::uint32_t block : blocks) {
-    for (std::uint32_t i = 0; i < shm::kBlockSize; ++i) {
-      Account& account = accounts_.emplace_back();
-      account.ledger = &slot_.arena.ledger(block * shm::kBlockSize + i);
-      closed_.push_fresh(account);
-    }
+  for (const std::uint32_t index : ledgers) {
+    Account& account = accounts_.emplace_back();
+    account.ledger = &slot_.arena.ledger(index);
+    closed_.push_fresh(account);
   }
 }
 
@@ -44,7 +42,7 @@ Account& Ledgers::open(const shm::RingRef& ring, std::uint64_t base, gpu::Contex
       account->last_stream = 0;
       shm::assign(*account->ledger, ring.index());
       if (context != nullptr) {
-        activate(*account);  // While the lock is held anyway.
+        activate(*account);  // Now, so that its first record need not take the lock again.
       }
       return *account;
     }
@@ -80,15 +78,15 @@ bool Ledgers::stays_active(std::size_t index) noexcept {
   return false;
 }
 
-std::vector<Ledgers::Debt> Ledgers::stream_debts() {
-  std::vector<Debt> debts;
+std::vector<Ledgers::StreamRecord> Ledgers::pending_stream_records() {
+  std::vector<StreamRecord> records;
   // The lock is taken anew for each, so that a long list holds up no recorder. Entries only move
   // toward the front, so going that way skips none.
   for (std::size_t end = SIZE_MAX;; --end) {
     const std::scoped_lock lock(mutex_);
     end = std::min(end, active_.size());
     if (end == 0) {
-      return debts;
+      return records;
     }
     if (!stays_active(end - 1)) {
       continue;
@@ -99,7 +97,7 @@ std::vector<Ledgers::Debt> Ledgers::stream_debts() {
       // A claim beyond `write` is only an intent so far.
       const std::uint64_t claimed = account.ledger->claims[slot].load();
       if (claimed > ring->signals[slot].load() && claimed <= shm::last_claimed(*ring)) {
-        debts.push_back({ring, account.base, claimed, account.context});
+        records.push_back({ring.index(), account.base, claimed, account.context});
       }
     }
   }

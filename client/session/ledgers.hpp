@@ -19,7 +19,7 @@ namespace evring::client {
 struct Account {
   shm::Ledger* ledger = nullptr;
 
-  // Set by Ledgers::open().
+  // Set by Ledgers::open(). The context is null for the host.
   shm::Ring* ring = nullptr;
   std::uint64_t base = 0;
   gpu::Context* context = nullptr;
@@ -41,7 +41,8 @@ struct Account {
   std::atomic<bool> is_active = false;
 };
 
-// This process's ledgers in one arena.
+// This process's ledgers in one arena, each in the Account that uses it. An account is active while
+// it may have a stream record pending.
 class Ledgers {
  public:
   explicit Ledgers(const ClientSlot& slot) : slot_(slot) {}
@@ -52,7 +53,8 @@ class Ledgers {
   // Closes `first` and those that follow it.
   void close(Account* first);
 
-  // After each claim of a stream record, so that stream_debts() need not look at a million others.
+  // After each claim of a stream record, so that pending_stream_records() need not look at a
+  // million others.
   void note_active(Account& account) {
     if (!account.is_active.load()) [[unlikely]] {
       const std::scoped_lock lock(mutex_);
@@ -60,15 +62,15 @@ class Ledgers {
     }
   }
 
-  struct Debt {
-    shm::RingRef ring;
+  struct StreamRecord {
+    std::uint32_t ring;
     std::uint64_t base;
     std::uint64_t position;
     gpu::Context* context;
   };
 
   // The stream records that are pending now; of a recorder's on one slot, only the last.
-  std::vector<Debt> stream_debts();
+  std::vector<StreamRecord> pending_stream_records();
 
  private:
   void activate(Account& account);

@@ -16,7 +16,7 @@ struct Record {
   [[nodiscard]] const shm::RingRef& ring() const noexcept { return hold->ring; }
   [[nodiscard]] shm::Outcome outcome() const noexcept { return shm::outcome_of(*ring(), position); }
 
-  // If so, its completion wakes nobody.
+  // A GPU's write wakes no futex, so whoever waits for such a record has to poll.
   [[nodiscard]] bool may_be_on_gpu() const noexcept {
     return shm::last_on_gpu(*ring()) >= position;
   }

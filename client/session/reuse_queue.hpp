@@ -11,30 +11,31 @@ namespace evring::client {
 template <class T>
 class ReuseQueue {
  public:
-  enum class Verdict : unsigned char { kTaken, kBusy, kGone };
+  // What `try_take` made of an item. One that is dropped leaves the queue untaken.
+  enum class Verdict : unsigned char { kTaken, kBusy, kDropped };
 
   void push_fresh(T& item) {
     items_.push_front(&item);
-    strain_ = 0;
+    busy_seen_ = 0;
   }
   void push_used(T& item) { items_.push_back(&item); }
 
   // Null when it is time to get more: all are busy, or so many that looking takes too long.
   T* take(const auto& try_take) {
-    while (strain_ < items_.size()) {
+    while (busy_seen_ < items_.size()) {
       T* item = items_.front();
       items_.pop_front();
       const Verdict verdict = try_take(*item);
       if (verdict == Verdict::kTaken) {
-        strain_ -= std::min(strain_, kBusyPerTaken);
+        busy_seen_ -= std::min(busy_seen_, kBusyPerTaken);
         return item;
       }
       if (verdict == Verdict::kBusy) {
         items_.push_back(item);
-        ++strain_;
+        ++busy_seen_;
       }
     }
-    strain_ = 0;
+    busy_seen_ = 0;
     return nullptr;
   }
 
@@ -44,11 +45,11 @@ class ReuseQueue {
   [[nodiscard]] std::size_t size() const noexcept { return items_.size(); }
 
  private:
-  // What a take may cost on average before the queue asks to grow.
+  // How many busy items a take may pass over, on average, before the queue asks to grow.
   static constexpr std::size_t kBusyPerTaken = 4;
 
   std::deque<T*> items_;
-  std::size_t strain_ = 0;
+  std::size_t busy_seen_ = 0;  // Less kBusyPerTaken for each take that succeeded.
 };
 
 }  // namespace evring::client

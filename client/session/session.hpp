@@ -1,12 +1,10 @@
 #pragma once
 
 #include <atomic>
-#include <cstdint>
 #include <functional>
 #include <string>
 #include <utility>
 
-#include "base/clock.hpp"
 #include "client/session/client_slot.hpp"
 #include "client/session/deadlines.hpp"
 #include "client/session/holds.hpp"
@@ -16,27 +14,23 @@
 
 namespace evring::client {
 
-// Everything that this process has in one arena. Once entered it is never destroyed.
+// Everything that this process has in one arena. Once in use it is never destroyed.
 class Session {
  public:
   explicit Session(ClientSlot taken) : slot(std::move(taken)) {}
 
-  // Leases at once, so that the first record and wait work even if the daemon is away by then.
-  // After an error, a second call goes on where the first stopped. One thread at a time.
-  void equip();
-  [[nodiscard]] bool is_equipped() const noexcept { return leases_made_.load() == 3; }
+  // Leases what the first record and wait need, so that they work even if the daemon is away by
+  // then. After an error, a second call goes on where the first stopped. One thread at a time.
+  void take_first_leases();
+  [[nodiscard]] bool has_first_leases() const noexcept { return leases_taken_.load() == 3; }
 
   // Asks the daemon to break a held event, with this process as the culprit.
   void request_break(const Hold& hold, base::Code cause, const std::string& reason) const;
 
-  // The context's pending records.
-  void for_each_debt_of(const gpu::Context& context, const std::function<void(const Record&)>& act);
-
-  // Breaks the events on which a context that will never run again has a pending record.
-  void break_debts_of(const gpu::Context& context, const std::string& reason);
-
-  // Waits for the stream records that are pending now. False if the deadline came first.
-  [[nodiscard]] bool flush(base::Deadline deadline);
+  // Calls `act` for this process's stream records that are pending now, each with its event held.
+  // With a context, for that one's alone.
+  void for_each_stream_record(const gpu::Context* context,
+                              const std::function<void(const Record&)>& act);
 
   const ClientSlot slot;
   Ledgers ledgers{slot};
@@ -45,7 +39,7 @@ class Session {
   WaitReport wait_report{slot};
 
  private:
-  std::atomic<int> leases_made_ = 0;
+  std::atomic<int> leases_taken_ = 0;
 };
 
 }  // namespace evring::client

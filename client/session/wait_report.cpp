@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "client/runtime/process.hpp"
+#include "base/generation.hpp"
 #include "shm/ring.hpp"
 #include "shm/waiter.hpp"
 
 namespace evring::client {
 namespace {
 
-constexpr std::size_t kShownEntries = std::size_t{2} * shm::kBlockSize;
+constexpr std::size_t kEntries = std::size_t{2} * shm::kBlockSize;
 constexpr std::size_t kKeptForThreads = 32;
 
 // It needs no hold: signals only rise, also across events, and a break raises them.
@@ -23,20 +23,19 @@ void forget_released(std::vector<WaitReport::Wait>& waits) {
 
 }  // namespace
 
-WaitReport::WaitReport(const ClientSlot& slot) : slot_(slot), generation_(Process::generation()) {}
+WaitReport::WaitReport(const ClientSlot& slot)
+    : slot_(slot), generation_(base::Generation::current()) {}
 
 void WaitReport::lease() {
-  const std::vector<std::uint32_t> blocks = slot_.lease(shm::Resource::kWaiters, kShownEntries);
+  const std::vector<std::uint32_t> waiters = slot_.lease(shm::Resource::kWaiters, kEntries);
   const std::scoped_lock lock(free_mutex_);
-  for (const std::uint32_t block : blocks) {
-    for (std::uint32_t i = 0; i < shm::kBlockSize; ++i) {
-      free_.push_back(&slot_.arena.waiter(block * shm::kBlockSize + i));
-    }
+  for (const std::uint32_t index : waiters) {
+    free_.push_back(&slot_.arena.waiter(index));
   }
 }
 
-void WaitReport::show(Place& place, Who who, const Wait& wait) noexcept {
-  if (place.is_shown()) {
+void WaitReport::report(Place& place, Who who, const Wait& wait) noexcept {
+  if (place.is_reported()) {
     return;
   }
   const bool was_counted = std::exchange(place.owner_, this) != nullptr;
@@ -62,7 +61,7 @@ void WaitReport::show(Place& place, Who who, const Wait& wait) noexcept {
 }
 
 void WaitReport::vacate(shm::Waiter* waiter) noexcept {
-  if (generation_ != Process::generation()) [[unlikely]] {
+  if (generation_ != base::Generation::current()) [[unlikely]] {
     return;  // The interrupt check has forked, and the entry is the parent's.
   }
   if (waiter == nullptr) {
@@ -71,17 +70,17 @@ void WaitReport::vacate(shm::Waiter* waiter) noexcept {
   }
   shm::clear_wait(*waiter);
   const std::scoped_lock lock(free_mutex_);
-  free_.push_back(waiter);  // It has had room for all of them.
+  free_.push_back(waiter);  // This cannot throw: the vector once held them all.
 }
 
 void WaitReport::make_room() {
   forget_released(noted_);
-  noted_.reserve(std::max(2 * noted_.size(), kShownEntries));
+  noted_.reserve(std::max(2 * noted_.size(), kEntries));
 }
 
-void WaitReport::show_stream_waits() {
-  std::erase_if(shown_streams_, [](const auto& each) { return is_released(each.first); });
-  shown_streams_.reserve(kShownEntries);
+void WaitReport::report_stream_waits() {
+  std::erase_if(reported_streams_, [](const auto& each) { return is_released(each.first); });
+  reported_streams_.reserve(kEntries);
   const std::scoped_lock lock(noted_mutex_);
   forget_released(noted_);
   const base::Instant now = base::Clock::now();
@@ -90,15 +89,15 @@ void WaitReport::show_stream_waits() {
   }
   auto next = noted_.begin();
   for (; next != noted_.end(); ++next) {
-    show(first_unshown_stream_, Who::kStream, *next);
-    if (!first_unshown_stream_.is_shown()) {
+    report(first_unreported_stream_, Who::kStream, *next);
+    if (!first_unreported_stream_.is_reported()) {
       break;
     }
-    shown_streams_.emplace_back(*next, std::exchange(first_unshown_stream_, {}));
+    reported_streams_.emplace_back(*next, std::exchange(first_unreported_stream_, {}));
   }
   noted_.erase(noted_.begin(), next);
   if (noted_.empty()) {
-    first_unshown_stream_ = {};
+    first_unreported_stream_ = {};
   }
 }
 

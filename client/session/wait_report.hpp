@@ -12,15 +12,18 @@
 
 namespace evring::client {
 
-// Shows the daemon this process's waits, for `evring why`. Nothing depends on them, so no wait ever
-// asks for room: it has a fixed number of entries, and those that find none are shown later.
+// Reports this process's waits in the arena's table of waiters, for `evring why`. Nothing depends
+// on the report, so no wait ever asks the daemon for room: there is a fixed number of entries, and
+// a wait that finds none is counted and tried again later.
 class WaitReport {
  public:
+  // Who waits. The last entries are kept for kThread and kThreadOr, so that no blocked thread is
+  // missing from the report.
   enum class Who : std::uint8_t {
-    kThread,       // Only it and kThreadOr take the last entries, so nothing hides a thread.
-    kThreadAlso,   // A further record that the same thread needs.
-    kThreadOr,     // The first of several, any of which will do for a thread.
-    kAlternative,  // A further one of those, or a callback's.
+    kThread,       // A thread, for this record alone or for the first of several that it needs.
+    kThreadAlso,   // That thread, for a further record.
+    kThreadOr,     // A thread, for the first of several records, any of which will do.
+    kAlternative,  // That thread for a further record, or a callback or a poller.
     kStream,
   };
 
@@ -50,7 +53,7 @@ class WaitReport {
       }
     }
 
-    [[nodiscard]] bool is_shown() const noexcept { return waiter_ != nullptr; }
+    [[nodiscard]] bool is_reported() const noexcept { return waiter_ != nullptr; }
 
    private:
     friend WaitReport;
@@ -62,8 +65,8 @@ class WaitReport {
 
   void lease();
 
-  // Does nothing if the wait is shown already.
-  void show(Place& place, Who who, const Wait& wait) noexcept;
+  // Does nothing if the wait has its entry already.
+  void report(Place& place, Who who, const Wait& wait) noexcept;
 
   // Nearly all stream waits are over before anybody could look, so the fast path only notes them.
   // It reads no clock either: `since` is set by the round that first finds them.
@@ -75,8 +78,8 @@ class WaitReport {
     noted_.push_back(wait);
   }
 
-  // For the MaintenanceThread: shows the oldest of them that are still in progress.
-  void show_stream_waits();
+  // For the MaintenanceThread: reports the oldest of them that are still in progress.
+  void report_stream_waits();
 
  private:
   void vacate(shm::Waiter* waiter) noexcept;
@@ -88,8 +91,8 @@ class WaitReport {
   std::vector<shm::Waiter*> free_;
   base::LightMutex noted_mutex_;
   std::vector<Wait> noted_;
-  std::vector<std::pair<Wait, Place>> shown_streams_;
-  Place first_unshown_stream_;  // It counts for all of them.
+  std::vector<std::pair<Wait, Place>> reported_streams_;
+  Place first_unreported_stream_;  // Counts once for all that found no entry.
 };
 
 }  // namespace evring::client

@@ -141,7 +141,7 @@ bool await(Record record, const auto& is_done, evring_wait_policy policy, base::
   }
   RingSleep sleep(*record.ring(), start);
   const auto pause = [&](Instant until) {
-    visible.show(start);
+    visible.report(start);
     if (policy == EVRING_WAIT_SPIN) {
       spin_until(is_done, std::min<Instant>(until, Clock::now() + kLongestSleep));
       return false;
@@ -201,7 +201,7 @@ bool await_any(std::span<const Record> records, base::Deadline deadline,
 
   const auto pause = [&](Instant until) {
     before_sleep();
-    ManySleep sleep;
+    MultiRingSleep sleep;
     return std::ranges::all_of(records,
                                [&](const Record& record) {
                                  return sleep.watch(record) == shm::Outcome::kPending;
@@ -211,7 +211,7 @@ bool await_any(std::span<const Record> records, base::Deadline deadline,
   return repeat(pause, is_any_over, start, deadline);
 }
 
-shm::Outcome ManySleep::watch(const Record& record) {
+shm::Outcome MultiRingSleep::watch(const Record& record) {
   const base::Futex& activity = record.ring().arena().header().activity;
   if (std::ranges::find(words_, &activity, &base::FutexValue::word) == words_.end()) {
     also_wake_on(activity);
@@ -222,7 +222,7 @@ shm::Outcome ManySleep::watch(const Record& record) {
   return outcome;
 }
 
-bool ManySleep::sleep(Instant since, Instant until) const noexcept {
+bool MultiRingSleep::sleep(Instant since, Instant until) const noexcept {
   std::optional<TimerSlack> timer_slack;
   const Instant now = Clock::now();
   until = std::min<Instant>(until, now + kLongestSleep);

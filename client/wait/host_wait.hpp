@@ -1,4 +1,5 @@
-// How a host thread waits. "The deadline" is also when the application's interrupt check says so.
+// How a host thread waits. A wait also ends, as at its deadline, when the application's interrupt
+// check asks for that.
 #pragma once
 
 #include <evring/evring.h>
@@ -28,7 +29,7 @@ bool await_any(std::span<const Record> records, base::Deadline deadline,
 
 // One sleep on many rings. Their recorders ring each arena's activity word, which all such
 // sleepers share.
-class ManySleep {
+class MultiRingSleep {
  public:
   // Returns the record's outcome. If it is pending, its end cuts the sleep short.
   shm::Outcome watch(const Record& record);

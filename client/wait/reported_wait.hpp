@@ -1,7 +1,8 @@
 #pragma once
 
-#include "client/runtime/process.hpp"
+#include "base/generation.hpp"
 #include "client/session/journal.hpp"
+#include "client/session/session.hpp"
 
 namespace evring::client {
 
@@ -14,19 +15,19 @@ class ReportedWait {
   ReportedWait(const ReportedWait&) = delete;
   ReportedWait& operator=(const ReportedWait&) = delete;
   ~ReportedWait() {
-    if (generation_ == Process::generation()) [[likely]] {
+    if (generation_ == base::Generation::current()) [[likely]] {
       journal(JournalStep::kHostWaitEnded, record_);
     }
   }
 
   // Before each sleep, since there may have been no room before the last.
-  void show(base::Instant since, WaitReport::Who who = WaitReport::Who::kThread) noexcept {
-    record_.hold->session->wait_report.show(place_, who, record_.waited_for_since(since));
+  void report(base::Instant since, WaitReport::Who who = WaitReport::Who::kThread) noexcept {
+    record_.hold->session->wait_report.report(place_, who, record_.waited_for_since(since));
   }
 
  private:
   const Record record_;
-  const std::uint32_t generation_ = Process::generation();
+  const std::uint32_t generation_ = base::Generation::current();
   WaitReport::Place place_;
 };
 

@@ -1,6 +1,7 @@
 #include "client/wait/watcher.hpp"
 
 #include "client/session/session.hpp"
+#include "client/wait/host_wait.hpp"
 
 namespace evring::client {
 namespace {
@@ -23,11 +24,7 @@ void Watcher::add(const Record& record, Key key, Action action) {
   std::unique_lock lock(mutex_);
   last_change_ = base::Clock::now();
   entries_.push_back({record, key, std::move(action), last_change_});
-  const bool is_first = entries_.size() == 1;
   lock.unlock();
-  if (is_first) {
-    on_first_();
-  }
   base::futex_ring(added_);
 }
 
@@ -39,18 +36,21 @@ void Watcher::cancel(const void* owner, std::optional<std::uint64_t> tag) {
   });
 }
 
-bool Watcher::serve(base::Instant until) noexcept try {
-  ManySleep sleep;
+void Watcher::act_or_sleep() {
+  const std::uint32_t added = added_.load();
+  MultiRingSleep sleep;
   sleep.also_wake_on(added_);
   std::unique_lock lock(mutex_);
   if (entries_.empty()) {
-    return false;
+    lock.unlock();
+    base::futex_wait(added_, added, base::kNever);
+    return;
   }
   const std::list<Entry> due = extract_if(entries_, [&](Entry& entry) {
     entry.outcome = sleep.watch(entry.record);
-    if (entry.outcome == shm::Outcome::kPending && entry.key.is_for_host) {
-      entry.record.hold->session->wait_report.show(entry.place, WaitReport::Who::kAlternative,
-                                                   entry.record.waited_for_since(entry.since));
+    if (entry.outcome == shm::Outcome::kPending && entry.key.is_reported) {
+      entry.record.hold->session->wait_report.report(entry.place, WaitReport::Who::kAlternative,
+                                                     entry.record.waited_for_since(entry.since));
     }
     return entry.outcome != shm::Outcome::kPending;
   });
@@ -61,11 +61,8 @@ bool Watcher::serve(base::Instant until) noexcept try {
     entry.action(entry.outcome);
   }
   if (due.empty()) {
-    sleep.sleep(since, until);
+    sleep.sleep(since, base::kNever);
   }
-  return true;
-} catch (const std::bad_alloc&) {
-  return true;
 }
 
 }  // namespace evring::client

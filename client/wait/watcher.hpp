@@ -8,32 +8,32 @@
 
 #include "base/clock.hpp"
 #include "base/futex.hpp"
-#include "client/wait/host_wait.hpp"
+#include "base/thread.hpp"
+#include "client/session/record.hpp"
 
 namespace evring::client {
 
-// Waits for any number of records on one thread, for callbacks, pollers and graphs.
+// The thread `evring-watch`, which waits for any number of records on behalf of callbacks, pollers
+// and graphs.
 class Watcher {
  public:
   // Called once, and must not block. It owns whatever keeps the record's ring held.
   using Action = std::function<void(shm::Outcome)>;
 
+  // Who has added an entry, so that they can cancel it.
   struct Key {
     const void* owner = nullptr;
     std::uint64_t tag = 0;
-    bool is_for_host = true;  // Otherwise it stands in for a stream, and is shown as that.
+    bool is_reported = true;  // As a wait of the host. False if the owner reports it by itself.
   };
 
-  // `on_first` must get the thread to call serve() again.
-  explicit Watcher(std::function<void()> on_first) : on_first_(std::move(on_first)) {}
+  // Ahead of the first add(), some of whose callers have nobody to tell if the thread cannot start.
+  void start() { thread_.start(); }
 
   void add(const Record& record, Key key, Action action);
 
-  // With no tag, all the owner's. An action that is under way still runs.
+  // With no tag, all of the owner's. An action that is under way still runs.
   void cancel(const void* owner, std::optional<std::uint64_t> tag);
-
-  // Runs the actions that are due, or sleeps until one may be. False if there is nothing to watch.
-  bool serve(base::Instant until) noexcept;
 
  private:
   struct Entry {
@@ -45,11 +45,13 @@ class Watcher {
     WaitReport::Place place{};
   };
 
-  const std::function<void()> on_first_;
+  void act_or_sleep();
+
   base::Futex added_ = 0;
   std::mutex mutex_;
   std::list<Entry> entries_;
   base::Instant last_change_;
+  base::RepeatingThread thread_{"evring-watch", [this] { act_or_sleep(); }};
 };
 
 }  // namespace evring::client
