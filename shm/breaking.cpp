@@ -41,6 +41,18 @@ void write_report(const RingRef& ring, const Report& report) noexcept {
   });
 }
 
+// A close does not replace an earlier producer's loss, whose records would go missing in silence.
+bool set_departure(Ring& ring, std::uint32_t departure) noexcept {
+  std::uint32_t earlier = ring.departure.load();
+  do {
+    if (as_cause(earlier) == Code::kProducerLost && as_cause(departure) != Code::kProducerLost) {
+      return false;
+    }
+    ring.notes.fetch_and(~kHasLeaver);
+  } while (!ring.departure.compare_exchange_strong(earlier, departure));
+  return true;
+}
+
 }  // namespace
 
 Code as_cause(std::uint32_t untrusted) noexcept {
@@ -93,8 +105,7 @@ void withdraw_producer(const RingRef& ring, std::uint32_t client, Code cause) no
   // The bit goes last: if the client dies before that, the daemon does all this again.
   if (cause != kNoDeparture) {
     ring->leavers[client % ring->leavers.size()].store(leaver_mark(ring, client));
-    ring->notes.fetch_and(~kHasLeaver);
-    ring->departure.store(static_cast<std::uint32_t>(cause) | client << kLeaverShift);
+    set_departure(*ring, static_cast<std::uint32_t>(cause) | client << kLeaverShift);
   }
   ring.producers().remove(client);
 }
@@ -102,8 +113,9 @@ void withdraw_producer(const RingRef& ring, std::uint32_t client, Code cause) no
 void note_departure(const RingRef& ring, const ProcessInfo& leaver, Code cause) noexcept {
   // With no client in it, copy_leaver_to_notes() keeps the note that is written here.
   const std::uint32_t departure = static_cast<std::uint32_t>(cause) | kNoClient << kLeaverShift;
-  ring->notes.fetch_and(~kHasLeaver);
-  ring->departure.store(departure);
+  if (!set_departure(*ring, departure)) {
+    return;
+  }
   try_write_notes(ring, kHasLeaver, [&](Notes& notes) {
     store(notes.leaver, leaver);
     notes.leaver_of.store(departure);

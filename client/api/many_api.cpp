@@ -29,12 +29,16 @@ std::vector<Fence> fences_of(const evring_fence* given, std::size_t count) {
   return fences;
 }
 
-// The error names one failure, but the program has checked all of these fences.
-void note_all_told(std::span<const Fence> fences) {
+// The error names one failure, but the program has checked all of these fences, and is likely to
+// drop them all, pending or not.
+void note_all_checked(std::span<const Fence> fences) {
   std::set<const Hold*> told;
   for (const auto& [event, sequence] : fences) {
-    if (const auto record = event->locate(sequence);
-        record && record->outcome() == shm::Outcome::kFailed && told.insert(record->hold).second) {
+    const std::optional<Record> record = event->locate(sequence);
+    const shm::Outcome outcome = record ? record->outcome() : shm::Outcome::kCompleted;
+    if (outcome == shm::Outcome::kPending && event->fence_holder().may_hold_any()) {
+      streams().guard.excuse_fence(event->fence_holder(), record->position);
+    } else if (outcome == shm::Outcome::kFailed && told.insert(record->hold).second) {
       streams().guard.note_told(shm::report_of(record->ring()));
     }
   }
@@ -48,7 +52,7 @@ evring_status wait_for_many(decltype(wait_all)& wait, const evring_fence* fences
     try {
       wait(all, duration_of(timeout_ns, "timeout"), index != nullptr ? *index : unwanted);
     } catch (const shm::BrokenError&) {
-      note_all_told(all);
+      note_all_checked(all);
       throw;
     }
   });

@@ -138,6 +138,7 @@ class Event {
     return {options.is_fence_held ? &fence_holder_ : nullptr,
             options.is_checked || options.status != nullptr};
   }
+  [[nodiscard]] const FenceHolder& fence_holder() const noexcept { return fence_holder_; }
   void drop_fence(std::uint64_t sequence) noexcept;
 
   void set_label(const std::string& label) { shm::relabel(require_live().ring, label); }

@@ -223,6 +223,14 @@ void StreamGuard::drop_fence(FenceHolder& holder, std::uint64_t position) noexce
   }
 }
 
+void StreamGuard::excuse_fence(const FenceHolder& holder, std::uint64_t position) noexcept {
+  const Lock lock(mutex_);
+  visit_charges([&](Charge& charge, std::uint64_t awaited) {
+    charge.is_checked = charge.is_checked || (charge.holder == &holder && awaited == position);
+    return false;
+  });
+}
+
 void StreamGuard::drop_fences(FenceHolder& holder) noexcept {
   Lock lock(mutex_);
   visit_charges([&](Charge& charge, std::uint64_t /*awaited*/) {

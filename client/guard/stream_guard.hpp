@@ -100,6 +100,9 @@ class StreamGuard {
   void drop_fence(FenceHolder& holder, std::uint64_t position) noexcept;
   void drop_fences(FenceHolder& holder) noexcept;
 
+  // The program has given up on the fence's work, so what becomes of its waits no longer matters.
+  void excuse_fence(const FenceHolder& holder, std::uint64_t position) noexcept;
+
   // Gives up its references to the event as soon as it can, and not at its leisure.
   void let_go_of(const Hold& event) noexcept;
 

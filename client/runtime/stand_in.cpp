@@ -9,8 +9,7 @@
 
 namespace evring::client {
 
-StandIn::StandIn(Hold& hold, pid_t worker)
-    : hold_(hold), worker_(worker), first_departure_(hold.ring->departure.load()) {
+StandIn::StandIn(Hold& hold, pid_t worker) : hold_(hold), worker_(worker) {
   hold_.session->holds.retain(hold_);
   hold_.session->holds.add_producer(hold_);
 }
@@ -27,7 +26,9 @@ bool StandIn::is_relieved() {
     if (state == WatchedProcess::State::kRunning) {
       return false;
     }
-    leave_for_worker(state);
+    shm::note_departure(hold_.ring, worker_.identity(),
+                        state == WatchedProcess::State::kFailed ? base::Code::kProducerLost
+                                                                : base::Code::kProducerClosed);
   }
   own_departure_ = shm::kNoDeparture;
   return true;
@@ -77,21 +78,6 @@ bool StandIn::is_worker(std::uint32_t client) const {
   }
   const auto liveness_thread = static_cast<pid_t>(other.life.load() & FUTEX_TID_MASK);
   return liveness_thread != 0 && worker_.is_or_started(liveness_thread);
-}
-
-void StandIn::leave_for_worker(WatchedProcess::State end) const {
-  using base::Code;
-  if (end == WatchedProcess::State::kFailed) {
-    shm::note_departure(hold_.ring, worker_.identity(), Code::kProducerLost);
-    return;
-  }
-  // A producer that was lost meanwhile may have been the worker's own, unrecognised, as in a
-  // container that it started. A wrapper's status of 0 must not turn that into a clean end.
-  const std::uint32_t departure = hold_.ring->departure.load();
-  const auto cause = static_cast<Code>(departure % (1U << shm::kLeaverShift));
-  if (departure == first_departure_ || cause != Code::kProducerLost) {
-    shm::note_departure(hold_.ring, worker_.identity(), Code::kProducerClosed);
-  }
 }
 
 }  // namespace evring::client

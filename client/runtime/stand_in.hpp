@@ -30,11 +30,9 @@ class StandIn {
   [[nodiscard]] bool has_worker_declared() const;
   [[nodiscard]] bool was_worker_last_to_leave() const;
   [[nodiscard]] bool is_worker(std::uint32_t client) const;
-  void leave_for_worker(WatchedProcess::State end) const;
 
   Hold& hold_;
   const WatchedProcess worker_;
-  const std::uint32_t first_departure_;  // The ring's, when this began.
   base::Code own_departure_ = base::Code::kProducerLost;
 };
 

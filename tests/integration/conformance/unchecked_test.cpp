@@ -11,6 +11,7 @@
 #include <string>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "tests/integration/conformance/fixture.hpp"
 #include "tests/integration/conformance/native.hpp"
@@ -84,6 +85,7 @@ class Unchecked : public Conformance {
   void expect_culprit_named(const Ending& ending) const {
     EXPECT_NE(ending.errors.find(culprit_), std::string::npos) << ending.errors;
     EXPECT_NE(ending.errors.find("rank 3"), std::string::npos) << ending.errors;
+    EXPECT_EQ(ending.errors.find(culprit_), ending.errors.rfind(culprit_)) << ending.errors;
   }
 
   // CUDA's context fails, and the program lives to see it. HIP's cannot, so the process ends.
@@ -269,13 +271,18 @@ TEST_P(UncheckedOnCuda, AHeldFenceCoversTheSameFailureOnItsStream) {
 TEST_P(UncheckedOnCuda, AFailedWaitForManyChecksThemAll) {
   expect_spared([](TestStream& stream, Inputs& inputs, const auto& lose) {
     Event cancelled;
-    const std::array fences{inputs.first.fence(), cancelled.fence(1)};
+    Event cancelled_later;
+    std::vector<Fence> fences;
+    fences.push_back(inputs.first.fence());
+    fences.push_back(cancelled.fence(1));
+    fences.push_back(cancelled_later.fence(1));
     wait_all(fences, native(stream), {.ahead = true});
     stream.check(1);
     lose();
     cancelled.abort("a second failure");
-    stream.synchronize();
     EXPECT_EQ(error_of([&] { wait_all(fences); }), "ProducerLost");
+    fences.clear();
+    cancelled_later.abort("a third");
   });
 }
 

@@ -233,6 +233,22 @@ ISOLATED_TEST(Expecting, ACleanExitDoesNotHideAProducerThatWasLostMeanwhile) {
   EXPECT_EQ(verdict_of(event.fence(1)), lost(producer.pid()));
 }
 
+ISOLATED_TEST(Producers, TheLastOnesCloseDoesNotHideAnEarlierOnesDeath) {
+  const Daemon daemon;
+  Event survivor({.producer = true});
+  const Fence next = survivor.fence(1);
+  Child victim([&](Channel& parent) {
+    const Event event = Event::from_ipc_handle(survivor.ipc_handle(), {.producer = true});
+    parent.notify();
+    sleep_until_killed();
+  });
+  victim.await();
+  victim.kill();
+  EXPECT_TRUE(is_intact(daemon, survivor));
+  survivor.close();
+  EXPECT_EQ(verdict_of(next), lost(victim.pid()));
+}
+
 ISOLATED_TEST(Expecting, ItOutlivesTheCallersEventButNotTheWorkerOrABreak) {
   const Daemon daemon;
   Peer worker = stranger();
