@@ -74,6 +74,17 @@ std::string quote(const std::vector<std::string>& command) {
                 line.size() > kMaxCommandBytes ? "...`" : "`");
 }
 
+// A stage that cannot run has failed, or whoever waits for all of them would wait for ever.
+Promise begin_stage(Event& event) {
+  try {
+    return event.begin();
+  } catch (const RingFull&) {
+    const std::string reason = concat("more than ", kMaxPending, " stages were run at once");
+    event.abort(reason);
+    base::fail(Code::kRingFull, reason, ", so nothing was run and the event is broken");
+  }
+}
+
 // Stages complete in the order in which they began, so record N says that all N have succeeded.
 void await_earlier_stages(const Event& event, std::uint64_t sequence) {
   for (std::uint64_t back = std::min(sequence, kMaxPending) - 1; back > 0; --back) {
@@ -99,7 +110,7 @@ ExitCode run_as_record(const Arguments& arguments) {
   Event event = Event::from_ipc_handle(Handle::from_text(found.handle()));
   // A promise, and no producer role: this process's death breaks the event, but its end closes
   // nothing for other stages.
-  Promise promise = event.begin();
+  Promise promise = begin_stage(event);
 
   const Ending ending = launcher.run(
       arguments.command,

@@ -3,6 +3,7 @@
 #include <evring/evring.hpp>
 #include <filesystem>
 #include <fstream>
+#include <list>
 
 #include "tests/integration/cli/fixture.hpp"
 #include "tests/support/child.hpp"
@@ -157,6 +158,17 @@ TEST_F(Stages, OneFailureReachesTheWaiterWhileOtherStagesRun) {
   EXPECT_TRUE(exits(waiter.finish(), 1, "exited with status 4"));
   open_gate("gate");
   EXPECT_TRUE(exits(slow.finish(), 1, "exited with status 4"));
+}
+
+TEST_F(Stages, OneTooManyBreaksTheEventAndLeavesNoWaiterHanging) {
+  std::list<Command> running;
+  while (running.size() < 32) {
+    ASSERT_TRUE(prints_soon(
+        running.emplace_back(stage("echo up; exec tail --pid $PPID -f /dev/null")), "up"));
+  }
+  Command waiter(wait_for(33));
+  EXPECT_NE(run_command(stage("true")).exit_code, 0);
+  EXPECT_NE(waiter.finish().err.find("more than 32 stages"), std::string::npos);
 }
 
 TEST_F(Stages, ARunInsideAnotherOnTheSameEventIsRefused) {
