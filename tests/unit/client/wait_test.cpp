@@ -1,0 +1,57 @@
+#include <future>
+
+#include "client/wait/flush.hpp"
+#include "client/wait/watcher.hpp"
+#include "tests/unit/client/fixture.hpp"
+
+namespace evring::client::test {
+namespace {
+
+using namespace std::chrono_literals;
+using shm::Outcome;
+
+using WaitParts = Parts;
+
+TEST_F(WaitParts, AHostWaitEndsWithItsRecordUnderEachPolicy) {
+  for (const auto policy : {EVRING_WAIT_ADAPTIVE, EVRING_WAIT_BLOCKING, EVRING_WAIT_SPIN}) {
+    Hold& event = new_event();
+    const Record first = make_record(event);
+    const Record second = make_record(event);
+    EXPECT_EQ(await_outcome(first, policy, base::Deadline::after(1ms)), Outcome::kPending);
+    auto outcomes = std::async(std::launch::async, [&] {
+      const base::Deadline deadline = base::Deadline::after(kHangGuard);
+      return std::pair(await_outcome(first, policy, deadline),
+                       await_outcome(second, policy, deadline));
+    });
+    complete(first);
+    break_event(event);
+    EXPECT_EQ(outcomes.get(), std::pair(Outcome::kCompleted, Outcome::kFailed));
+  }
+}
+
+TEST_F(WaitParts, AFlushWaitsForStreamRecordsAndNotForPromises) {
+  make_record(new_event());
+  const Record on_stream = make_record(new_event(), &context_);
+  EXPECT_FALSE(flush(sessions_, base::Deadline::after(1ms)));
+  complete(on_stream);
+  EXPECT_TRUE(flush(sessions_, base::Deadline::after(kHangGuard)));
+}
+
+TEST_F(WaitParts, TheWatcherActsOnceForEachRecordThatIsNotCancelled) {
+  auto& watcher = make_for_good<Watcher>();
+  watcher.start();
+  auto& acted = make_for_good<std::array<std::atomic<int>, 100>>();
+  std::vector<Record> records;
+  for (std::uint64_t tag = 0; tag < acted.size(); ++tag) {
+    watcher.add(records.emplace_back(make_record(new_event())), {this, tag},
+                [&count = acted[tag]](Outcome) { ++count; });
+  }
+  watcher.cancel(this, 0);
+  std::ranges::for_each(records, complete);
+  const auto is_once = [](const std::atomic<int>& count) { return count == 1; };
+  ASSERT_TRUE(eventually([&] { return std::ranges::count_if(acted, is_once) == 99; }));
+  EXPECT_EQ(acted[0], 0);
+}
+
+}  // namespace
+}  // namespace evring::client::test
