@@ -1,20 +1,23 @@
 add_executable(
   evring_cli
-  arguments.cpp
   commands.cpp
-  connection.cpp
+  common/arguments.cpp
+  common/connection.cpp
+  common/cycles.cpp
+  common/output.cpp
+  common/processes.cpp
+  common/requests.cpp
+  common/table.cpp
+  common/waits.cpp
+  common/wording.cpp
   doctor/daemon_checks.cpp
   doctor/doctor.cpp
   doctor/isolation.cpp
   doctor/round_trips.cpp
   doctor/vendors.cpp
   main.cpp
-  output.cpp
-  processes.cpp
   run/launcher.cpp
   run/run.cpp
-  session.cpp
-  table.cpp
   top/picture.cpp
   top/terminal.cpp
   top/top.cpp
@@ -22,12 +25,9 @@ add_executable(
   trace/perfetto.cpp
   trace/timeline.cpp
   trace/trace.cpp
-  why/cycles.cpp
+  why/explanation_text.cpp
   why/remedies.cpp
-  why/text.cpp
-  why/waits.cpp
-  why/why.cpp
-  wording.cpp)
+  why/why.cpp)
 set_target_properties(evring_cli PROPERTIES OUTPUT_NAME evring)
 target_link_libraries(evring_cli PRIVATE evring evring_base evring_proto CLI11::CLI11
                                          ${CMAKE_DL_LIBS})

@@ -8,11 +8,11 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "cli/common/processes.hpp"
+#include "cli/common/requests.hpp"
+#include "cli/common/table.hpp"
 #include "cli/doctor/doctor.hpp"
-#include "cli/processes.hpp"
 #include "cli/run/run.hpp"
-#include "cli/session.hpp"
-#include "cli/table.hpp"
 #include "cli/top/top.hpp"
 #include "cli/trace/trace.hpp"
 #include "cli/why/why.hpp"
@@ -22,7 +22,7 @@ namespace {
 
 using google::protobuf::util::TimeUtil;
 
-// A command that is one call and no more.
+// A command that only makes one call to the daemon and prints the reply.
 template <class Request>
 ExitCode forward(const Arguments& arguments) {
   return print(arguments, connect(arguments).call(make_request<Request>(arguments)));

@@ -1,8 +1,9 @@
+// The table of commands. Short ones are written in commands.cpp, and the others have a folder each.
 #pragma once
 
 #include <span>
 
-#include "cli/arguments.hpp"
+#include "cli/common/arguments.hpp"
 
 namespace evring::cli {
 

@@ -1,10 +1,11 @@
+// The `evring` command: runs what the command line asks for, and turns errors into exit statuses.
 #include <evring/error.hpp>
 #include <exception>
 #include <iostream>
 
 #include "base/error.hpp"
 #include "cli/commands.hpp"
-#include "cli/table.hpp"
+#include "cli/common/table.hpp"
 
 namespace evring::cli {
 namespace {

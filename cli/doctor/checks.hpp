@@ -1,3 +1,4 @@
+// The result of one of the doctor's checks.
 #pragma once
 
 #include <functional>
@@ -10,7 +11,7 @@ namespace evring::cli {
 using Check = v1::Checkup::Check;
 
 // Takes each check's result as soon as there is one.
-using Report = std::function<void(const Check&)>;
+using CheckSink = std::function<void(const Check&)>;
 
 inline Check make_check(const std::string& subject, Check::Outcome outcome,
                         const std::string& finding, const std::string& advice = "") {

@@ -8,8 +8,8 @@
 #include "base/environment.hpp"
 #include "base/socket_files.hpp"
 #include "base/unix_socket.hpp"
-#include "cli/session.hpp"
-#include "cli/wording.hpp"
+#include "cli/common/requests.hpp"
+#include "cli/common/wording.hpp"
 
 namespace evring::cli {
 namespace {
@@ -31,7 +31,8 @@ std::string advice_on_socket(const std::string& socket, const base::Error& error
   return "Start `evringd --socket PATH` there, or correct --socket or $EVRING_SOCKET.";
 }
 
-// The trial daemon gets another folder, so it would not show this.
+// Whether a program could start an embedded daemon. The doctor's own trial daemon proves nothing
+// about that, as it runs in a temporary folder.
 Check check_embedded_folder(const std::string& socket) {
   const std::filesystem::path folder = std::filesystem::path(socket).parent_path();
   const std::filesystem::path written =
@@ -46,7 +47,7 @@ Check check_embedded_folder(const std::string& socket) {
   return make_check("socket", Check::OK, "the first program starts a daemon on " + socket);
 }
 
-DaemonHealth check_socket(const Arguments& arguments, const Report& report) {
+DaemonHealth check_socket(const Arguments& arguments, const CheckSink& report) {
   std::string socket;
   try {
     socket = socket_of(arguments);
@@ -92,7 +93,7 @@ v1::Status widest_status(const v1::Status& own, const Arguments& arguments) {
   }
 }
 
-void check_limits(const v1::Status& status, const Report& report) {
+void check_limits(const v1::Status& status, const CheckSink& report) {
   bool has_room = true;
   const auto weigh = [&](const std::string& whose, std::uint64_t used, std::uint64_t limit,
                          const char* unit, const char* key) {
@@ -129,7 +130,7 @@ void check_limits(const v1::Status& status, const Report& report) {
 
 }  // namespace
 
-DaemonHealth check_daemon(const Arguments& arguments, const Report& report) {
+DaemonHealth check_daemon(const Arguments& arguments, const CheckSink& report) {
   if (const DaemonHealth health = check_socket(arguments, report);
       health != DaemonHealth::kServing) {
     return health;

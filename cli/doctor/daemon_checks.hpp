@@ -1,8 +1,9 @@
+// The doctor's checks of the daemon.
 #pragma once
 
 #include <cstdint>
 
-#include "cli/arguments.hpp"
+#include "cli/common/arguments.hpp"
 #include "cli/doctor/checks.hpp"
 
 namespace evring::cli {
@@ -10,10 +11,10 @@ namespace evring::cli {
 enum class DaemonHealth : std::uint8_t {
   kServing,
   kOnDemand,  // None runs, and a program would start an embedded one.
-  kUnusable,  // For programs, and so for round trips.
+  kUnusable,  // Programs cannot use it, so no round trip is tried.
 };
 
 // The socket, the daemon behind it, their versions and the limits. It starts no daemon.
-DaemonHealth check_daemon(const Arguments& arguments, const Report& report);
+DaemonHealth check_daemon(const Arguments& arguments, const CheckSink& report);
 
 }  // namespace evring::cli

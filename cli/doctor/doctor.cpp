@@ -12,11 +12,11 @@
 #include "base/error.hpp"
 #include "base/socket_files.hpp"
 #include "base/unix_socket.hpp"
+#include "cli/common/output.hpp"
+#include "cli/common/table.hpp"
+#include "cli/common/wording.hpp"
 #include "cli/doctor/daemon_checks.hpp"
 #include "cli/doctor/round_trips.hpp"
-#include "cli/output.hpp"
-#include "cli/table.hpp"
-#include "cli/wording.hpp"
 
 namespace evring::cli {
 namespace {
@@ -76,7 +76,7 @@ std::string check_text(const Check& check) {
 ExitCode doctor(const Arguments& arguments) {
   v1::Checkup checkup;
   bool has_failed = false;
-  const Report report = [&](const Check& check) {
+  const CheckSink report = [&](const Check& check) {
     *checkup.add_checks() = check;
     has_failed = has_failed || check.outcome() == Check::FAILED;
     if (!arguments.json) {

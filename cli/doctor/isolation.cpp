@@ -16,13 +16,14 @@ namespace evring::cli {
 namespace {
 
 // For each check. Starting a GPU that is not in persistence mode takes seconds.
-constexpr auto kProbePatience = std::chrono::seconds(60);
+constexpr auto kProbeTimeout = std::chrono::seconds(60);
 constexpr std::size_t kMaxCheckBytes = 2048;
 
-[[noreturn]] void be_probe(int parent, const std::string& subject, const std::string& advice,
-                           const std::function<void(const Report&)>& probe) {
+[[noreturn]] void run_probe_and_exit(int parent, const std::string& subject,
+                                     const std::string& advice,
+                                     const std::function<void(const CheckSink&)>& probe) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  const Report relay = [parent](Check check) {
+  const CheckSink relay = [parent](Check check) {
     check.set_finding(base::make_plain(check.finding(), kMaxCheckBytes / 2));
     const std::string packet = check.SerializeAsString();
     base::checked(send(parent, packet.data(), packet.size(), 0), "report a check");
@@ -40,8 +41,8 @@ constexpr std::size_t kMaxCheckBytes = 2048;
 }
 
 // Returns false if the child fell silent instead of ending.
-bool relay_checks(int child, const Report& report) {
-  while (base::wait_for(child, POLLIN, base::Deadline::after(kProbePatience))) {
+bool relay_checks(int child, const CheckSink& report) {
+  while (base::wait_for(child, POLLIN, base::Deadline::after(kProbeTimeout))) {
     std::array<char, kMaxCheckBytes> packet{};
     const ssize_t size = recv(child, packet.data(), packet.size(), 0);
     if (size <= 0) {
@@ -58,8 +59,8 @@ bool relay_checks(int child, const Report& report) {
 
 }  // namespace
 
-void run_isolated(const std::string& subject, const std::string& advice, const Report& report,
-                  const std::function<void(const Report&)>& probe) {
+void run_isolated(const std::string& subject, const std::string& advice, const CheckSink& report,
+                  const std::function<void(const CheckSink&)>& probe) {
   std::array<int, 2> ends{};
   base::checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
   const base::UniqueFd ours(ends[0]);
@@ -67,13 +68,13 @@ void run_isolated(const std::string& subject, const std::string& advice, const R
   std::signal(SIGCHLD, SIG_DFL);  // If it were ignored, a crash would leave no status.
   const pid_t child = base::checked(fork(), "fork");
   if (child == 0) {
-    be_probe(theirs.get(), subject, advice, probe);
+    run_probe_and_exit(theirs.get(), subject, advice, probe);
   }
   theirs.reset();
   if (!relay_checks(ours.get(), report)) {
     kill(child, SIGKILL);  // And no wait, since it may be stuck in the kernel.
     report(make_check(subject, Check::FAILED,
-                      "the check hung for " + base::seconds_text(kProbePatience), advice));
+                      "the check hung for " + base::seconds_text(kProbeTimeout), advice));
     return;
   }
   if (int status = 0; waitpid(child, &status, 0) == child && status != 0) {

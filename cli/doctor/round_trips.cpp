@@ -7,26 +7,27 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
+#include "cli/common/wording.hpp"
 #include "cli/doctor/isolation.hpp"
 #include "cli/doctor/vendors.hpp"
-#include "cli/wording.hpp"
 
 namespace evring::cli {
 namespace {
 
-constexpr auto kTripPatience = std::chrono::seconds(10);
+constexpr auto kRoundTripTimeout = std::chrono::seconds(10);
 constexpr const char* kProbeLabel = "evring doctor";
 
-// The end needs the daemon to notice something in the arena and act on it.
+// Completes one record, and then closes the only producer. The wait for a second record ends only
+// if the daemon notices that and breaks the event.
 void host_round_trip() {
   Event event({.label = kProbeLabel, .producer = true});
   const Fence first = Fence::from_ipc_handle(event.fence(1).ipc_handle());
   const Fence never = event.fence(2);
   event.record(kHost);
-  first.synchronize(kTripPatience);
+  first.synchronize(kRoundTripTimeout);
   event.close();
   try {
-    never.synchronize(kTripPatience);
+    never.synchronize(kRoundTripTimeout);
   } catch (const ProducerClosed&) {
     return;
   }
@@ -37,7 +38,7 @@ void host_round_trip() {
 base::Nanos gpu_round_trip(Stream stream) {
   Event there({.label = kProbeLabel});
   Event back({.label = kProbeLabel});
-  there.fence(1).wait(stream, {.ahead = true, .break_after = kTripPatience});
+  there.fence(1).wait(stream, {.ahead = true, .break_after = kRoundTripTimeout});
   const Fence returned = back.record(stream);
   std::this_thread::sleep_for(std::chrono::milliseconds(20));
   if (returned.query()) {
@@ -45,7 +46,7 @@ base::Nanos gpu_round_trip(Stream stream) {
   }
   const base::Instant start = base::Clock::now();
   there.record(kHost);
-  returned.synchronize(kTripPatience);
+  returned.synchronize(kRoundTripTimeout);
   return base::Clock::now() - start;
 }
 
@@ -63,7 +64,7 @@ Check check_device(const Vendor& vendor, const VendorDriver& driver, int ordinal
   }
 }
 
-void check_vendor(const Vendor& vendor, bool has_daemon, const Report& report) {
+void check_vendor(const Vendor& vendor, bool has_daemon, const CheckSink& report) {
   std::unique_ptr<VendorDriver> driver;
   try {
     driver = vendor.load();
@@ -89,7 +90,7 @@ void check_vendor(const Vendor& vendor, bool has_daemon, const Report& report) {
 
 }  // namespace
 
-bool check_host(const Report& report) {
+bool check_host(const CheckSink& report) {
   bool works = true;
   run_isolated(
       "host",
@@ -98,7 +99,7 @@ bool check_host(const Report& report) {
         works = works && check.outcome() == Check::OK;
         report(check);
       },
-      [](const Report& found) {
+      [](const CheckSink& found) {
         host_round_trip();
         found(
             make_check("host", Check::OK, "a record completed, and the daemon released a waiter"));
@@ -106,10 +107,10 @@ bool check_host(const Report& report) {
   return works;
 }
 
-void check_gpus(bool has_daemon, const Report& report) {
+void check_gpus(bool has_daemon, const CheckSink& report) {
   for (const Vendor& vendor : vendors()) {
     run_isolated(vendor.name, vendor.device_advice, report,
-                 [&](const Report& found) { check_vendor(vendor, has_daemon, found); });
+                 [&](const CheckSink& found) { check_vendor(vendor, has_daemon, found); });
   }
 }
 

@@ -6,9 +6,9 @@
 namespace evring::cli {
 
 // Returns whether it worked.
-bool check_host(const Report& report);
+bool check_host(const CheckSink& report);
 
 // Each vendor's driver and, if there is a daemon that works, each of its devices.
-void check_gpus(bool has_daemon, const Report& report);
+void check_gpus(bool has_daemon, const CheckSink& report);
 
 }  // namespace evring::cli

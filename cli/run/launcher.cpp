@@ -102,7 +102,7 @@ void Launcher::stop_forwarding() const noexcept {
   pthread_sigmask(SIG_SETMASK, &inherited_mask_, nullptr);
 }
 
-ExitCode end_likewise(const Ending& ending) {
+ExitCode exit_like(const Ending& ending) {
   if (ending.signal != 0) {
     prctl(PR_SET_DUMPABLE, 0);  // A core dump of this process could replace the command's.
     sigset_t fatal{};

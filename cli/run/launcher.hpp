@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/arguments.hpp"
+#include "cli/common/arguments.hpp"
 
 namespace evring::cli {
 
@@ -37,7 +37,8 @@ class Launcher {
   sigset_t inherited_mask_{};
 };
 
-// Dies of the command's signal, if any: a shell leaves a loop only if Ctrl-C has killed its child.
-ExitCode end_likewise(const Ending& ending);
+// Returns the command's status, or dies of the signal that killed it. A status would not do then: a
+// shell leaves a loop at Ctrl-C only if its child was killed by the signal.
+ExitCode exit_like(const Ending& ending);
 
 }  // namespace evring::cli

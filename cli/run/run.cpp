@@ -8,10 +8,10 @@
 #include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "cli/common/requests.hpp"
+#include "cli/common/table.hpp"
+#include "cli/common/wording.hpp"
 #include "cli/run/launcher.hpp"
-#include "cli/session.hpp"
-#include "cli/table.hpp"
-#include "cli/wording.hpp"
 
 namespace evring::cli {
 namespace {
@@ -22,7 +22,7 @@ using base::concat;
 // The handles of the events that enclosing `evring run`s are to record on.
 constexpr const char* kEnclosingRuns = "EVRING_ENCLOSING_RUNS";
 
-// What a command line may take of a reason, so that the status is not cut off.
+// How much of a command line goes into a failure's reason, leaving room for the exit status.
 constexpr std::size_t kMaxCommandBytes = 160;
 
 // An event refuses a promise while the record this far before it is pending.
@@ -108,8 +108,8 @@ ExitCode run_as_record(const Arguments& arguments) {
   const v1::Event found = find_or_create(arguments);
   require_runnable(found);
   Event event = Event::from_ipc_handle(Handle::from_text(found.handle()));
-  // A promise, and no producer role: this process's death breaks the event, but its end closes
-  // nothing for other stages.
+  // The pending promise makes this process's death break the event. It is not a producer, because
+  // then its normal exit would close the event for later stages.
   Promise promise = begin_stage(event);
 
   const Ending ending = launcher.run(
@@ -121,7 +121,7 @@ ExitCode run_as_record(const Arguments& arguments) {
     if (!ending.has_started) {
       std::cerr << "evring: " << reason << '\n';
     }
-    return end_likewise(ending);
+    return exit_like(ending);
   }
   launcher.stop_forwarding();
   await_earlier_stages(event, promise.fence().sequence());

@@ -1,6 +1,7 @@
+// `evring run`: makes a command a stage that other programs can wait for.
 #pragma once
 
-#include "cli/arguments.hpp"
+#include "cli/common/arguments.hpp"
 
 namespace evring::cli {
 

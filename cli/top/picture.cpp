@@ -8,10 +8,10 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "cli/processes.hpp"
-#include "cli/table.hpp"
-#include "cli/why/waits.hpp"
-#include "cli/wording.hpp"
+#include "cli/common/processes.hpp"
+#include "cli/common/table.hpp"
+#include "cli/common/waits.hpp"
+#include "cli/common/wording.hpp"
 
 namespace evring::cli {
 namespace {
@@ -20,7 +20,8 @@ using base::concat;
 using std::to_string;
 using Row = std::vector<std::string>;
 
-// The most telling rows come first, and the columns that may be long come last.
+// One table of the picture. The most telling rows come first, and the columns that may be long come
+// last.
 struct Section {
   Row heading;
   std::vector<Row> rows{};
@@ -77,7 +78,7 @@ Section waits_of(const Sample& sample) {
   Section section{
       row_of(sample, {"WAITED", "PID", "ON", "RECORD", "LATEST", "OWED BY", "EVENT"}, "DOMAIN")};
   section.heading.back() += extent_of(sample.waits, sample.waits.waits_size());
-  for (const auto& [wait, others] : runs_of(sample.waits.waits())) {
+  for (const auto& [wait, others] : merge_similar(sample.waits.waits())) {
     const bool has_record = wait->kind() != v1::Wait::NAME;
     section.rows.push_back(row_of(
         sample,
@@ -133,7 +134,8 @@ Section events_of(const Sample& sample) {
   return section;
 }
 
-// A row to each in turn, so that a short section leaves its share to the others.
+// Deals the screen's rows to the sections one at a time, so that a short section leaves its share
+// to the others.
 void share_rows(std::span<Section> sections, std::size_t rows) {
   for (std::size_t before = 0; before != rows;) {
     before = rows;

@@ -1,3 +1,4 @@
+// Lays out what `evring top` shows, as lines of text.
 #pragma once
 
 #include <cstddef>

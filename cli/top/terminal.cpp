@@ -9,8 +9,8 @@
 #include <cstdio>
 
 #include "base/environment.hpp"
-#include "cli/output.hpp"
-#include "cli/table.hpp"
+#include "cli/common/output.hpp"
+#include "cli/common/table.hpp"
 
 namespace evring::cli {
 namespace {
@@ -19,14 +19,14 @@ namespace {
 constexpr const char* kEnterScreen = "\x1b[?1049h\x1b[?25l\x1b[?7l";
 constexpr const char* kLeaveScreen = "\x1b[?7h\x1b[?25h\x1b[?1049l";
 
-// It cannot fail, since a terminal that has hung up needs no restoring.
+// Errors are ignored, since a terminal that has hung up needs no restoring.
 void send_to_screen(const char* codes) noexcept {
   std::fputs(codes, stdout);
   std::fflush(stdout);
 }
 
-// Not by SIGSTOP: the kernel discards this signal where no shell could resume the process, as
-// under `ssh -t` or `docker exec`.
+// Uses SIGTSTP and not SIGSTOP, because the kernel discards SIGTSTP where no shell could resume the
+// process, as under `ssh -t` or `docker exec`.
 void suspend_as_job() noexcept {
   sigset_t stop;
   sigemptyset(&stop);

@@ -1,3 +1,4 @@
+// Full-screen drawing, keys and signals for `evring top`.
 #pragma once
 
 #include <termios.h>
@@ -26,8 +27,8 @@ struct Line {
   Style style = kPlain;
 };
 
-// The whole screen, until destroyed. It takes over the signals that would leave the terminal in
-// disarray, so it must be made before any thread.
+// Takes over the whole screen, and restores it when destroyed. It blocks the signals that would end
+// the process before that, so it must be made before any thread.
 class Terminal {
  public:
   enum class Input : std::uint8_t { kNone, kRedraw, kQuit };

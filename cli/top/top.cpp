@@ -7,18 +7,18 @@
 #include <thread>
 
 #include "base/error.hpp"
-#include "cli/processes.hpp"
-#include "cli/session.hpp"
-#include "cli/table.hpp"
+#include "cli/common/cycles.hpp"
+#include "cli/common/processes.hpp"
+#include "cli/common/requests.hpp"
+#include "cli/common/table.hpp"
 #include "cli/top/picture.hpp"
-#include "cli/why/cycles.hpp"
 
 namespace evring::cli {
 namespace {
 
 using namespace std::chrono_literals;
 
-// Of each list, so that watching a large domain stays cheap for the daemon.
+// How many pages of each list are read, so that watching a large domain stays cheap for the daemon.
 constexpr std::size_t kPagesPerSample = 5;
 constexpr std::size_t kRowsWithoutTerminal = 100;
 // How long the daemon may take before the picture is marked as old.
@@ -41,6 +41,7 @@ Sample take_sample(const Arguments& arguments) {
   return sample;
 }
 
+// Adds what takes two samples to see: cycles that last, and the rates of records.
 void compare(Sample& sample, const Sample& earlier) {
   sample.cycles = find_cycles(stuck_waits(earlier.waits.waits(), sample.waits.waits()));
   std::map<std::string_view, std::uint64_t> sequences;
@@ -57,7 +58,7 @@ void compare(Sample& sample, const Sample& earlier) {
   }
 }
 
-// The calls run on another thread, so that a daemon that hangs does not take the keys with it.
+// The calls run on another thread, so that a daemon that hangs cannot stop `q` from quitting.
 class LiveView {
  public:
   explicit LiveView(const Arguments& arguments) : arguments_(arguments) {}
@@ -140,7 +141,7 @@ ExitCode top(const Arguments& arguments) {
     }
   } else {
     const Sample earlier = take_sample(arguments);
-    std::this_thread::sleep_for(kTimeToMove);
+    std::this_thread::sleep_for(kStuckAfter);
     Sample sample = take_sample(arguments);
     compare(sample, earlier);
     for (const Line& line : picture_of(sample, kRowsWithoutTerminal)) {

@@ -1,6 +1,7 @@
+// `evring top`: shows waits, clients and events live.
 #pragma once
 
-#include "cli/arguments.hpp"
+#include "cli/common/arguments.hpp"
 
 namespace evring::cli {
 

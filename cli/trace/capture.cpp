@@ -8,8 +8,8 @@
 namespace evring::cli {
 namespace {
 
-// Returns where each of `news` now is in `known`. A later batch adds to a description, and takes
-// nothing from it: by then an event may be gone, or a process's slot taken.
+// Merges a batch's events or processes into `known`, and returns the index of each in there. Fields
+// are only added, since a later batch may know less: the event or process may be gone by then.
 template <class Described>
 std::vector<std::uint32_t> merge_by_id(const google::protobuf::RepeatedPtrField<Described>& news,
                                        std::vector<Described>& known,
@@ -39,7 +39,7 @@ void Capture::add(const v1::TraceBatch& batch) {
   const auto event_at = merge_by_id(batch.events(), events, event_indices_);
   const auto process_at = merge_by_id(batch.processes(), processes, process_indices_);
   for (const v1::TraceStep& step : batch.steps()) {
-    // The others, those of a newer daemon included, may have no process.
+    // Later kinds of step, which a newer daemon may add to, need not name a process.
     const bool has_process = step.kind() <= v1::TraceStep::HOST_WAIT_ENDED;
     steps.push_back({.time = step.time_ns(),
                      .sequence = step.sequence(),

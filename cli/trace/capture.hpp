@@ -1,3 +1,4 @@
+// Collects what the daemon sends during a trace.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// Turns a timeline into Perfetto's file format.
 #pragma once
 
 #include <ostream>

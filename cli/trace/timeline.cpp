@@ -92,7 +92,8 @@ class TimelineBuilder {
     return timeline_.waits.size() - 1;
   }
 
-  // The first sign gives the time. A waiter's return is one, but does not tell a failure.
+  // A record ends at the first step that shows it to be over. A waiter's return is such a step, but
+  // does not say whether the record failed, so a later step may still correct the outcome.
   void note_end(const Capture::Step& step, Ending ending) {
     End& end = ends_.try_emplace(record_of(step), End{step.time, ending}).first->second;
     if (ending == Ending::kFailed) {

@@ -10,16 +10,16 @@
 #include <iostream>
 
 #include "base/text.hpp"
-#include "cli/session.hpp"
-#include "cli/table.hpp"
+#include "cli/common/requests.hpp"
+#include "cli/common/table.hpp"
+#include "cli/common/wording.hpp"
 #include "cli/trace/perfetto.hpp"
-#include "cli/wording.hpp"
 #include "evring/internal/v1/trace_file.pb.h"
 
 namespace evring::cli {
 namespace {
 
-// All are kept in memory, here and then in a browser.
+// Every step is kept in memory, first here and then in the viewer's browser.
 constexpr std::size_t kMaxTraceSteps = 2'000'000;
 
 std::atomic<std::int64_t> interrupted_at = INT64_MAX;

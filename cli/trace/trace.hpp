@@ -1,6 +1,7 @@
+// `evring trace`: writes the records and waits of a domain to a file for Perfetto.
 #pragma once
 
-#include "cli/arguments.hpp"
+#include "cli/common/arguments.hpp"
 
 namespace evring::cli {
 

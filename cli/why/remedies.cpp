@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "cli/table.hpp"
-#include "cli/why/waits.hpp"
-#include "cli/wording.hpp"
+#include "cli/common/table.hpp"
+#include "cli/common/waits.hpp"
+#include "cli/common/wording.hpp"
 
 namespace evring::cli {
 namespace {
@@ -16,7 +16,7 @@ namespace {
 using base::concat;
 
 constexpr std::size_t kMaxEventsToAbort = 3;
-constexpr std::size_t kTitleWidth = 37;  // What a purpose leaves of 80 columns.
+constexpr std::size_t kTitleWidth = 37;  // So that the line with the title fits 80 columns.
 
 // Whoever names an event must not get to run commands in an operator's shell.
 std::string shell_word(const std::string& word) {
@@ -46,23 +46,24 @@ std::string command_on(const v1::Event& event, const Route& route, const std::st
           options);
 }
 
-// Where the chains of waits end, the longest first: at a record that no waiter is to blame for.
-// One wait for each event, and none that is part of a cycle.
+// If A waits for B and B for C, it is B's wait that must be ended. This returns such waits, whose
+// record is owed by nobody or by a process that is not itself held up. The longest comes first,
+// with one for each event and none that is part of a cycle.
 std::vector<const v1::Wait*> root_waits(const v1::Explanation& explanation) {
   std::set<std::string> in_cycle;
   for (const v1::Explanation::Cycle& cycle : explanation.cycles()) {
     for (const v1::Client& client : cycle.clients()) {
-      in_cycle.insert(key_of(client));
+      in_cycle.insert(process_key(client));
     }
   }
   const auto is_in_cycle = [&](const v1::Client& client) {
-    return in_cycle.contains(key_of(client));
+    return in_cycle.contains(process_key(client));
   };
   std::set<std::string> held_up;
   std::set<std::string> covered = {""};  // A wait for a name has no handle.
   for (const v1::Wait& wait : explanation.waits()) {
     if (!wait.one_of_several()) {
-      held_up.insert(key_of(wait.waiter()));
+      held_up.insert(process_key(wait.waiter()));
     }
     if (is_in_cycle(wait.waiter()) && std::ranges::any_of(wait.owed_by(), is_in_cycle)) {
       covered.insert(wait.event().handle());
@@ -71,7 +72,8 @@ std::vector<const v1::Wait*> root_waits(const v1::Explanation& explanation) {
   std::vector<const v1::Wait*> roots;
   for (const v1::Wait& wait : explanation.waits()) {
     const auto is_free = [&](const v1::Client& debtor) {
-      return key_of(debtor) == key_of(wait.waiter()) || !held_up.contains(key_of(debtor));
+      return process_key(debtor) == process_key(wait.waiter()) ||
+             !held_up.contains(process_key(debtor));
     };
     if ((wait.owed_by().empty() || std::ranges::any_of(wait.owed_by(), is_free)) &&
         covered.insert(wait.event().handle()).second) {

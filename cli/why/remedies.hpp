@@ -1,8 +1,9 @@
+// The commands that `evring why` suggests.
 #pragma once
 
 #include <string>
 
-#include "cli/processes.hpp"
+#include "cli/common/processes.hpp"
 #include "evring/v1/reports.pb.h"
 
 namespace evring::cli {

@@ -4,11 +4,11 @@
 #include <thread>
 #include <utility>
 
-#include "cli/session.hpp"
-#include "cli/table.hpp"
-#include "cli/why/cycles.hpp"
+#include "cli/common/cycles.hpp"
+#include "cli/common/requests.hpp"
+#include "cli/common/table.hpp"
+#include "cli/why/explanation_text.hpp"
 #include "cli/why/remedies.hpp"
-#include "cli/why/text.hpp"
 
 namespace evring::cli {
 namespace {
@@ -22,7 +22,7 @@ void add_maybe_blocked(v1::Explanation& explanation) {
   std::set<std::string> named;
   for (const v1::Wait& wait : explanation.waits()) {
     if (is_stream_ahead(wait) && wait.waited().seconds() >= kLongWaitSeconds &&
-        named.insert(key_of(wait.waiter())).second) {
+        named.insert(process_key(wait.waiter())).second) {
       *explanation.add_maybe_blocked() = wait.waiter();
     }
   }
@@ -32,7 +32,7 @@ v1::Explanation explain(Connection& daemon, const Arguments& arguments, const Ro
   v1::Explanation explanation;
   auto list = read_list<v1::ListWaitsRequest>(daemon, arguments);
   if (!find_cycles(list.waits()).empty()) {
-    std::this_thread::sleep_for(kTimeToMove);
+    std::this_thread::sleep_for(kStuckAfter);
     const auto earlier = std::exchange(list, read_list<v1::ListWaitsRequest>(daemon, arguments));
     const auto cycles = find_cycles(stuck_waits(earlier.waits(), list.waits()));
     explanation.mutable_cycles()->Assign(cycles.begin(), cycles.end());
@@ -62,9 +62,9 @@ std::string all_quiet(const v1::Status& status, const Arguments& arguments) {
   if (status.domains_size() != 1) {
     return "Nothing waits in any domain.\n";
   }
-  const bool sees_less_than_it_may = !status.admin() && arguments.socket.empty() && admin_socket();
+  const bool could_see_all_domains = !status.admin() && arguments.socket.empty() && admin_socket();
   return "Nothing waits in domain " + printable(status.domains(0).name()) + ".\n" +
-         (sees_less_than_it_may ? "To look in every domain: evring why --all\n" : "");
+         (could_see_all_domains ? "To look in every domain: evring why --all\n" : "");
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
+// `evring why`: explains who waits for whom, and how to free them.
 #pragma once
 
-#include "cli/arguments.hpp"
+#include "cli/common/arguments.hpp"
 
 namespace evring::cli {
 

@@ -1,4 +1,4 @@
-#include "cli/session.hpp"
+#include "cli/common/requests.hpp"
 
 #include <unistd.h>
 
@@ -8,7 +8,7 @@
 
 #include "base/environment.hpp"
 #include "base/error.hpp"
-#include "cli/table.hpp"
+#include "cli/common/table.hpp"
 
 namespace evring::cli {
 namespace {

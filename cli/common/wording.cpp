@@ -1,4 +1,4 @@
-#include "cli/wording.hpp"
+#include "cli/common/wording.hpp"
 
 #include <algorithm>
 #include <cctype>

@@ -1,4 +1,4 @@
-#include "cli/why/cycles.hpp"
+#include "cli/common/cycles.hpp"
 
 #include <algorithm>
 #include <limits>
@@ -8,6 +8,7 @@
 namespace evring::cli {
 namespace {
 
+// A process in the graph of waits.
 struct Node {
   const v1::Client* client = nullptr;
   std::vector<Node*> waits_for;  // The likeliest first.
@@ -32,7 +33,7 @@ void link(Node& waiter, Node& debtor, const v1::Wait& wait) {
   }
 }
 
-// Depth first, from `start` itself.
+// `start` and all that it reaches along `edges`, depth first.
 std::vector<Node*> reach(Node& start, std::vector<Node*> Node::*edges) {
   std::vector<Node*> order;
   std::set<Node*> seen;
@@ -76,7 +77,7 @@ v1::Explanation::Cycle cycle_of(const std::vector<Node*>& members) {
 std::vector<v1::Explanation::Cycle> find_cycles(const WaitList& waits) {
   std::map<std::string, Node> nodes;
   const auto node_of = [&](const v1::Client& client) -> Node& {
-    Node& node = nodes[key_of(client)];
+    Node& node = nodes[process_key(client)];
     node.client = &client;
     return node;
   };
@@ -84,7 +85,8 @@ std::vector<v1::Explanation::Cycle> find_cycles(const WaitList& waits) {
   for (const int depth : {1, std::numeric_limits<int>::max()}) {
     for (const v1::Wait& wait : waits) {
       for (int i = 0; i < std::min(depth, wait.owed_by_size()); ++i) {
-        if (!wait.waiter().id().empty() && key_of(wait.owed_by(i)) != key_of(wait.waiter())) {
+        if (!wait.waiter().id().empty() &&
+            process_key(wait.owed_by(i)) != process_key(wait.waiter())) {
           link(node_of(wait.waiter()), node_of(wait.owed_by(i)), wait);
         }
       }

@@ -1,4 +1,4 @@
-// A list of waits, as `why` and `top` want it.
+// Sorts, merges and compares the daemon's lists of waits, for `why` and `top`.
 #pragma once
 
 #include <chrono>
@@ -11,27 +11,29 @@ namespace evring::cli {
 
 using WaitList = google::protobuf::RepeatedPtrField<v1::Wait>;
 
-// Stands for the process, which is a client of each of its arenas. Unique among all domains.
-std::string key_of(const v1::Client& client);
+// Identifies the client's process, across domains too. Client ids cannot, since a process has one
+// for each arena that it uses.
+std::string process_key(const v1::Client& client);
 
 void sort_longest_first(WaitList& waits);
 
 // One client's waits of one kind on one event. A stream can have a thousand queued.
-struct WaitRun {
+struct SimilarWaits {
   const v1::Wait* first;  // The one for the earliest record.
   std::size_t others;
 };
 
-// In the order in which the runs begin in `waits`.
-std::vector<WaitRun> runs_of(const WaitList& waits);
+// Keeps the order in which each kind first appears in `waits`.
+std::vector<SimilarWaits> merge_similar(const WaitList& waits);
 
 // A stream's wait for a record that has not been made.
 inline bool is_stream_ahead(const v1::Wait& wait) {
   return wait.kind() == v1::Wait::STREAM && wait.role() != v1::Wait::RECORDER;
 }
 
-// Two streams in a healthy ping-pong wait for each other too, but their events move.
-inline constexpr auto kTimeToMove = std::chrono::milliseconds(250);
+// Two streams in a healthy ping-pong also wait for each other at any one moment. So a wait counts
+// as stuck only if its event has made no progress between two lists that are this far apart.
+inline constexpr auto kStuckAfter = std::chrono::milliseconds(250);
 
 // Those of `later` that `earlier` has too, on an event that has not moved in between.
 WaitList stuck_waits(const WaitList& earlier, const WaitList& later);

@@ -1,3 +1,4 @@
+// Text that is safe and aligned in a terminal, whatever names other programs have chosen.
 #pragma once
 
 #include <cstddef>

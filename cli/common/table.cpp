@@ -1,4 +1,4 @@
-#include "cli/table.hpp"
+#include "cli/common/table.hpp"
 
 #include <algorithm>
 #include <clocale>
@@ -15,7 +15,8 @@ constexpr std::size_t kGap = 2;
 
 bool starts_character(unsigned char byte) { return (byte & 0xc0) != 0x80; }
 
-// For a terminal, which is taken to speak UTF-8 whatever the user's locale says.
+// How many columns one character takes in a terminal, which is taken to speak UTF-8 whatever the
+// user's locale says.
 std::size_t columns_of_character(std::string_view utf8) {
   static const locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
   const locale_t before = uselocale(unicode);
@@ -32,7 +33,7 @@ struct Extent {
   std::size_t columns = 0;
 };
 
-// Of the characters at the start that fit.
+// The longest start of `utf8` that fits in `most_columns`.
 Extent measure(std::string_view utf8, std::size_t most_columns = SIZE_MAX) {
   Extent extent;
   while (!utf8.empty()) {

@@ -1,4 +1,4 @@
-#include "cli/connection.hpp"
+#include "cli/common/connection.hpp"
 
 #include <fcntl.h>
 #include <google/protobuf/util/time_util.h>
@@ -36,15 +36,15 @@ void set_deadline(grpc::ClientContext& context, Deadline deadline) {
 }
 
 // The daemon is not there, or not ready: a later call may succeed.
-struct Away : base::Error {
-  explicit Away(const std::string& message) : Error(Code::kUnavailable, message) {}
+struct DaemonAway : base::Error {
+  explicit DaemonAway(const std::string& message) : Error(Code::kUnavailable, message) {}
 };
 
-// Cancels a stream that has fallen silent. It counts its own naps, so that the time for which this
-// process was stopped is not held against the daemon.
-class SilenceWatch {
+// Cancels a streaming call once no message has come for `limit`. It counts short sleeps instead of
+// reading a clock, so that time in which this process was stopped (Ctrl-Z) does not count.
+class SilenceTimeout {
  public:
-  SilenceWatch(grpc::ClientContext& context, base::Nanos limit)
+  SilenceTimeout(grpc::ClientContext& context, base::Nanos limit)
       : thread_([this, &context, limit](const std::stop_token& stop) {
           while (!stop.stop_requested() && !has_fired_) {
             std::this_thread::sleep_for(kRetryPause);
@@ -53,7 +53,7 @@ class SilenceWatch {
           context.TryCancel();
         }) {}
 
-  void hear() noexcept { naps_ = 0; }
+  void restart() noexcept { naps_ = 0; }
   [[nodiscard]] bool has_fired() const noexcept { return has_fired_; }
 
  private:
@@ -64,12 +64,13 @@ class SilenceWatch {
 
 }  // namespace
 
-// Connects by itself, since gRPC would hide errno and back off for seconds between attempts.
+// The gRPC channel, with its timeouts, retries and errors. It opens the socket itself, since gRPC
+// would hide errno and back off for seconds between attempts.
 class Connection::Transport {
  public:
   explicit Transport(std::string socket) : socket_(std::move(socket)) { connect(); }
 
-  // `blocking` is how long the daemon may rightly take, on top of its usual time.
+  // `blocking` is how long the call itself asks the daemon to wait. It is added to the timeout.
   template <class Request, class Reply>
   Reply once(Method<Request, Reply> method, const Request& request, base::Nanos blocking = 0s) {
     grpc::ClientContext context;
@@ -80,12 +81,12 @@ class Connection::Transport {
   }
 
   template <class Request, class Reply>
-  Reply repeated(Method<Request, Reply> method, const Request& request) {
+  Reply retried(Method<Request, Reply> method, const Request& request) {
     const auto deadline = Deadline::after(timeout_);
     while (true) {
       try {
         return once(method, request);
-      } catch (const Away&) {
+      } catch (const DaemonAway&) {
         if (deadline.passed()) {
           throw;
         }
@@ -100,7 +101,7 @@ class Connection::Transport {
         connect();
       }
     } catch (const base::NoListener& error) {
-      throw Away(error.what());
+      throw DaemonAway(error.what());
     }
     return *stub_;
   }
@@ -130,8 +131,8 @@ class Connection::Transport {
         base::fail(Code::kQuotaExceeded, status.error_message());
       default:
         stub_.reset();
-        throw Away(base::concat("lost the daemon at ", socket_,
-                                " before it answered: ", status.error_message()));
+        throw DaemonAway(base::concat("lost the daemon at ", socket_,
+                                      " before it answered: ", status.error_message()));
     }
   }
 
@@ -148,7 +149,7 @@ class Connection::Transport {
       message.erase(0, word.size() + 2);
     }
     if (word == base::name_of(Code::kUnavailable)) {
-      throw Away(message);
+      throw DaemonAway(message);
     }
     throw base::Error(base::code_named(word), message);
   }
@@ -166,27 +167,27 @@ Connection::Connection(std::string socket)
 Connection::~Connection() = default;
 
 v1::Event Connection::call(const v1::GetEventRequest& request) {
-  return transport_->repeated(&Stub::GetEvent, request);
+  return transport_->retried(&Stub::GetEvent, request);
 }
 
 v1::ListEventsResponse Connection::call(const v1::ListEventsRequest& request) {
-  return transport_->repeated(&Stub::ListEvents, request);
+  return transport_->retried(&Stub::ListEvents, request);
 }
 
 v1::ListClientsResponse Connection::call(const v1::ListClientsRequest& request) {
-  return transport_->repeated(&Stub::ListClients, request);
+  return transport_->retried(&Stub::ListClients, request);
 }
 
 v1::ListWaitsResponse Connection::call(const v1::ListWaitsRequest& request) {
-  return transport_->repeated(&Stub::ListWaits, request);
+  return transport_->retried(&Stub::ListWaits, request);
 }
 
 v1::Record Connection::call(const v1::QueryEventRequest& request) {
-  return transport_->repeated(&Stub::QueryEvent, request);
+  return transport_->retried(&Stub::QueryEvent, request);
 }
 
 v1::Status Connection::call(const v1::GetStatusRequest& request) {
-  return transport_->repeated(&Stub::GetStatus, request);
+  return transport_->retried(&Stub::GetStatus, request);
 }
 
 v1::Event Connection::call(const v1::CreateEventRequest& request) {
@@ -215,7 +216,7 @@ std::optional<v1::Record> Connection::wait(const v1::WaitEventRequest& request) 
   try {
     return transport_->once(&Stub::WaitEvent, request,
                             request.has_timeout() ? timeout : base::Nanos::max());
-  } catch (const Away&) {
+  } catch (const DaemonAway&) {
     std::this_thread::sleep_for(kRetryPause);
   } catch (const base::Error& error) {
     if (error.code() != Code::kTimeout) {
@@ -244,9 +245,9 @@ void Connection::trace(const v1::TraceRequest& request,
                        const std::function<bool(const v1::TraceBatch&)>& on_batch) {
   grpc::ClientContext context;
   const auto stub = v1::TraceService::NewStub(transport_->channel());
-  SilenceWatch silence(context, std::max<base::Nanos>(transport_->timeout(), 200ms));
+  SilenceTimeout silence(context, std::max<base::Nanos>(transport_->timeout(), 200ms));
   const auto reader = stub->Trace(&context, request);
-  for (v1::TraceBatch batch; reader->Read(&batch); silence.hear()) {
+  for (v1::TraceBatch batch; reader->Read(&batch); silence.restart()) {
     if (!on_batch(batch)) {
       return;
     }

@@ -1,4 +1,4 @@
-#include "cli/processes.hpp"
+#include "cli/common/processes.hpp"
 
 #include <filesystem>
 #include <fstream>
@@ -46,8 +46,8 @@ bool has_line(const std::string& path, std::string_view wanted) {
   return false;
 }
 
-// A frozen thread's own state is that of any sleeper. Its cgroup's files, of version 1 or 2, also
-// tell of a frozen ancestor.
+// /proc shows a frozen thread as merely sleeping, so this asks its cgroup, of version 1 or 2. These
+// files also say so if it is a parent cgroup that was frozen.
 bool is_frozen(const std::filesystem::path& thread) {
   std::ifstream cgroups(thread / "cgroup");
   for (std::string id, controllers, path; std::getline(cgroups, id, ':') &&
@@ -76,9 +76,10 @@ v1::Client::State state_of_thread(const std::filesystem::path& thread, char lett
   return letter == 'T' || letter == 't' ? v1::Client::STOPPED : v1::Client::RUNNING;
 }
 
-// A pid alone proves nothing, as each container has a pid 1. In this process's namespace the
-// keeper thread's id leads to the client. In a namespace below it, the pid leads to a process that
-// must have that keeper.
+// Finds the client in /proc. Its pid alone could name another process, as each container has a
+// pid 1, so this looks for its liveness thread, "evring-keeper". If the client is in our PID
+// namespace, that thread's id is valid here. If it is in a nested one, the thread is sought among
+// those of the pid that the daemon saw.
 LocalProcess look_up(const v1::Client& client) {
   const bool is_here =
       client.pid_namespace() != 0 && client.pid_namespace() == base::own_pid_namespace();

@@ -1,13 +1,13 @@
-// What the commands share: from arguments to calls, and from replies to output.
+// Turns a command's arguments into a connection and requests, and prints the replies.
 #pragma once
 
 #include <cstddef>
 #include <limits>
 #include <string>
 
-#include "cli/arguments.hpp"
-#include "cli/connection.hpp"
-#include "cli/output.hpp"
+#include "cli/common/arguments.hpp"
+#include "cli/common/connection.hpp"
+#include "cli/common/output.hpp"
 
 namespace evring::cli {
 
@@ -19,9 +19,10 @@ std::string socket_of(const Arguments& arguments);
 
 inline Connection connect(const Arguments& arguments) { return Connection(socket_of(arguments)); }
 
-// This process, for those whom it waits for or breaks an event for.
+// This process, as others are to see it when it waits or breaks an event.
 v1::Process own_process();
 
+// Fills in each field of the request that has a counterpart among the arguments.
 template <class Request>
 Request make_request(const Arguments& arguments) {
   Request request;

@@ -1,4 +1,4 @@
-#include "cli/why/text.hpp"
+#include "cli/why/explanation_text.hpp"
 
 #include <map>
 #include <set>
@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "cli/processes.hpp"
-#include "cli/table.hpp"
-#include "cli/why/waits.hpp"
-#include "cli/wording.hpp"
+#include "cli/common/processes.hpp"
+#include "cli/common/table.hpp"
+#include "cli/common/waits.hpp"
+#include "cli/common/wording.hpp"
 
 namespace evring::cli {
 namespace {
@@ -24,9 +24,10 @@ constexpr const char* kLazyLoadingAdvice =
     "and free no GPU memory meanwhile. With EVRING_NO_WAIT_AHEAD=1 the host waits in\n"
     "the stream's place, where `evring why` sees it.\n";
 
-class Narrator {
+// Builds the text, a paragraph at a time.
+class ExplanationWriter {
  public:
-  Narrator(const WaitList& waits, bool shows_domains) : shows_domains_(shows_domains) {
+  ExplanationWriter(const WaitList& waits, bool shows_domains) : shows_domains_(shows_domains) {
     for (const v1::Wait& wait : waits) {
       note(wait.waiter());
       for (const v1::Client& debtor : wait.owed_by()) {
@@ -35,8 +36,8 @@ class Narrator {
     }
   }
 
-  void tell(const WaitRun& run) {
-    const v1::Wait& wait = *run.first;
+  void write(const SimilarWaits& similar) {
+    const v1::Wait& wait = *similar.first;
     const v1::Event& event = wait.event();
     paragraph(opening(wait));
     if (wait.kind() == v1::Wait::NAME) {
@@ -44,7 +45,7 @@ class Narrator {
     } else {
       field("for", concat("record ", wait.sequence(), " of ", title_of(event)));
       field("latest", latest_of(event));
-      tell_debtors(wait);
+      write_debtors(wait);
     }
     if (wait.one_of_several()) {
       field("note", "it can go on without it: a wait for any, a poller or a callback");
@@ -54,15 +55,15 @@ class Narrator {
     } else if (is_stream_ahead(wait) && !wait.owed_by().empty()) {
       field("deadline", "none while somebody may still make the record");
     }
-    if (run.others != 0) {
-      field("also", count_of(run.others, "more wait") + " like it on this event");
+    if (similar.others != 0) {
+      field("also", count_of(similar.others, "more wait") + " like it on this event");
     }
     if (shows_domains_) {
       field("domain", event.domain());
     }
   }
 
-  void tell(const v1::Explanation::Cycle& cycle) {
+  void write(const v1::Explanation::Cycle& cycle) {
     paragraph(concat(cycle.guess() ? "Likely cycle" : "Cycle", ": these ", cycle.clients_size(),
                      " processes wait for each other."));
     Table members;
@@ -77,11 +78,11 @@ class Narrator {
     text_ += members.text();
   }
 
-  void tell_incomplete(const v1::Client& client) {
+  void write_incomplete(const v1::Client& client) {
     paragraph("Incomplete: " + describe_unshown_waits(client) + ".");
   }
 
-  void tell_maybe_blocked(const google::protobuf::RepeatedPtrField<v1::Client>& clients) {
+  void write_maybe_blocked(const google::protobuf::RepeatedPtrField<v1::Client>& clients) {
     paragraph("Possible lazy-loading deadlock: a stream has long waited ahead in");
     for (const v1::Client& client : clients) {
       line("  " + name(client));
@@ -89,7 +90,7 @@ class Narrator {
     text_ += kLazyLoadingAdvice;
   }
 
-  void tell(const v1::Explanation::Remedy& remedy) {
+  void write(const v1::Explanation::Remedy& remedy) {
     paragraph(remedy.purpose() + ":");
     line("  " + remedy.command());
   }
@@ -99,11 +100,11 @@ class Narrator {
  private:
   void note(const v1::Client& client) {
     if (!client.id().empty()) {
-      processes_by_pid_[client.process().pid()].insert(key_of(client));
+      processes_by_pid_[client.process().pid()].insert(process_key(client));
     }
   }
 
-  // Where pids are those of different containers.
+  // Tells apart clients that have the same pid, each in its own container.
   std::string id_if_needed(const v1::Client& client) {
     return processes_by_pid_[client.process().pid()].size() > 1 ? " " + client.id() : "";
   }
@@ -156,16 +157,16 @@ class Narrator {
                                         wait.event().creator_pid(), " created it");
   }
 
-  void tell_debtors(const v1::Wait& wait) {
+  void write_debtors(const v1::Wait& wait) {
     const char* label = "owed by";
     if (wait.owed_by().empty()) {
       field(label, nobody(wait));
     }
     for (const v1::Client& debtor : wait.owed_by()) {
       field(std::exchange(label, "or by"),
-            concat(key_of(debtor) == key_of(wait.waiter()) ? "itself" : name(debtor), ", ",
-                   debtor.state() == v1::Client::UNKNOWN ? "state " : "", state_of(debtor), "; ",
-                   role_of(wait)));
+            concat(process_key(debtor) == process_key(wait.waiter()) ? "itself" : name(debtor),
+                   ", ", debtor.state() == v1::Client::UNKNOWN ? "state " : "", state_of(debtor),
+                   "; ", role_of(wait)));
     }
     if (wait.owed_by_others() != 0) {
       field(label, count_of(wait.owed_by_others(), "other"));
@@ -192,23 +193,23 @@ class Narrator {
 }  // namespace
 
 std::string to_text(const v1::Explanation& explanation, bool shows_domains) {
-  Narrator narrator(explanation.waits(), shows_domains);
-  for (const WaitRun& run : runs_of(explanation.waits())) {
-    narrator.tell(run);
+  ExplanationWriter writer(explanation.waits(), shows_domains);
+  for (const SimilarWaits& similar : merge_similar(explanation.waits())) {
+    writer.write(similar);
   }
   for (const v1::Client& client : explanation.incomplete()) {
-    narrator.tell_incomplete(client);
+    writer.write_incomplete(client);
   }
   for (const v1::Explanation::Cycle& cycle : explanation.cycles()) {
-    narrator.tell(cycle);
+    writer.write(cycle);
   }
   if (!explanation.maybe_blocked().empty()) {
-    narrator.tell_maybe_blocked(explanation.maybe_blocked());
+    writer.write_maybe_blocked(explanation.maybe_blocked());
   }
   for (const v1::Explanation::Remedy& remedy : explanation.remedies()) {
-    narrator.tell(remedy);
+    writer.write(remedy);
   }
-  return narrator.text();
+  return writer.text();
 }
 
 }  // namespace evring::cli

@@ -1,4 +1,4 @@
-#include "cli/arguments.hpp"
+#include "cli/common/arguments.hpp"
 
 #include <evring/evring.h>
 #include <pwd.h>
@@ -11,7 +11,7 @@
 #include <optional>
 #include <string_view>
 
-#include "cli/table.hpp"
+#include "cli/common/table.hpp"
 
 namespace evring::cli {
 namespace {
@@ -30,7 +30,7 @@ constexpr const char* kRunFooter =
 // Where the descriptions start in --help, which leaves them 56 of 80 columns.
 constexpr std::size_t kHelpColumn = 24;
 
-// Adds to a usage line what CLI11 never gets to see.
+// Adds "-- COMMAND..." to the usage line. CLI11 does not know of it: see count_own_words().
 class CommandLineFormatter : public CLI::Formatter {
  public:
   CommandLineFormatter() { column_width(kHelpColumn); }
@@ -76,7 +76,7 @@ void add_timeout(CLI::App& app, Arguments& arguments, const char* option, const 
     if (std::isnan(timeout.count()) || timeout.count() < 0) {
       throw CLI::ValidationError(option, "must be a number of seconds, 0 or more");
     }
-    if (timeout < std::chrono::years(100)) {  // Longer is for ever, and would overflow a clock.
+    if (timeout < std::chrono::years(100)) {  // A longer one could overflow, and means never.
       arguments.timeout = std::chrono::ceil<std::chrono::nanoseconds>(timeout);
     }
   };
@@ -107,7 +107,7 @@ std::string domain_of_user(const std::string& user) {
   return "user:" + std::to_string(entry->pw_uid);
 }
 
-// They may come before the command's name as well as after it.
+// These options may come before the command's name as well as after it.
 void add_common_options(CLI::App& app, unsigned takes, Arguments& arguments) {
   if ((takes & kNoJson) == 0) {
     app.add_flag("--json", arguments.json, "Print JSON, a line for each reply");
@@ -152,7 +152,8 @@ void add_event_options(CLI::App& app, unsigned takes, Arguments& arguments) {
   }
 }
 
-// What CLI11 cannot know, since it takes the options before and after the command for unrelated.
+// Rejects combinations that CLI11 cannot: to it, --json before the command's name and --json after
+// it are unrelated options.
 void check_combination(unsigned takes, const Arguments& arguments) {
   if ((takes & kEvent) != 0 && arguments.name.empty() && arguments.handle.empty() &&
       arguments.clients.empty()) {
@@ -215,8 +216,8 @@ void add_command(CLI::App& parent, const Command& command, Arguments& arguments)
   app.callback([&] { check_combination(command.takes, arguments); });
 }
 
-// How many of the words are evring's own. CLI11 must not see another program's: it would take the
-// first for NAME after --handle, and split those in brackets.
+// How many words come before the "--" of `evring run`. CLI11 must not see the rest: after --handle
+// it would take the next word for NAME, and it would split a word such as "[a,b]" into a list.
 std::size_t count_own_words(std::span<const Command> commands, std::span<const char* const> words) {
   const auto is_same = [](std::string_view a, std::string_view b) { return a == b; };
   const auto chosen = std::ranges::find_first_of(words, commands, is_same, {}, &Command::name);

@@ -1,4 +1,4 @@
-#include "cli/output.hpp"
+#include "cli/common/output.hpp"
 
 #include <google/protobuf/util/json_util.h>
 
@@ -6,8 +6,8 @@
 #include <cstdio>
 
 #include "base/error.hpp"
-#include "cli/table.hpp"
-#include "cli/wording.hpp"
+#include "cli/common/table.hpp"
+#include "cli/common/wording.hpp"
 
 namespace evring::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "cli/why/waits.hpp"
+#include "cli/common/waits.hpp"
 
 #include <google/protobuf/util/time_util.h>
 
@@ -11,7 +11,7 @@
 namespace evring::cli {
 namespace {
 
-std::string situation_of(const v1::Wait& wait) {
+std::string progress_key(const v1::Wait& wait) {
   const v1::Event& event = wait.event();
   return base::concat(wait.waiter().id(), " ", event.handle(), " ", wait.sequence(), " ",
                       event.sequence(), " ", event.pending_records());
@@ -19,7 +19,7 @@ std::string situation_of(const v1::Wait& wait) {
 
 }  // namespace
 
-std::string key_of(const v1::Client& client) {
+std::string process_key(const v1::Client& client) {
   if (client.pid_namespace() == 0 || client.keeper_thread() == 0) {
     return client.id() + " " + client.domain();
   }
@@ -31,32 +31,33 @@ void sort_longest_first(WaitList& waits) {
                    [](const v1::Wait* a, const v1::Wait* b) { return a->waited() > b->waited(); });
 }
 
-std::vector<WaitRun> runs_of(const WaitList& waits) {
-  std::vector<WaitRun> runs;
+std::vector<SimilarWaits> merge_similar(const WaitList& waits) {
+  std::vector<SimilarWaits> merged;
   std::map<std::string, std::size_t> places;
   for (const v1::Wait& wait : waits) {
     const v1::Event& event = wait.event();
     const std::string key = base::concat(
         wait.waiter().id(), " ", wait.waiter().process().pid(), " ", static_cast<int>(wait.kind()),
         " ", event.domain(), " ", event.handle().empty() ? event.name() : event.handle());
-    if (const auto [place, is_new] = places.try_emplace(key, runs.size()); is_new) {
-      runs.push_back({&wait, 0});
+    if (const auto [place, is_new] = places.try_emplace(key, merged.size()); is_new) {
+      merged.push_back({&wait, 0});
     } else {
-      WaitRun& run = runs[place->second];
-      run = {wait.sequence() < run.first->sequence() ? &wait : run.first, run.others + 1};
+      SimilarWaits& similar = merged[place->second];
+      similar = {wait.sequence() < similar.first->sequence() ? &wait : similar.first,
+                 similar.others + 1};
     }
   }
-  return runs;
+  return merged;
 }
 
 WaitList stuck_waits(const WaitList& earlier, const WaitList& later) {
   std::set<std::string> before;
   for (const v1::Wait& wait : earlier) {
-    before.insert(situation_of(wait));
+    before.insert(progress_key(wait));
   }
   WaitList stuck;
   for (const v1::Wait& wait : later) {
-    if (before.contains(situation_of(wait))) {
+    if (before.contains(progress_key(wait))) {
       *stuck.Add() = wait;
     }
   }

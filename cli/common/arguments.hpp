@@ -1,4 +1,5 @@
-// The command line.
+// Parses the command line. The man page and the completions in deploy/ list the same options, and
+// tests/system/packages fails if they differ.
 #pragma once
 
 #include <chrono>
@@ -73,7 +74,7 @@ struct Invocation {
   Arguments arguments;
 };
 
-// After printing help, the version or a complaint, it returns only how to exit.
+// Returns an ExitCode if there is nothing to run, having printed the help, the version or an error.
 std::variant<Invocation, ExitCode> parse(std::span<const Command> commands, int argc,
                                          const char* const* argv);
 
