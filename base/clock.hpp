@@ -1,3 +1,4 @@
+// Instants, spans and deadlines on the monotonic clock.
 #pragma once
 
 #include <algorithm>

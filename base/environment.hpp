@@ -1,3 +1,4 @@
+// Reads and checks environment variables.
 #pragma once
 
 #include <charconv>

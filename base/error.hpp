@@ -1,3 +1,4 @@
+// The one exception type, its codes, and helpers that build its message.
 #pragma once
 
 #include <concepts>

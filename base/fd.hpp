@@ -1,3 +1,4 @@
+// Owning file descriptors, and checking system calls.
 #pragma once
 
 #include <unistd.h>

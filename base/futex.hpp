@@ -1,3 +1,4 @@
+// Sleeping on words of shared memory, and hints to the CPU for spinning on them.
 #pragma once
 
 #include <atomic>
@@ -19,7 +20,7 @@ bool futex_wait(const Futex& word, std::uint32_t expected, Instant until) noexce
 void futex_wake_one(Futex& word) noexcept;
 void futex_wake_all(Futex& word) noexcept;
 
-// Changes a counting word, so that nobody can fall asleep on its old value, and wakes all.
+// Rings a bell: adds 1 to the word, so that nobody can fall asleep on its old value, and wakes all.
 void futex_ring(Futex& counter) noexcept;
 
 struct FutexValue {

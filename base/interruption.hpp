@@ -14,7 +14,7 @@ namespace evring::base {
 class Interruption {
  public:
   using Check = bool (*)();
-  // Returns the last one.
+  // Installs the function that says whether to interrupt, and returns the previous one.
   static Check set_check(Check check) noexcept { return check_.exchange(check); }
 
   explicit Interruption(Instant start) noexcept
@@ -23,8 +23,9 @@ class Interruption {
   // The caller must not sleep beyond this.
   [[nodiscard]] Instant due() const noexcept { return due_; }
 
-  // The check may run any code, this library's included, so the caller holds no lock. If it
-  // forks, this throws in the child, where nothing that the call has looked up is held.
+  // Whether to end the call. The check may run any code, this library's included, so the caller
+  // must hold no lock. If the check forks, this throws in the child, which holds none of the events
+  // that the call was using.
   bool is_wanted(bool was_signalled = false) {
     const Check check = check_.load();
     if (check == nullptr) {

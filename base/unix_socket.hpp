@@ -1,3 +1,4 @@
+// Unix sockets: connecting, identifying the peer, and packets that carry a descriptor.
 #pragma once
 
 #include <sys/socket.h>

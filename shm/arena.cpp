@@ -20,7 +20,7 @@ using base::checked;
 using base::Code;
 using base::fail;
 
-// F_SEAL_SEAL too, or a client could seal the next daemon out.
+// With F_SEAL_SEAL, or a client could add a write seal that keeps the next daemon from mapping it.
 constexpr int kSeals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
 
 // The largest page size in use. A block of rings or stamps is a multiple, and can be mapped alone.
@@ -149,6 +149,10 @@ void reserve(int fd, std::uint64_t offset, std::uint64_t bytes) {
   checked(result, "reserve memory in the arena");
 }
 
+void reserve_entries(int fd, const Table& table, std::uint64_t first, std::uint64_t count) {
+  reserve(fd, table.offset + first * table.stride, count * table.stride);
+}
+
 void punch(int fd, std::uint64_t offset, std::uint64_t bytes) noexcept {
   fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),
             static_cast<off_t>(bytes));
@@ -173,8 +177,7 @@ Arena::Arena(base::UniqueFd fd)
       mapping_(fd_.get(), 0, end_of(geometry_)) {}
 
 void Arena::reserve_block(Resource resource, std::uint32_t block) const {
-  const std::uint64_t bytes = std::uint64_t{table(resource).stride} * kBlockSize;
-  reserve(fd(), table(resource).offset + block * bytes, bytes);
+  reserve_entries(fd(), table(resource), std::uint64_t{block} * kBlockSize, kBlockSize);
 }
 
 bool Arena::request_huge_page(std::uint32_t block) const noexcept {
@@ -186,23 +189,19 @@ bool Arena::request_huge_page(std::uint32_t block) const noexcept {
 }
 
 void Arena::reserve_notes(std::uint32_t ring) const {
-  const Table& notes = geometry_.notes;
-  reserve(fd(), notes.offset + std::uint64_t{ring} * notes.stride, notes.stride);
+  reserve_entries(fd(), geometry_.notes, ring, 1);
 }
 
 void Arena::reserve_stamps(std::uint32_t block) const {
-  const std::uint64_t bytes = std::uint64_t{geometry_.stamps.stride} * kBlockSize;
-  reserve(fd(), geometry_.stamps.offset + block * bytes, bytes);
+  reserve_entries(fd(), geometry_.stamps, std::uint64_t{block} * kBlockSize, kBlockSize);
 }
 
 void Arena::reserve_journal() const {
-  reserve(fd(), geometry_.journal.offset, end_of(geometry_.journal) - geometry_.journal.offset);
+  reserve_entries(fd(), geometry_.journal, 0, geometry_.journal.count);
 }
 
 void Arena::reserve_losses(std::uint32_t first, std::uint32_t count) const {
-  const Table& losses = geometry_.losses;
-  reserve(fd(), losses.offset + std::uint64_t{first} * losses.stride,
-          std::uint64_t{count} * losses.stride);
+  reserve_entries(fd(), geometry_.losses, first, count);
 }
 
 bool Arena::has_intact_header() const noexcept {

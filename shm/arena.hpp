@@ -1,3 +1,4 @@
+// Creating an arena, mapping one that another process made, and finding its entries.
 #pragma once
 
 #include <cstddef>
@@ -18,7 +19,8 @@ inline constexpr std::uint32_t kLossBlockSize = 1024;
 struct Capacity {
   std::uint32_t events;
   std::uint32_t clients;
-  // The last 65,536 are promised. The rest is for tickets that dying daemons have wasted.
+  // The docs promise the last 65,536 losses. The rest makes up for tickets that a daemon drew but
+  // died before using.
   std::uint32_t losses = 65'536 + kLossBlockSize;
 };
 
@@ -94,7 +96,8 @@ class Arena {
   void reserve_journal() const;
   void reserve_losses(std::uint32_t first, std::uint32_t count) const;
 
-  // If a huge page would start in this reserved block of rings, asks for it. False on a refusal.
+  // Asks the kernel for a huge page, if one would start within this reserved block of rings.
+  // Returns false only if the kernel refuses.
   [[nodiscard]] bool request_huge_page(std::uint32_t block) const noexcept;
 
   [[nodiscard]] bool has_intact_header() const noexcept;
@@ -103,8 +106,8 @@ class Arena {
   void discard() const noexcept;
   void discard_journal() const noexcept;
 
-  // The most memory that the header and the small tables, or one block with its side tables, can
-  // take.
+  // For the daemon's memory limit: the most that the header and the tables of clients and blocks
+  // can take, and the most that one block can, with the notes and stamps of its rings.
   [[nodiscard]] std::uint64_t fixed_bytes() const noexcept;
   [[nodiscard]] std::uint64_t block_bytes(Resource resource) const noexcept;
 

@@ -25,7 +25,8 @@ std::uint64_t hash_of_event(const RingRef& ring) noexcept {
       std::array<std::uint64_t, 3>{ring.arena().id()[0], ring.index(), base_of(*ring)});
 }
 
-// Stands for one occupant of a client slot and one event. It is never 0.
+// The value for Ring::leavers. It is never 0, and differs for the next client with this index and
+// for the ring's next event, so nobody has to clear it.
 std::uint32_t leaver_mark(const RingRef& ring, std::uint32_t client) noexcept {
   const auto attached_at =
       static_cast<std::uint64_t>(ring.arena().client(client).attached_at.load());
@@ -102,7 +103,8 @@ void request_break(const RingRef& ring, const Report& report) noexcept {
 }
 
 void withdraw_producer(const RingRef& ring, std::uint32_t client, Code cause) noexcept {
-  // The bit goes last: if the client dies before that, the daemon does all this again.
+  // The producer's bit is cleared last: if the client dies before that, the daemon does all this
+  // again.
   if (cause != kNoDeparture) {
     ring->leavers[client % ring->leavers.size()].store(leaver_mark(ring, client));
     set_departure(*ring, static_cast<std::uint32_t>(cause) | client << kLeaverShift);
@@ -143,7 +145,7 @@ void call_daemon(const RingRef& ring) noexcept {
 void request_break_as_daemon(const RingRef& ring, const Report& report) noexcept {
   const std::uint32_t cause = static_cast<std::uint32_t>(report.cause) | kByDaemon;
   std::uint32_t first = 0;
-  // The second case is a daemon that died between these two steps.
+  // If this cause is set already but has no report, an earlier daemon died between the two.
   if (ring->cause.compare_exchange_strong(first, cause) || (first == cause && !has_report(*ring))) {
     write_report(ring, report);
   }

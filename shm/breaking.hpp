@@ -13,6 +13,7 @@
 
 namespace evring::shm {
 
+// Why an event broke, and who is to blame.
 struct Report {
   base::Code cause = base::Code::kAborted;
   std::string reason;
@@ -52,21 +53,23 @@ class BrokenError : public base::Error {
 
 // ---- Any holder ---------------------------------------------------------------------------------
 
-// Dooms the event. Of several reports the first stands.
+// Asks for the event to be broken, which the daemon will do. Of several reports the first stands.
 void request_break(const RingRef& ring, const Report& report) noexcept;
 
-// Takes a client out of the event's producers. `cause` applies if it turns out to be the last.
+// Takes a client out of the event's producers. If it was the last, the event breaks with `cause`.
 void withdraw_producer(const RingRef& ring, std::uint32_t client, base::Code cause) noexcept;
 
-// The `cause` for a client that has only stood in for a producer, and has no departure of its own.
+// The `cause` for a stand-in: a client that was a producer only on behalf of another process that
+// was expected to become one. Its withdrawal must not be taken for that process's.
 inline constexpr base::Code kNoDeparture = base::Code::kOk;
 
 // Notes the departure of a process that was expected to produce, and ended without being a client.
 // Its stand-in calls this first, and then withdraws.
 void note_departure(const RingRef& ring, const ProcessInfo& leaver, base::Code cause) noexcept;
 
-// The clients that have left the event's producers and whose slots have not passed on. It may miss
-// those with an older library, and one of two whose indices share a place in Ring::leavers.
+// The clients that have left the event's producers and whose indices no new client has taken. It
+// may miss those with an older library, and one of two whose indices share a place in
+// Ring::leavers.
 std::vector<std::uint32_t> leavers_of(const RingRef& ring);
 
 // Has the daemon look at the ring, after any of the above.
@@ -74,12 +77,12 @@ void call_daemon(const RingRef& ring) noexcept;
 
 // ---- The daemon ---------------------------------------------------------------------------------
 
-// As request_break(), but it also finishes a report that the last daemon began.
+// As request_break(), but it also writes the report if the last daemon died before it could.
 void request_break_as_daemon(const RingRef& ring, const Report& report) noexcept;
 
 inline bool has_report(const Ring& ring) noexcept { return (ring.notes.load() & kHasReport) != 0; }
 
-// Keeps who the last producer to leave was. Call it before that client's slot is freed.
+// Saves the identity of the last producer to leave. Call it before that client's entry is freed.
 void copy_leaver_to_notes(const RingRef& ring) noexcept;
 
 // The report for an event whose last producer has left.
@@ -98,7 +101,8 @@ void shut_gates(Client& client) noexcept;
 // its kPinned stays behind, which keeps the ring and tells the next daemon to do this again.
 void release_waiters(const RingRef& ring) noexcept;
 
-// A GPU's late write lowers a signal of a retired ring, so this is repeated for ever.
+// Raises every signal beyond all that can be waited for. The daemon repeats this for ever on a
+// retired ring, where a GPU's late write can lower a signal again.
 void raise_signals(Ring& ring) noexcept;
 
 }  // namespace evring::shm

@@ -1,3 +1,4 @@
+// The sets of holders and of producers that follow each ring.
 #pragma once
 
 #include <bit>
@@ -19,7 +20,7 @@ class ClientSet {
   void add(std::uint32_t client) const noexcept { word(client).fetch_or(bit(client)); }
   void remove(std::uint32_t client) const noexcept { word(client).fetch_and(~bit(client)); }
 
-  // For an add() and a scan. A set of the default size has two cache lines.
+  // Fetches what an add() and a has_other_than() will need. By default a set has two cache lines.
   void prefetch(std::uint32_t client) const noexcept {
     base::prefetch_to_write(&word(client));
     __builtin_prefetch(&words_.back());

@@ -17,7 +17,7 @@ using HandleBytes = std::array<std::byte, 64>;
 struct Handle {
   ArenaId arena{};
   std::uint32_t ring = 0;
-  std::uint32_t event_flags = 0;  // Ring::flags, which a finished event has nowhere else.
+  std::uint32_t event_flags = 0;  // Ring::flags, in case the ring has been reused.
   std::uint64_t base = 0;
   std::uint64_t sequence = 0;  // 0 in an event's handle.
   bool made = false;           // Whether that record had been made at the export.
@@ -37,7 +37,8 @@ std::string encode_text(const Handle& handle);
 // Throws kInvalidHandle unless the handle's ring is one of the first `leased_rings`.
 void require_leased(const Handle& handle, std::uint64_t leased_rings);
 
-// A finished event cannot be changed, and knows no fence but those known to have been made.
+// Errors for a finished event, one whose ring has been reused. It takes no new records, and nothing
+// says how many it had, so a fence is valid only if a handle shows that its record was made.
 [[noreturn]] void fail_finished();
 [[noreturn]] void fail_finished_fence(std::uint64_t sequence);
 

@@ -1,5 +1,6 @@
-// The journal, from which traces are made: a ring that every client writes and the daemon reads.
-// A writer never waits. It overwrites what the reader has not got to, and the reader counts that.
+// The journal, from which traces are made: a circular log that every client writes and the daemon
+// reads. A writer never waits. It overwrites what the reader has not got to, and the reader counts
+// that.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +10,7 @@
 
 namespace evring::shm {
 
-// Nobody is there to note when a GPU completes a record or passes a wait.
+// There is no step for a GPU that completes a record or passes a wait, as no host code runs then.
 enum class JournalStep : std::uint32_t {
   kHostRecord = 1,    // Made and completed.
   kPromiseBegun = 2,  // Made.
@@ -22,7 +23,8 @@ enum class JournalStep : std::uint32_t {
   kHostWaitEnded = 7,
 };
 
-// The words of an entry. Nothing in it is to be trusted, not even that `step` is known.
+// The content of a LogEntry of the journal. Nothing in it is to be trusted, not even that `step` is
+// known.
 struct JournalEntry {
   std::int64_t time = 0;  // CLOCK_MONOTONIC, just before the step could show to another process.
   std::uint64_t base = 0;
@@ -42,7 +44,7 @@ inline bool is_journal_on(const Arena& arena) noexcept {
 
 void write_journal(const Arena& arena, const JournalEntry& entry) noexcept;
 
-// Also for a daemon that adopts an arena, since its predecessor may have died while reading.
+// A daemon that adopts an arena calls this too, since the last one may have died during a trace.
 void switch_journal_off(const Arena& arena) noexcept;
 
 // The journal is on while its one reader exists.

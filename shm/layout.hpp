@@ -1,37 +1,82 @@
-// The specification of an arena: a domain's shared memory, one sparse, sealed memfd.
+// The specification of evring's shared memory. docs/protocol.md has the steps that use it.
 //
-//   Header | clients | 3 of blocks | rings | ledgers | waiters | journal | notes | stamps | losses
+// ---- Who shares it ----
 //
-// The header gives each table's offset, stride and count, so a struct can grow at its end. A
-// change that old code may ignore takes an optional feature bit or a reserved field; one that it
-// may not takes a required bit. Zeroed memory is a valid empty state everywhere.
+// domain     The processes that may use each other's events: one user's, or a configured group's.
+//            They trust each other, because each can write to all of the domain's memory.
+// arena      That memory: one sparse memfd, sealed against resizing so that no process can make
+//            another's access fault. It holds all that a restarted daemon needs to take over.
+// client     A process that has mapped an arena. It is known by its *client slot*, an index into
+//            the table of clients, since pids are reused and differ between containers.
+// lease      The daemon's grant of a *block*, 64 entries of one table, to a client, its *lessee*.
+//            So a client calls the daemon once for many events, and not once for each.
 //
-// No lock spans processes, and any writer may die between any two stores. Clients of a domain
-// trust each other. The daemon trusts no byte: it copies the Geometry once, checks the copy, and
-// bounds every index it reads.
+//   Header | clients | 3 tables of blocks | rings | ledgers | waiters | journal | notes | stamps |
+//   losses
 //
-// An event lives on a ring. Positions are absolute: record k of an event is n = base + k, on slot
-// n mod 32, and the next event's base lies beyond all of them. So a signal only rises, and a queued
-// stream wait for "at least n" passes however late the GPU reaches it.
+// ---- Events ----
 //
-//                  create (client)              request_break        mark, release (daemon)
-//      vacant  ------------------------>  live  ------------> doomed ----------------------> broken
-//        ^        no holder, nothing       |     (any holder                                   |
-//        +------- pending -----------------+      or the daemon)       no holder, not retired  |
-//        +-------------------------------------------------------------------------------------+
+// event      A series of *records*, numbered from 1 by their *sequence*. A record stands for some
+//            work. It is pending, and then for good either completed or failed.
+// ring       The memory of one event. When that event is over, the ring is reused for another.
+// base       The number that tells the events of one ring apart. It lies beyond all positions of
+//            the ring's earlier events, so nothing that they left behind can complete a new record.
+// position   base + sequence: a record's number among all the records that its ring has had.
+// slot       position mod 32. The records of one slot complete in order, and those of different
+//            slots in any order, as they do on different GPU streams.
+// signal     A slot's word, with the last position completed on it. It is all that a GPU needs: a
+//            stream records by storing a position there, and waits for "at least that position".
+//            A signal only rises, so such a wait passes however late the GPU reaches it.
+// recorder   The host thread or GPU stream that makes a record. It *claims* the next position,
+//            *publishes* it as the latest record, and *completes* it by writing the signal.
+// promise    A host record that the program completes later, by a call of its own.
+// holder     A client that has the event open. A ring is not reused while it has a holder.
+// producer   A holder that has declared that it will make records. When the last producer leaves,
+//            records that were never made fail, instead of being waited for without end.
 //
-// The ring follows HIP's ihipIpcEventShmem_t:
+// ---- Failure ----
 //
-//   HIP                        here                 what changes
-//   atomic<int> owners         holders (ClientSet)  a bit per client, so that a death can be undone
-//   atomic<int> owners_device_id   device           a UUID, since ordinals differ between processes
-//   atomic<int> owners_process_id  creator_pid      for display; the client slot is the identity
-//   atomic<int> read_index     read                 64 bits, and never falls
-//   atomic<int> write_index    write                64 bits, two of which are kNoMoreClaims and
-//   kOnGpu uint32_t signal[32]        signals[32]          the position of a record, not 0 or 1
+// ledger     One recorder's list of its claims on one ring. If a client dies, its ledgers tell the
+//            daemon which records it still *owes*, and which will therefore never complete.
+// break      Failing all of an event's unfinished and future records. Any holder may request one.
+//            The daemon *marks* the ring, which fixes each record's outcome, and then *releases*
+//            the waiters by raising every signal, since nothing else ends a GPU's wait.
+// group      Events that break together. All are marked before any is released.
+// gate       A client's word that its streams wait for after the signal. It stops a stream that a
+//            break has released from running on over data that was never written.
+// retired    A broken ring that a GPU may still write to. Nothing can tell when that write will
+//            land, so the ring is never reused.
+// loss       An event that broke with a record unfinished. The daemon logs these, so that a handle
+//            still tells failure from success after its ring has been reused.
 //
-// Accesses are sequentially consistent unless they say otherwise. docs/protocol.md has the steps
-// and the reason for each memory order.
+//            create                request_break()                  mark, release
+//           (a client)         (any holder, or the daemon)           (the daemon)
+//   vacant -----------> live --------------------------> breaking ---------------> broken
+//     ^                  | no holder, nothing pending        no holder, not retired |
+//     +------------------+----------------------------------------------------------+
+//
+// ---- Rules ----
+//
+// No lock spans processes, and any writer may die between any two stores. The daemon trusts no
+// byte: it copies the Geometry once, checks the copy, and bounds every index that it reads.
+//
+// Zeroed memory is a valid empty state everywhere. The header gives each table's offset, stride and
+// count, so a struct can grow at its end. A change that old code may ignore takes an optional
+// feature bit or a reserved field; one that it may not takes a required bit. layout.cpp pins every
+// size and offset.
+//
+// A field's comment starts with who writes it. Accesses are sequentially consistent, except for
+// those that docs/protocol.md lists with their reasons.
+//
+// ---- For those who know HIP's ihipIpcEventShmem_t ----
+//
+//   HIP                 here                 what changes
+//   owners              holders (ClientSet)  a bit per client, so that a death can be undone
+//   owners_device_id    device               a UUID, since ordinals differ between processes
+//   owners_process_id   creator_pid          for display; the client's index is its identity
+//   read_index          read                 64 bits, and never falls
+//   write_index         write                64 bits, two of which are flags
+//   signal[32]          signals[32]          the position of a record, not 0 or 1
 #pragma once
 
 #include <array>
@@ -63,19 +108,21 @@ inline constexpr std::uint64_t kKnownFeatures = 0;
 inline constexpr std::uint32_t kSlots = 32;
 inline constexpr std::uint32_t kBlockSize = 64;  // Rings, ledgers and waiters are leased in blocks.
 
-// One may wait for positions up to `write + kMaxAhead`, and a break raises the signals that far.
+// How far beyond the last claimed position a record may be waited for. A break raises the signals
+// that far, so that every such wait ends.
 inline constexpr std::uint64_t kMaxAhead = std::uint64_t{1} << 32;
-// CUDA compares by signed difference and HIP unsigned. They agree below 2^63, and with bases and
-// sequences below this, so is every position.
+// The limit on bases and on sequences, which keeps every position below 2^63. Beyond that, CUDA's
+// "at least" (a signed difference) and HIP's (unsigned) would disagree.
 inline constexpr std::uint64_t kMaxPosition = std::uint64_t{1} << 61;
 
 // ---- Rings --------------------------------------------------------------------------------------
 
-inline constexpr std::uint64_t kReusing = std::uint64_t{1} << 63;  // In Ring::tag.
+// Ring::tag. A creator is about to reuse the ring, unless an opener clears this first.
+inline constexpr std::uint64_t kReusing = std::uint64_t{1} << 63;
 
 // Ring::write. The other bits are a position.
-inline constexpr std::uint64_t kNoMoreClaims = std::uint64_t{1} << 63;  // No more may be claimed.
-inline constexpr std::uint64_t kOnGpu = std::uint64_t{1} << 62;  // A GPU is to complete this one.
+inline constexpr std::uint64_t kNoMoreClaims = std::uint64_t{1} << 63;  // The event is breaking.
+inline constexpr std::uint64_t kOnGpu = std::uint64_t{1} << 62;  // That record is a GPU stream's.
 
 constexpr std::uint64_t position_in(std::uint64_t write) noexcept {
   return write & ~(kNoMoreClaims | kOnGpu);
@@ -83,19 +130,19 @@ constexpr std::uint64_t position_in(std::uint64_t write) noexcept {
 
 // Ring::wake. The other bits count wake-ups.
 inline constexpr std::uint32_t kSleeping = 1;  // A thread sleeps on this word.
-inline constexpr std::uint32_t kWatched = 2;   // One that watches many rings sleeps on `activity`.
+inline constexpr std::uint32_t kWatched = 2;   // One sleeps on Header::activity, for many rings.
 
 // Ring::phase
 inline constexpr std::uint32_t kIntact = 0;
-inline constexpr std::uint32_t kMarked = 1;    // Outcomes come from `inverted_done` now.
+inline constexpr std::uint32_t kMarked = 1;    // Outcomes come from `inverted_done`, not signals.
 inline constexpr std::uint32_t kReleased = 2;  // Its whole group is marked; waiters may go.
 
 // Ring::cause is a base::Code, with this bit if the daemon set it.
 inline constexpr std::uint32_t kByDaemon = 1U << 31;
-// Ring::departure is a base::Code, with the leaver's client index above it.
+// Ring::departure is a base::Code, with the index of the client that left shifted above it.
 inline constexpr std::uint32_t kLeaverShift = 8;
 
-// Ring::daemon_holds
+// Ring::daemon_holds: the daemon's reasons to keep the ring from being reused.
 inline constexpr std::uint32_t kPinned = 1;   // Briefly, or for a waiting RPC. A restart drops it.
 inline constexpr std::uint32_t kKept = 2;     // From CreateEvent to DeleteEvent.
 inline constexpr std::uint32_t kRetired = 4;  // For good: a GPU may still write to the ring.
@@ -116,55 +163,56 @@ inline constexpr std::uint32_t kLocal = 16;          // The library gives out no
 // Ring::device_kind, beside the values of evring_backend.
 inline constexpr std::uint32_t kDeviceBeingSet = ~std::uint32_t{0};
 
-// Two ClientSets follow each ring within its stride: the holders, then the producers. A client
-// sets and clears its own bits, and the daemon clears a dead client's.
+// Two sets with a bit for each client (client_set.hpp) follow each ring within its stride: the
+// holders, then the producers. A client changes its own bits, and the daemon clears a dead one's.
 struct alignas(64) Ring {
-  // Read by every query and rarely written, so this line stays in every reader's cache.
-  Word64 tag;           // Creator: the base, and kReusing, which any opener clears.
+  // Read by every query and rarely written, so this cache line stays with every reader.
+  Word64 tag;           // Creator: the event's base, and kReusing.
   Word32 wake;          // Futex. Waiters set its flags; a notifier clears them and counts.
-  Word32 phase;         // Daemon.
-  Word32 cause;         // Why the event is to break. The first to ask sets it.
-  Word32 departure;     // The cause if no producer is left. By or for each that leaves.
+  Word32 phase;         // Daemon: how far a break has got.
+  Word32 cause;         // The first to request a break: why. 0 until then.
+  Word32 departure;     // Each producer that leaves: the cause of the break if it was the last.
   Word32 daemon_holds;  // Daemon.
-  Word32 notes;         // Whoever wrote a note sets its bit afterwards.
+  Word32 notes;         // Whoever has written a part of the ring's Notes: that part's bit.
   Word64 group;         // Creator: a hash of the group's name; 0 for none.
-  Word64 lost_base;  // Daemon: the latest base whose event had a record fail. libevring 0.1 raises
-                     // it too, for a failed wait ahead.
-  Word64 floor;      // Creator: how far the last broken event was raised.
-  Word32 flags;      // Creator.
+  // Daemon: the base of the ring's latest loss. libevring 0.1 also raises it, when a wait for a
+  // record that was never made fails.
+  Word64 lost_base;
+  Word64 floor;        // Creator: how far a break last raised the signals, in an earlier event.
+  Word32 flags;        // Creator.
   Word32 creator_pid;  // Creator.
 
-  // The first GPU that the event was bound to, by whoever swaps `device_kind` from 0.
-  Word32 device_kind;
-  Word32 is_replayed;  // Set by whoever captures a record in a graph.
-  std::array<Word64, 2> device;
-  Word64 last_loss;  // Daemon: 1 + the ticket of this ring's latest entry in the log of losses.
+  Word32 device_kind;            // Whoever first binds the event to a GPU, by CAS from 0.
+  Word32 is_replayed;            // Whoever captures one of its records in a GPU graph: 1.
+  std::array<Word64, 2> device;  // Whoever set `device_kind`: that GPU's UUID.
+  Word64 last_loss;              // Daemon: 1 + the ticket (see LogEntry) of the ring's latest loss.
   std::array<Word64, 4> reserved_b;
 
-  // Written by every record, so kept away from the lines that waiters poll.
-  Word64 write;  // The last position claimed, by CAS. The daemon adds kNoMoreClaims.
-  Word64 read;   // The last position published: "the latest record". Recorders raise it.
-  Word64
-      earlier_on_gpu;   // The last GPU record before `write`'s own, by a host that claims after it.
-  Word64 last_promise;  // The last position that was claimed for a promise, by its recorder.
-  // Who has left the producers, which `departure` tells only of the last. Each leaver writes a mark
-  // (breaking.cpp) at its client index modulo the size. Marks of earlier events match nobody.
+  // Written by every record, so kept away from the cache lines that waiters poll.
+  Word64 write;  // Recorders, by CAS: the last position claimed. The daemon adds kNoMoreClaims.
+  Word64 read;   // Recorders: the last position published, which is "the latest record".
+  // A host recorder whose claim is about to clear kOnGpu: the position that had that flag.
+  Word64 earlier_on_gpu;
+  Word64 last_promise;  // Recorders: the last position that was claimed for a promise.
+  // Each producer that leaves, at its client index modulo 24: a hash of itself and the base. It
+  // shows all who have left this event, where `departure` shows only the last.
   std::array<Word32, 24> leavers;
 
-  // The last position completed on each slot. GPUs write and wait on these directly.
+  // Recorders: the last position completed on each slot. GPUs write and wait on these directly.
   std::array<Word64, kSlots> signals;
-  // The complement of done[slot], the signal as it stood at the break. The first to look sets it.
-  // Zero, as a complement all ones, means that it is not settled.
+  // Whoever first looks at a slot of a marked ring, which is called settling it: the signal as it
+  // stood before the break raised it. Inverted, so that zero can mean "not settled".
   std::array<Word64, kSlots> inverted_done;
 };
 
-// What one recorder owes one ring, which tells the daemon whether a death breaks it. Only the
-// lessee writes it, and the daemon acts on it only once the lessee is dead.
+// Only the lessee writes it, and the daemon acts on it only once the lessee is dead.
 struct Ledger {
-  Word32 ring;
+  Word32 ring;  // The index of the ring that the claims are on.
   Word32 reserved_a;
   Word64 reserved_b;
-  std::array<Word64, kSlots> claims;  // Its last claim on each slot, noted before it is made.
+  // The recorder's last claim on each slot. It is written before the claim is made, so that a death
+  // in between cannot leave a record that nobody owes.
+  std::array<Word64, kSlots> claims;
 };
 
 // Waiter::kind
@@ -177,8 +225,9 @@ inline constexpr std::uint32_t kOneOfSeveral = 1;  // Its process can go on with
 // The default deadline, which breaks the event only once nobody is left to make the record.
 inline constexpr std::uint32_t kOnlyIfDeserted = 2;
 
-// A wait, written by its lessee. The entry may outlast it: the wait is in progress only while the
-// ring has this base and the record is pending. One with a deadline holds the ring meanwhile.
+// One wait, for `evring why` to show and for the daemon to enforce its deadline. Only the lessee
+// writes it. The entry may outlast the wait, which is in progress only while the ring has this base
+// and the record is pending. A wait with a deadline holds the ring for that long.
 struct Waiter {
   Word32 kind;
   Word32 ring;
@@ -191,7 +240,7 @@ struct Waiter {
   std::array<Word64, 2> reserved;
 };
 
-// For display only: no process id is an identity.
+// A process as people know it. Only for display: nothing is decided by a pid.
 struct Identity {
   Word32 pid;
   Word32 reserved;
@@ -199,17 +248,18 @@ struct Identity {
   Label label;
 };
 
-// A ring's text. Most events have none, so its page is reserved by the first to write.
+// The text that goes with a ring's event. Most events have none, so the first writer reserves the
+// page. `reason`, `culprit` and `origin` are the *report* of a break.
 struct Notes {
-  Name name;      // Daemon.
-  Time named_at;  // Daemon. After a restart the older of two equal names wins.
-  Label group;    // Creator.
-  Label label;    // Any holder.
-  Reason reason;  // With `culprit` the report, by whoever set Ring::cause.
-  Identity culprit;
-  Identity leaver;   // Daemon: the last producer to leave, copied before its slot is freed,
-  Word64 leaver_of;  // and the Ring::departure that it goes with.
-  Word64 origin;     // With the report: a hash of the event on which the failure began.
+  Name name;         // Daemon.
+  Time named_at;     // Daemon. After a restart the older of two equal names wins.
+  Label group;       // Creator.
+  Label label;       // Any holder.
+  Reason reason;     // Whoever set Ring::cause.
+  Identity culprit;  // The same.
+  Identity leaver;   // Daemon: the last producer to leave, copied before its Client is freed.
+  Word64 leaver_of;  // Daemon: the value of Ring::departure that `leaver` belongs to.
+  Word64 origin;     // Whoever set Ring::cause: a hash of the event on which the failure began.
   std::array<Word64, 11> reserved;
 };
 
@@ -226,7 +276,8 @@ using Stamps = std::array<Stamp, kSlots>;
 
 // ---- Logs ---------------------------------------------------------------------------------------
 
-// An entry of a circular log, at its ticket modulo the table's count. There are two logs:
+// An entry of a circular log. Each write draws a *ticket*, the next value of a counter in the
+// header, and goes to the entry at that ticket modulo the table's count. There are two logs:
 //
 //   journal   a step of a record or wait, by whoever drew the ticket. See journal.hpp.
 //   losses    an event that had a record fail, by the daemon. See losses.hpp.
@@ -237,9 +288,12 @@ struct alignas(64) LogEntry {
 
 // ---- Clients and leases -------------------------------------------------------------------------
 
-// Client::life is 0 while the slot is free; then a ticket from the daemon; then, by the client's
-// CAS, a robust futex: the id of one of its threads with FUTEX_WAITERS. The kernel makes it
-// FUTEX_OWNER_DIED at death or exec, and the daemon 0 once it has cleaned up.
+// Client::life is how the daemon learns of a death, with no heartbeat. In order, it holds:
+//
+//   0                          the entry is free
+//   kFirstTicket or more       daemon: reserved for the client that it gave this number to
+//   a thread id|FUTEX_WAITERS  client, by CAS: attached. The word is that thread's robust futex
+//   FUTEX_OWNER_DIED           kernel, at death or exec. The daemon cleans up, and then stores 0
 inline constexpr std::uint32_t kFirstTicket = 1U << 29;  // Far above any thread id.
 
 // A break raises an event's signals, which would let a waiting stream run on over data that was
@@ -262,7 +316,7 @@ struct alignas(64) Client {
   Identity identity;      // Client, but the pid is the daemon's wherever it can see the client.
   Word64 pid_namespace;   // Client: the inode of the one in which `life` names a thread, or 0.
   Word32 unshown_waits;   // Client: how many of its waits have found no Waiter.
-  Word32 gate_bell;       // Futex. The daemon rings it once it has shut the gates.
+  Word32 gate_bell;       // Futex. The daemon bumps it once it has shut the gates.
   std::array<Word64, 2> reserved;
   std::array<Word64, kGates> gates;  // The daemon stores; the client only uses CAS.
 };
@@ -271,12 +325,14 @@ struct alignas(64) Client {
 inline constexpr std::uint32_t kNoLessee = 0;
 inline constexpr std::uint32_t kDaemonLessee = ~std::uint32_t{0};
 
+// The lease on kBlockSize rings, ledgers or waiters.
 struct Block {
   Word32 lessee;  // Daemon. It may take rings from a live lessee, but no ledgers or waiters.
   Word32 reserved;
-  Word64 attention;  // Ring blocks: a bit for each ring that the daemon should look at.
+  Word64 attention;  // Clients: a bit for each ring that the daemon should look at.
 };
 
+// What can be leased.
 enum class Resource : std::uint32_t { kRings, kLedgers, kWaiters };
 inline constexpr std::array kResources = {Resource::kRings, Resource::kLedgers, Resource::kWaiters};
 
@@ -284,13 +340,15 @@ inline constexpr std::array kResources = {Resource::kRings, Resource::kLedgers, 
 
 using ArenaId = std::array<std::uint64_t, 2>;  // Random.
 
+// Where an array lies in the arena. `offset` and `stride` are in bytes.
 struct Table {
   std::uint64_t offset;
   std::uint32_t stride;
   std::uint32_t count;
 };
 
-// Written once, before the arena is shared. The fields up to `creator_version` never move.
+// The arena's format and tables. The daemon writes it once, before it shares the arena. The fields
+// up to `creator_version` never move.
 struct Geometry {
   std::uint64_t magic;
   std::uint32_t layout_version;
@@ -313,16 +371,16 @@ struct Geometry {
 
 struct Header {
   Geometry geometry;
-  alignas(64) Word32 doorbell;  // Futex. Clients ring it for the daemon.
-  alignas(64) Word32 activity;  // Futex. A notifier that finds kWatched rings it.
-  // No Waiter::break_at is earlier; 0 if there is none. A client that lowers it rings the doorbell.
+  alignas(64) Word32 doorbell;  // Futex. Clients bump it to wake the daemon.
+  alignas(64) Word32 activity;  // Futex. A notifier that finds kWatched bumps it.
+  // No Waiter::break_at is earlier; 0 if there is none. A client that lowers it wakes the daemon.
   alignas(64) Time next_break_at;
   // Daemon: the blocks beyond these counts have never been leased, and have no pages.
   alignas(64) std::array<Word32, kResources.size()> blocks_used;
-  alignas(64) Ledger daemon_ledger;  // For RecordEvent.
+  alignas(64) Ledger daemon_ledger;  // Daemon: its claims for RecordEvent.
   alignas(64) Word32 is_journal_on;  // Daemon. Every record and wait reads it.
   Word32 has_gatekeeper;             // Daemon: 1 if it shuts gates, which evringd 0.1 did not.
-  alignas(64) Word64 journal_next;   // The journal's next ticket.
+  alignas(64) Word64 journal_next;   // Any writer: the journal's next ticket.
   Word64 losses_next;                // Daemon: the next ticket of the log of losses.
 };
 

@@ -10,7 +10,7 @@
 namespace evring::shm {
 namespace {
 
-// The words of an entry of the log.
+// The content of a LogEntry of the log of losses.
 struct Loss {
   std::uint32_t ring;
   std::uint32_t cause;  // A base::Code.

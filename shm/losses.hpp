@@ -18,11 +18,11 @@
 
 namespace evring::shm {
 
-// Whether the marked event is a loss that log_loss() has yet to finish with.
+// Whether the marked event is a loss for which log_loss() has not run to its end.
 bool is_unlogged_loss(const Ring& ring, std::uint64_t base) noexcept;
 
-// By the daemon, between marking the event and releasing it. The ticket's entry must have its
-// page. Without a ticket the ring's earlier events are left with no known outcome.
+// The daemon calls this between marking the event and releasing it. The ticket's entry must have
+// been reserved. Without a ticket the ring's earlier events are left with no known outcome.
 void log_loss(const RingRef& ring, std::uint64_t base, std::optional<std::uint64_t> ticket);
 
 // Call when a handle's base is not the ring's. Returns if the event is known to have completed its

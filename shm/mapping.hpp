@@ -1,3 +1,4 @@
+// Maps an arena, or a part of one, into this process.
 #pragma once
 
 #include <cstddef>

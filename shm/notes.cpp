@@ -1,5 +1,7 @@
 #include "shm/notes.hpp"
 
+#include <evring/evring.h>
+
 #include <cstring>
 
 #include "base/text.hpp"
@@ -64,7 +66,7 @@ void relabel(const RingRef& ring, const std::string& label) {
   const bool has_labels = notes_with(ring, kHasLabels) != nullptr;
   write_notes(ring, kHasLabels, [&](Notes& notes) {
     if (!has_labels) {
-      store_text(notes.group.words, {});  // An earlier event's.
+      store_text(notes.group.words, {});  // It may still hold an earlier event's group.
     }
     store_text(notes.label.words, label);
   });
@@ -104,8 +106,7 @@ std::string describe(const DeviceId& device) {
   for (const std::size_t dash : {20, 16, 12, 8}) {
     uuid.insert(dash, 1, '-');
   }
-  constexpr std::uint32_t kHip = 3;
-  return base::concat(device.kind == kHip ? "hip:" : "cuda:GPU-", uuid);
+  return base::concat(device.kind == EVRING_BACKEND_HIP ? "hip:" : "cuda:GPU-", uuid);
 }
 
 void offer_device(Ring& ring, const DeviceId& device) noexcept {

@@ -35,7 +35,7 @@ void write_notes(const RingRef& ring, std::uint32_t part, const auto& write) {
   ring->notes.fetch_or(part);
 }
 
-// Null unless the event has that part. Reading any other could allocate a page.
+// Null unless the event has that part. Its page may not be reserved then, and must not be read.
 const Notes* notes_with(const RingRef& ring, std::uint32_t part) noexcept;
 
 struct Labels {
@@ -52,10 +52,10 @@ Labels labels_of(const RingRef& ring);
 // The value for Ring::group.
 std::uint64_t hash_group(std::string_view group) noexcept;
 
-// Empty if the event has none, or has given it up.
+// Empty if the event has no name, or has broken, which frees the name.
 std::string name_of(const RingRef& ring);
 
-// For messages: 'event "NAME"', by its name, even one given up, or else by its label.
+// For messages: 'event "NAME"', by its name, even if it has broken, or else by its label.
 std::string describe(const RingRef& ring);
 
 struct DeviceId {

@@ -31,8 +31,9 @@ std::uint64_t count_unfinished(const Ring& ring, std::uint64_t base, std::uint64
 }
 
 void wake(const RingRef& ring, std::uint32_t flags) noexcept {
-  // Clears the flags and counts in one step. With flags alone a second sleeper could restore the
-  // value that the first is about to sleep on.
+  // Adding 1 to the set flags clears them and carries into the count. Without a count, a second
+  // sleeper could restore the very value that the first is about to sleep on, and its wake-up would
+  // be lost.
   std::uint32_t word = ring->wake.load();
   while (!ring->wake.compare_exchange_weak(word, (word | kSleeping | kWatched) + 1)) {
   }

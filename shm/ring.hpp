@@ -22,8 +22,8 @@ inline std::uint64_t last_claimed(const Ring& ring) noexcept {
   return position_in(ring.write.load());
 }
 
-// The last position that was claimed for a GPU. In this order: claim() raises `earlier_on_gpu`
-// first.
+// The last position that was claimed for a GPU. `write` must be read first, because claim() raises
+// `earlier_on_gpu` before it clears kOnGpu there.
 inline std::uint64_t last_on_gpu(const Ring& ring) noexcept {
   const std::uint64_t write = ring.write.load();
   return (write & kOnGpu) != 0 ? position_in(write) : ring.earlier_on_gpu.load();
@@ -33,12 +33,14 @@ inline std::uint64_t last_on_gpu(const Ring& ring) noexcept {
 
 enum class Outcome : std::uint8_t { kPending, kCompleted, kFailed };
 
-// Freezes a slot of a marked ring for everybody, and returns the last position it completed.
+// Returns the last position that a slot of a marked ring completed. The first caller's reading of
+// the signal is stored and stands for everybody, whatever is written to the signal later.
 std::uint64_t settle(Ring& ring, std::uint32_t slot) noexcept;
 
-// Once it is not kPending it never changes. `position` lies beyond the base.
+// The state of a record. Once that is not kPending it never changes.
 inline Outcome outcome_of(Ring& ring, std::uint64_t position) noexcept {
-  // In this order: a signal read before the mark was neither raised nor written too late.
+  // The signal is read first. If the ring is still intact afterwards, a break cannot have raised
+  // it.
   const std::uint64_t signal = ring.signals[slot_of(position)].load();
   const std::uint32_t phase = ring.phase.load();
   if ((phase == kIntact ? signal : settle(ring, slot_of(position))) >= position) {
@@ -48,16 +50,16 @@ inline Outcome outcome_of(Ring& ring, std::uint64_t position) noexcept {
   return phase == kReleased ? Outcome::kFailed : Outcome::kPending;
 }
 
-// For work behind a stream's wait, which does not hold the ring. Once the ring has been reused
-// `inverted_done` is gone, and what is left says only whether this event or a later one lost a
-// record. So it may take a completed record for failed, but never the reverse.
+// Whether a record that is over has failed, for a caller that does not hold the ring. Reuse clears
+// `inverted_done`, and what is left says only whether this event or a later one was a loss. So it
+// may take a completed record for failed, but never the reverse.
 inline bool has_failed_without_hold(const Ring& ring, std::uint64_t base,
                                     std::uint64_t position) noexcept {
   return ~ring.inverted_done[slot_of(position)].load() < position ||
          (ring.floor.load() >= position && ring.lost_base.load() >= base);
 }
 
-// How many of the records in (base, last] have not completed. It reads and never settles.
+// How many of the records in (base, last] have not completed. It writes nothing to the ring.
 std::uint64_t count_unfinished(const Ring& ring, std::uint64_t base, std::uint64_t last) noexcept;
 
 // ---- Waking -------------------------------------------------------------------------------------
@@ -69,9 +71,10 @@ inline std::uint32_t announce_sleep(Ring& ring, std::uint32_t flag) noexcept {
   return (word & flag) != 0 ? word : ring.wake.fetch_or(flag) | flag;
 }
 
-// Wakes those that `flags` names, whether or not they have announced themselves.
+// Wakes the sleepers that have announced themselves, and also those of the kinds in `flags`.
 void wake(const RingRef& ring, std::uint32_t flags) noexcept;
 
+// Call after making or completing a record. It costs one load unless somebody sleeps.
 inline void notify(const RingRef& ring) noexcept {
   if ((ring->wake.load() & (kSleeping | kWatched)) != 0) [[unlikely]] {
     wake(ring, 0);
@@ -93,7 +96,7 @@ struct Claim {
   std::uint64_t position;  // The next record's, whether it was claimed or refused.
 };
 
-// The `expected` of claim() for a sequence from a caller, where 0 means any.
+// Converts a caller's expected sequence into claim()'s `expected`. In both, 0 means any.
 constexpr std::uint64_t position_expected(std::uint64_t base, std::uint64_t sequence) noexcept {
   return sequence == 0 ? 0 : base + std::min(sequence, kMaxPosition);
 }
@@ -130,8 +133,8 @@ inline Claim claim(Ring& ring, std::uint64_t base, Ledger& ledger, Recorder reco
   }
 }
 
-// Makes a claimed record the latest. A GPU record is enqueued first: a wait for it that was queued
-// ahead of it in the same process could hold up the very queue that it needs.
+// Makes a claimed record the latest. A GPU record must be enqueued before this. Otherwise another
+// thread could enqueue a wait for it first, and block the hardware queue that the record needs.
 inline void publish(Ring& ring, std::uint64_t position) noexcept { raise_to(ring.read, position); }
 
 // Completes a host record. Unlike a GPU's store it cannot lower a signal that a break has raised.

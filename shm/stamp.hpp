@@ -27,7 +27,8 @@ inline Stamp& stamp_of(const RingRef& ring, std::uint64_t position) noexcept {
 // The value of Stamp::clock for a GPU; never 0.
 std::uint32_t clock_of(const DeviceId& device) noexcept;
 
-// With the host's clock. `error_ns` is for a caller that stands in for a GPU, and may be late.
+// Stamps the record with the host's time. A host callback that does this for a GPU stream passes
+// how late it may be as `error_ns`.
 void stamp_now(Stamp& stamp, std::uint64_t position, std::uint32_t error_ns = 0) noexcept;
 
 // Nothing if the stamp is not, or is no longer, that of the record.

@@ -20,7 +20,8 @@ bool has_work_left(const Ring& ring, std::uint64_t base) noexcept {
          (ring.departure.load() != 0 || count_unfinished(ring, base, position_in(write)) != 0);
 }
 
-// A death at any point leaves `write` below the base, and the next attempt repeats it all.
+// Prepares the ring for a new event. `write` is stored last, so if the creator dies before that,
+// has_event() stays false and the next creator repeats every step.
 void reset(Ring& ring, std::uint64_t base, bool was_broken, const NewEvent& event) noexcept {
   if (was_broken) {
     ring.floor.store(base - 1);

@@ -1,5 +1,7 @@
 // Which event a ring carries: opening it, and reusing the ring for a new one.
 //
+// A *hold* is a client's bit among the ring's holders, or a bit of Ring::daemon_holds.
+//
 // An opener sets its hold and then reads the tag. A creator sets kReusing in the tag and then
 // reads the holds. So at least one of them sees the other, and the creator gives way. Creators keep
 // each other out by their holds, so a lease only says where to look and can be taken away.
@@ -15,7 +17,8 @@ namespace evring::shm {
 // The base of the ring's event. Without a hold the answer may be out of date at once.
 inline std::uint64_t base_of(const Ring& ring) noexcept { return ring.tag.load() & ~kReusing; }
 
-// Call after setting a hold. The ring keeps the returned base for as long as that hold is set.
+// Call after setting a hold. It stops any reuse that is under way, and returns the base, which the
+// ring then keeps for as long as that hold is set.
 inline std::uint64_t secure(Ring& ring) noexcept {
   const std::uint64_t tag = ring.tag.load();
   return (tag & kReusing) == 0 ? tag : ring.tag.fetch_and(~kReusing) & ~kReusing;

@@ -11,6 +11,7 @@
 
 namespace evring::shm {
 
+// A private copy of a Waiter's fields.
 struct WaitEntry {
   std::uint32_t kind = kNoWaiter;
   std::uint32_t ring = 0;
@@ -21,11 +22,12 @@ struct WaitEntry {
   std::uint32_t flags = 0;
 };
 
-// By the entry's lessee. It makes a system call only if no other deadline is earlier.
+// Only the entry's lessee may call these. Posting wakes the daemon only if the wait's deadline is
+// the arena's earliest.
 void post_wait(const Arena& arena, Waiter& waiter, const WaitEntry& entry) noexcept;
 void clear_wait(Waiter& waiter) noexcept;
 
-// Nothing if the entry is empty, or is being rewritten: its lessee will then announce it.
+// Nothing if the entry is empty, or is being rewritten: its lessee will announce the new deadline.
 std::optional<WaitEntry> read_wait(const Waiter& waiter) noexcept;
 
 // Why an event broke when a wait of `who` passed a break_after that it had set itself.
