@@ -9,6 +9,7 @@
 #include <fstream>
 #include <iostream>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/common/requests.hpp"
 #include "cli/common/table.hpp"
