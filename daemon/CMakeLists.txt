@@ -7,7 +7,6 @@ add_library(
   arena/hosted_arena.cpp
   arena/leases.cpp
   arena/loss_log.cpp
-  arena/name_index.cpp
   failure/breaker.cpp
   failure/broken_event_cache.cpp
   failure/deadlines.cpp
@@ -16,7 +15,6 @@ add_library(
   events/events.cpp
   events/names.cpp
   events/pending_calls.cpp
-  events/siphash.cpp
   events/watches.cpp
   inspect/blame.cpp
   inspect/client_listing.cpp
@@ -30,7 +28,8 @@ add_library(
   runtime/domain_registry.cpp
   runtime/domain_thread.cpp
   runtime/snapshot.cpp)
-target_link_libraries(evring_daemon PUBLIC evring_shm PRIVATE spdlog::spdlog PkgConfig::systemd)
+target_link_libraries(evring_daemon PUBLIC evring_shm Boost::headers
+                      PRIVATE spdlog::spdlog PkgConfig::systemd)
 
 add_library(evring_daemon_config STATIC config/config.cpp)
 target_link_libraries(evring_daemon_config PUBLIC evring_shm PRIVATE PkgConfig::tomlplusplus)
@@ -54,6 +53,8 @@ add_library(
   server/trace_service.cpp)
 target_link_libraries(evring_server PUBLIC evring_daemon evring_daemon_config evring_proto
                       PRIVATE gRPC::grpc++_reflection PkgConfig::prometheus PkgConfig::systemd)
+# Boost 1.74's JSON parser includes a header that Boost itself has deprecated.
+target_compile_definitions(evring_server PRIVATE BOOST_BIND_GLOBAL_PLACEHOLDERS)
 
 add_executable(evringd main.cpp os/detach.cpp)
 target_link_libraries(evringd PRIVATE evring_server evring_proto_health CLI11::CLI11)

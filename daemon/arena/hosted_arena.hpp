@@ -6,12 +6,12 @@
 #include <set>
 #include <tuple>
 #include <unordered_map>
+#include <vector>
 
 #include "daemon/arena/client_table.hpp"
 #include "daemon/arena/domain_environment.hpp"
 #include "daemon/arena/leases.hpp"
 #include "daemon/arena/loss_log.hpp"
-#include "daemon/arena/name_index.hpp"
 #include "shm/arena.hpp"
 #include "shm/handle.hpp"
 
@@ -47,7 +47,9 @@ struct HostedArena {
   Leases leases;
   LossLog losses;
   ClientTable clients;
-  NameIndex names;
+  // Where Names looks for a name. The names themselves stay in the arena.
+  std::unordered_multimap<std::uint32_t, std::uint32_t> rings_by_name_hash;
+  std::vector<std::uint32_t> name_hash_by_ring;           // 0 for a ring that has no entry above.
   std::unordered_map<std::uint32_t, std::uint32_t> pins;  // How many Pins each ring has.
   std::set<std::uint32_t> retired;                        // Rings that a GPU may still write to.
   Instant last_retirement;

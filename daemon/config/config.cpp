@@ -64,7 +64,7 @@ std::vector<std::string_view> limit_keys() {
   return names;
 }
 
-// By the line that starts their table.
+// The valid keys, by the heading of their table.
 const std::map<std::string_view, std::vector<std::string_view>> kKeys = {
     {"[limits]", limit_keys()},
     {"[metrics]", {"port", "address"}},
@@ -85,29 +85,6 @@ void require_keys(const toml::table& table, const std::vector<std::string_view>&
     reject(entry.first.source(), "unknown key \"", key, "\"; the nearest valid key here is \"",
            std::ranges::min(valid, {}, distance), "\"");
   }
-}
-
-// What editors and web pages put into a file, and the parser knows only as a stray character.
-std::string_view explain(std::string_view text, const toml::parse_error& error) {
-  for (auto line = error.source().begin.line; line > 1; --line) {
-    text.remove_prefix(text.find('\n') + 1);
-  }
-  text = text.substr(0, text.find('\n'));
-  const auto has = [&text](std::string_view part) { return text.find(part) != text.npos; };
-  if (text.starts_with("```")) {
-    return "this line is Markdown; remove it";
-  }
-  if (text.substr(0, text.size() - 1).find('\r') != text.npos) {
-    return "the lines end with CR alone; save the file with LF or CRLF";
-  }
-  text = text.substr(0, text.find('#'));
-  if (has("\u00A0")) {
-    return "the line has a no-break space; type a plain one";
-  }
-  if (has("\u201C") || has("\u2018")) {
-    return "the line has curly quotes; type straight ones";
-  }
-  return error.description();
 }
 
 const toml::table& as_table(const toml::node& node, std::string_view name) {
@@ -245,7 +222,7 @@ Config parse_config(std::string_view toml, const std::string& path) {
   try {
     root = toml::parse(toml, std::string_view(path));
   } catch (const toml::parse_error& error) {
-    reject(error.source(), explain(toml, error));
+    reject(error.source(), error.description());
   }
   if (const toml::node* plural = root.get("domains"); plural != nullptr && !plural->is_value()) {
     reject(plural->source(), "start each domain with [[domain]]");
@@ -276,9 +253,6 @@ Config load_config(const std::string& path) {
     if (text.size() > kMaxBytes) {
       base::fail(Code::kInvalidArgument, path, ": a config file has 1 MiB at most");
     }
-  }
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    base::fail(Code::kInvalidArgument, path, ":1: the file is UTF-16; save it as UTF-8");
   }
   return parse_config(text, path);
 }

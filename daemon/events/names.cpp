@@ -1,6 +1,8 @@
 #include "daemon/events/names.hpp"
 
-#include <sys/random.h>
+#include <algorithm>
+#include <boost/uuid/name_generator_sha1.hpp>
+#include <boost/uuid/random_generator.hpp>
 
 #include "base/text.hpp"
 #include "shm/notes.hpp"
@@ -12,16 +14,43 @@ std::int64_t named_at(const Pin& event) noexcept {
   return event.ring().arena().notes(event.ring().index()).named_at.load();
 }
 
+void remove_entry(HostedArena& arena, std::uint32_t ring) {
+  if (ring < arena.name_hash_by_ring.size() && arena.name_hash_by_ring[ring] != 0) {
+    const auto [first, last] =
+        arena.rings_by_name_hash.equal_range(std::exchange(arena.name_hash_by_ring[ring], 0));
+    arena.rings_by_name_hash.erase(
+        std::find_if(first, last, [&](const auto& entry) { return entry.second == ring; }));
+  }
+}
+
+// The event on a ring that has an entry. If it no longer has a name, the entry is removed.
+std::optional<Pin> pin_if_named(HostedArena& arena, std::uint32_t ring) {
+  std::optional<Pin> event = Pin::current(arena, ring);
+  if (!event || event->is_broken() || shm::notes_with(event->ring(), shm::kHasName) == nullptr) {
+    // Not unbind(): a broken event's notes keep the name for its error messages.
+    remove_entry(arena, ring);
+    return std::nullopt;
+  }
+  if (!event->is_in_use()) {
+    Names::unbind(*event);
+    return std::nullopt;
+  }
+  return event;
+}
+
 }  // namespace
 
 Names::Names(const DomainEnvironment& environment, Arenas& arenas, Listener on_bind)
-    : environment_(environment), arenas_(arenas), on_bind_(std::move(on_bind)) {
-  base::checked(getrandom(key_.data(), sizeof key_, 0), "draw a key for names");
-}
+    : environment_(environment),
+      arenas_(arenas),
+      on_bind_(std::move(on_bind)),
+      secret_(boost::uuids::random_generator()()) {}
 
-// Keyed, so that no client can choose names that collide.
-std::uint32_t Names::hash_of(const std::string& name) const noexcept {
-  return std::max(static_cast<std::uint32_t>(siphash(key_, name)), 1U);
+// SHA-1 of a secret and the name, so that no client can choose names that collide. Never 0.
+std::uint32_t Names::hash_of(const std::string& name) const {
+  const boost::uuids::uuid digest =
+      boost::uuids::name_generator_sha1(secret_)(name.data(), name.size());
+  return std::max(static_cast<std::uint32_t>(hash_value(digest)), 1U);
 }
 
 void Names::validate(const std::string& name) const {
@@ -31,8 +60,9 @@ void Names::validate(const std::string& name) const {
 std::optional<Pin> Names::find(const std::string& name) {
   const std::uint32_t hash = hash_of(name);
   for (HostedArena& arena : arenas_) {
-    for (const std::uint32_t ring : arena.names.candidates(hash)) {
-      if (auto event = pin_or_erase(arena, ring); event && shm::name_of(event->ring()) == name) {
+    for (auto [next, last] = arena.rings_by_name_hash.equal_range(hash); next != last;) {
+      const std::uint32_t ring = (next++)->second;
+      if (auto event = pin_if_named(arena, ring); event && shm::name_of(event->ring()) == name) {
         return event;
       }
     }
@@ -61,7 +91,7 @@ void Names::bind(const std::string& name, const Pin& event) {
 
 void Names::unbind(const Pin& event) {
   event.ring()->notes.fetch_and(~shm::kHasName);
-  event.arena().names.erase(event.ring().index());
+  remove_entry(event.arena(), event.ring().index());
 }
 
 void Names::recover(const Pin& event) {
@@ -87,8 +117,9 @@ void Names::recover(const Pin& event) {
 
 void Names::for_each(const Listener& visit) {
   for (HostedArena& arena : arenas_) {
-    for (const std::uint32_t ring : arena.names.rings()) {
-      if (const auto event = pin_or_erase(arena, ring)) {
+    for (std::uint32_t ring = 0; ring < arena.name_hash_by_ring.size(); ++ring) {
+      if (const auto event =
+              arena.name_hash_by_ring[ring] != 0 ? pin_if_named(arena, ring) : std::nullopt) {
         visit(shm::name_of(event->ring()), *event);
       }
     }
@@ -96,22 +127,13 @@ void Names::for_each(const Listener& visit) {
 }
 
 void Names::enter(const std::string& name, const Pin& event) {
-  event.arena().names.insert(event.ring().index(), hash_of(name));
+  HostedArena& arena = event.arena();
+  const std::uint32_t ring = event.ring().index();
+  // One entry a ring at most, or the names that nobody looks up again would pile up.
+  remove_entry(arena, ring);
+  arena.name_hash_by_ring.resize(arena.leases.rings());
+  arena.name_hash_by_ring[ring] = arena.rings_by_name_hash.emplace(hash_of(name), ring)->first;
   on_bind_(name, event);
-}
-
-std::optional<Pin> Names::pin_or_erase(HostedArena& arena, std::uint32_t ring) {
-  std::optional<Pin> event = Pin::current(arena, ring);
-  // A ring's next event starts without a name.
-  if (!event || event->is_broken() || shm::notes_with(event->ring(), shm::kHasName) == nullptr) {
-    arena.names.erase(ring);  // A broken event's notes keep the name for its error messages.
-    return std::nullopt;
-  }
-  if (!event->is_in_use()) {
-    unbind(*event);
-    return std::nullopt;
-  }
-  return event;
 }
 
 }  // namespace evring::daemon

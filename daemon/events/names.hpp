@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/uuid/uuid.hpp>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -7,16 +8,17 @@
 
 #include "daemon/arena/arenas.hpp"
 #include "daemon/arena/domain_environment.hpp"
-#include "daemon/events/siphash.hpp"
 
 namespace evring::daemon {
 
-// The names in a domain's arenas. A name lasts while its event is in use and unbroken.
-// Closing tells the daemon nothing, so an entry is checked whenever it is looked at.
+// Finds a domain's events by name. A name lasts while its event is in use and unbroken. Clients
+// close events without telling the daemon, so each entry is checked against its ring when it is
+// used.
 class Names {
  public:
   using Listener = std::function<void(const std::string& name, const Pin& event)>;
 
+  // `on_bind` is called whenever an event gets a name.
   Names(const DomainEnvironment& environment, Arenas& arenas, Listener on_bind);
 
   // Throws kInvalidArgument for a name that no event may have.
@@ -29,20 +31,20 @@ class Names {
   void bind(const std::string& name, const Pin& event);
   static void unbind(const Pin& event);
 
-  // Enters a name found in an adopted arena. Of two events with one name, the later loses it.
+  // Enters a name found in an adopted arena. If two events have the same name, the one that got it
+  // first keeps it.
   void recover(const Pin& event);
 
   void for_each(const Listener& visit);
 
  private:
-  [[nodiscard]] std::uint32_t hash_of(const std::string& name) const noexcept;
+  [[nodiscard]] std::uint32_t hash_of(const std::string& name) const;
   void enter(const std::string& name, const Pin& event);
-  static std::optional<Pin> pin_or_erase(HostedArena& arena, std::uint32_t ring);
 
   const DomainEnvironment& environment_;
   Arenas& arenas_;
   Listener on_bind_;
-  SipKey key_{};
+  boost::uuids::uuid secret_;
 };
 
 }  // namespace evring::daemon

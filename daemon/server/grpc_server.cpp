@@ -11,8 +11,9 @@
 #include <grpcpp/server_builder.h>
 #include <grpcpp/server_posix.h>
 
-#include <charconv>
+#include <boost/property_tree/json_parser.hpp>
 #include <mutex>
+#include <sstream>
 #include <vector>
 
 #include "daemon/metrics/call_timer.hpp"
@@ -58,10 +59,11 @@ grpc::StatusCode grpc_code_of(Code code) noexcept {
   return grpc::UNAVAILABLE;
 }
 
-class Refusal final : public grpc::CallbackGenericService {
+// Answers every call with one error.
+class RefusingService final : public grpc::CallbackGenericService {
  public:
   // NOLINTNEXTLINE(bugprone-throw-keyword-missing): it is kept to be sent.
-  explicit Refusal(base::Error error) : error_(std::move(error)) {}
+  explicit RefusingService(base::Error error) : error_(std::move(error)) {}
 
  private:
   grpc::ServerGenericBidiReactor* CreateReactor(
@@ -92,27 +94,22 @@ std::unique_ptr<grpc::Server> start_server(grpc::ServerBuilder& builder, const L
   return server;
 }
 
-// Channelz alone knows of every call, and speaks only JSON, with numbers as strings.
-std::string take_json(char* owned) {
-  const std::unique_ptr<char, decltype(&gpr_free)> json(owned, gpr_free);
-  return json ? json.get() : "";
+// Only gRPC's channelz counts the calls whose request has not fully arrived. It answers in JSON,
+// which this parses and frees.
+boost::property_tree::ptree parse_channelz(char* reply) {
+  const std::unique_ptr<char, decltype(&gpr_free)> owned(reply, gpr_free);
+  std::istringstream json(owned ? owned.get() : "{}");
+  boost::property_tree::ptree tree;
+  boost::property_tree::read_json(json, tree);
+  return tree;
 }
 
-// 0 if the key is missing, which is how channelz says 0.
-std::int64_t number_in(const std::string& json, std::string_view key) {
-  const std::string opening = base::concat("\"", key, "\":\"");
-  const std::size_t at = json.find(opening);
-  std::int64_t number = 0;
-  if (at != std::string::npos) {
-    std::from_chars(&json[at + opening.size()], json.data() + json.size(), number);
-  }
-  return number;
-}
-
-// Ids only rise, and only the main thread makes servers.
+// The channelz id of the server that has just been made. Ids only rise, and only the main thread
+// makes servers, so it is the first after the one that this returned last.
 std::int64_t newest_channelz_server() {
   static std::int64_t newest = 0;
-  newest = number_in(take_json(grpc_channelz_get_servers(newest + 1)), "serverId");
+  const auto page = parse_channelz(grpc_channelz_get_servers(newest + 1));
+  newest = page.get_child("server").front().second.get<std::int64_t>("ref.serverId");
   return newest;
 }
 
@@ -171,7 +168,7 @@ GrpcServer::GrpcServer(DomainRegistry& registry, const DomainPtr& own, Counters*
 }
 
 GrpcServer::GrpcServer(const Limits& limits, const base::Error& refusal) : parts_(new Parts) {
-  parts_->refusal = std::make_unique<Refusal>(refusal);
+  parts_->refusal = std::make_unique<RefusingService>(refusal);
   grpc::ServerBuilder builder = make_builder();
   builder.RegisterCallbackGenericService(parts_->refusal.get());
   parts_->start(builder, limits);
@@ -180,9 +177,12 @@ GrpcServer::GrpcServer(const Limits& limits, const base::Error& refusal) : parts
 GrpcServer::~GrpcServer() { parts_->server->Shutdown(std::chrono::system_clock::now()); }
 
 std::int64_t GrpcServer::open_calls() const {
-  const std::string json = take_json(grpc_channelz_get_server(parts_->channelz_id));
-  return number_in(json, "callsStarted") - number_in(json, "callsSucceeded") -
-         number_in(json, "callsFailed");
+  const auto reply = parse_channelz(grpc_channelz_get_server(parts_->channelz_id));
+  // Channelz leaves out a count of 0.
+  const auto count = [&](const std::string& key) {
+    return reply.get<std::int64_t>("server.data." + key, 0);
+  };
+  return count("callsStarted") - count("callsSucceeded") - count("callsFailed");
 }
 
 void GrpcServer::serve(base::UniqueFd connection) {

@@ -1,7 +1,6 @@
 // The calls that span time: lists in pages, waits and watches.
 #include <map>
 
-#include "daemon/events/siphash.hpp"
 #include "tests/unit/daemon/logic.hpp"
 
 namespace evring::daemon {
@@ -82,15 +81,6 @@ TEST_F(Lists, SkipNothingWhenListedEventsAreDeletedBetweenPages) {
     from = page.next;
   }
   EXPECT_EQ(domain_->status().events, 0);
-}
-
-// The key is the bytes 0 to 15, and each message counts up from 0 too.
-TEST(NameHash, GivesSipHashsPublishedValues) {
-  const SipKey key = {0x0706'0504'0302'0100, 0x0F0E'0D0C'0B0A'0908};
-  const std::string_view bytes("\0\1\2\3\4\5\6\7\10\11\12\13\14\15\16", 15);
-  EXPECT_EQ(siphash(key, bytes.substr(0, 0)), 0x726F'DB47'DD0E'0E31U);
-  EXPECT_EQ(siphash(key, bytes.substr(0, 8)), 0x93F5'F579'9A93'2462U);
-  EXPECT_EQ(siphash(key, bytes), 0xA129'CA61'49BE'45E5U);
 }
 
 TEST_F(WaitCalls, EndOnceEachByTheirRecordTimeoutBreakOrDeletion) {
@@ -233,6 +223,14 @@ TEST_F(Logic, NamesLeadToTheirEventsWhileTheIndexGrowsAndRingsAreReused) {
     EXPECT_TRUE(!event || event->handle() == named.at(std::to_string(i))) << i;
   }
   EXPECT_EQ(domain_->status().names, named.size());
+}
+
+TEST_F(Logic, NamesThatNobodyLooksUpAgainDoNotPileUp) {
+  FakeClient client(*domain_);
+  for (int i = 0; i < 2000; ++i) {
+    client.close(client.create(std::to_string(i)));
+  }
+  EXPECT_LE(domain_->arenas().primary().rings_by_name_hash.size(), kLimits.events_per_domain);
 }
 
 }  // namespace
