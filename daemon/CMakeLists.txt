@@ -4,9 +4,9 @@ add_library(
   os/log.cpp
   arena/arenas.cpp
   arena/client_table.cpp
-  arena/hosted_arena.cpp
   arena/leases.cpp
   arena/loss_log.cpp
+  arena/pin.cpp
   failure/breaker.cpp
   failure/broken_event_cache.cpp
   failure/deadlines.cpp

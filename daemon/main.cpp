@@ -1,3 +1,4 @@
+// evringd's command line.
 #include <CLI/CLI.hpp>
 #include <filesystem>
 #include <iostream>

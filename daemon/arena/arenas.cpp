@@ -9,9 +9,11 @@ using base::Code;
 using base::fail;
 using shm::Resource;
 
-// A client goes round its spare rings, oldest first, so more would not stay in its caches.
+// A client uses its leased rings in rotation, and more than this would not stay in its CPU's
+// caches.
 constexpr std::uint32_t kMaxBlocksPerLease = 16;
-// An arena made under higher limits is welcome, but even its holes use up the daemon's addresses.
+// How much larger than the limits allow an adopted arena's mapping may be. It may have been made
+// under higher limits, but even its untouched pages use up the daemon's address space.
 constexpr std::uint64_t kSpareAddressBytes = std::uint64_t{16} << 30;
 
 constexpr std::uint32_t ring_blocks_allowed(const Limits& limits) noexcept {
@@ -28,7 +30,7 @@ constexpr std::uint64_t full_arena_bytes(const Limits& limits) noexcept {
 }  // namespace
 
 HostedArena& Arenas::primary() {
-  // A newcomer could not use an arena whose header a client has overwritten.
+  // A new client could not use an arena whose header a client has overwritten.
   for (HostedArena& arena : arenas_) {
     if (arena.memory->has_intact_header()) {
       return arena;
@@ -48,6 +50,11 @@ HostedArena* Arenas::find(const shm::ArenaId& id) noexcept {
   return found != arenas_.end() ? &*found : nullptr;
 }
 
+bool Arenas::contains(const shm::Arena* memory) const noexcept {
+  return std::ranges::any_of(arenas_,
+                             [&](const auto& each) { return each.memory.get() == memory; });
+}
+
 HostedArena& Arenas::require(const shm::ArenaId& id) {
   if (HostedArena* arena = find(id)) {
     return *arena;
@@ -60,12 +67,8 @@ HostedArena& Arenas::require(const shm::ArenaId& id) {
        ": the handle is from another user, another daemon or machine, or one that has ended");
 }
 
-bool Arenas::is_recovering() const {
-  return !awaited_.empty() && environment_.now() < environment_.recovery_ends;
-}
-
 void Arenas::require_recovered() const {
-  if (is_recovering()) {
+  if (!awaited_.empty() && environment_.now() < environment_.recovery_ends) {
     fail(Code::kUnavailable, "the daemon has just restarted and is collecting its arenas; retry");
   }
 }
@@ -113,14 +116,16 @@ HostedArena& Arenas::insert(shm::Arena arena, const ArenaUsage& usage) {
 
 void Arenas::drop(HostedArena& arena) {
   environment_.store.forget(environment_.domain, arena.memory->id());
-  // Its pages may be charged to the daemon, and any process can have kept the descriptor.
+  // Closing is not enough: any process can have kept the descriptor, and the pages would stay
+  // charged to the daemon.
   arena.memory->discard();
   arenas_.remove_if([&](const HostedArena& each) { return &each == &arena; });
 }
 
 std::vector<std::uint32_t> Arenas::lease(HostedArena& arena, Resource resource,
                                          std::uint32_t lessee, std::uint32_t wanted) {
-  // The same proportions as in a new arena, whatever this one's header claims.
+  // Blocks of rings, ledgers and waiters are allowed in the proportions of a new arena. This one's
+  // header is not asked, since a client may have forged it.
   const std::uint32_t rings = ring_blocks_allowed(environment_.limits);
   const std::uint32_t clients = environment_.limits.clients_per_domain;
   std::uint32_t may_add = std::array{rings, 2 * rings + clients, rings + 3 * clients}.at(

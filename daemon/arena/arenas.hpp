@@ -10,33 +10,35 @@
 
 namespace evring::daemon {
 
-// A domain's arenas, oldest first. It has one, unless a newcomer got a fresh one after a restart
-// before an old client handed the old one back.
+// A domain's arenas, oldest first. There is usually one. A second appears if, after a restart of
+// the daemon, a new client attaches before any old client has handed the old arena back.
 class Arenas {
  public:
   static constexpr std::size_t kMax = 8;
 
   explicit Arenas(const DomainEnvironment& environment) : environment_(environment) {}
 
-  // Where newcomers and the daemon create events. Made on first use.
+  // The arena that new clients attach to and the daemon creates events in. Made on first use.
   HostedArena& primary();
 
   HostedArena* find(const shm::ArenaId& id) noexcept;
 
+  [[nodiscard]] bool contains(const shm::Arena* memory) const noexcept;
+
   // Throws kUnavailable if the arena may yet be handed back, and kWrongDomain otherwise.
   HostedArena& require(const shm::ArenaId& id);
 
-  // Throws kUnavailable while old clients are handing arenas back. Until then "there is no such
-  // name" could be a lie.
+  // Throws kUnavailable just after a restart, while arenas are still expected back. Call it before
+  // answering that a name does not exist, since the name may be in one of those.
   void require_recovered() const;
-  [[nodiscard]] bool is_recovering() const;
 
   // Takes in an arena that a client or systemd has kept. Throws if it is beyond the limits.
   HostedArena& adopt(shm::Arena arena);
 
-  // For an arena that has no client.
+  // Frees an arena, which must have no client.
   void drop(HostedArena& arena);
 
+  // Leases::grant(), within the limits that all of the domain's arenas share.
   std::vector<std::uint32_t> lease(HostedArena& arena, shm::Resource resource, std::uint32_t lessee,
                                    std::uint32_t wanted);
 

@@ -9,7 +9,9 @@
 
 namespace evring::daemon {
 
-// An arena's client slots (shm::Client::life).
+// Hands out an arena's client slots, and tells which clients are alive (shm::Client::life). An
+// admitted client gets a ticket: a number that reserves its slot until the client replaces it with
+// the id of its own thread.
 class ClientTable {
  public:
   struct Admission {
@@ -22,7 +24,7 @@ class ClientTable {
   // Throws kQuotaExceeded if no slot is free.
   Admission admit(base::Instant now, std::uint32_t limit);
 
-  // Frees the slots of those who were admitted and never came.
+  // Frees the slots whose tickets have not been used in time.
   void expire_tickets(base::Instant now);
 
   [[nodiscard]] bool is_alive(std::uint32_t client) const noexcept;

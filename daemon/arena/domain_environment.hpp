@@ -39,7 +39,7 @@ class MemoryBudget {
   std::atomic<std::uint64_t> left_;
 };
 
-// Tells the next daemon which arenas there are.
+// Keeps a list of the arenas that outlives the daemon, so that the next one knows what to expect.
 class ArenaStore {
  public:
   virtual ~ArenaStore() = default;
@@ -49,7 +49,7 @@ class ArenaStore {
 };
 
 struct DomainEnvironment {
-  std::string domain;
+  std::string domain;  // Its name.
   Limits limits;
   MemoryBudget& memory;
   ArenaStore& store;
@@ -59,8 +59,8 @@ struct DomainEnvironment {
   std::function<Instant()> now = base::Clock::now;
 };
 
-// When to look again at something that a GPU, which wakes nobody, may change: soon while it is
-// young, and rarely once it is old.
+// A GPU's write wakes nobody, so the daemon polls for it. This is the time of the next poll: the
+// interval grows with the time `since` the polling began, up to `longest`.
 inline Instant next_poll(Instant since, Instant now, base::Nanos longest) noexcept {
   return now + std::clamp<base::Nanos>((now - since) / 16, std::chrono::microseconds(200), longest);
 }

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "daemon/arena/hosted_arena.hpp"
+#include "daemon/arena/pin.hpp"
 #include "shm/breaking.hpp"
 #include "shm/handle.hpp"
 #include "shm/ring.hpp"

@@ -1,5 +1,7 @@
 #include "daemon/arena/leases.hpp"
 
+#include <numeric>
+
 #include "shm/tenancy.hpp"
 
 namespace evring::daemon {
@@ -7,7 +9,7 @@ namespace {
 
 using shm::Resource;
 
-// 8 MiB of rings, or about what a TLB covers in small pages.
+// The blocks of rings beyond these get huge pages. It is 8 MiB, about what a TLB covers without.
 constexpr std::uint32_t kBlocksInSmallPages = 128;
 constexpr auto kSlowHugePage = std::chrono::milliseconds(50);
 
@@ -66,7 +68,8 @@ std::vector<std::uint32_t> Leases::grant(Resource resource, std::uint32_t lessee
   });
   add(request, may_add);
   if (rings && request.granted.empty()) {
-    // The limit is on events, so a vacant ring is taken from whoever sits on it.
+    // The limit is on events and not on leases, so a block that has a vacant ring is taken away
+    // from its lessee.
     request.wanted = 1;
     reuse(request, [&](std::uint32_t block, std::uint32_t) { return vacant_rings(block) > 0; });
   }
@@ -82,7 +85,8 @@ std::vector<std::uint32_t> Leases::grant(Resource resource, std::uint32_t lessee
              " (limits.events_per_domain); close some");
 }
 
-// The search goes round, so that the block that has rested longest comes first.
+// Grants blocks that have been leased before. Each search goes on where the last one ended, so the
+// block that was granted longest ago comes first.
 void Leases::reuse(Request& request, const auto& is_suitable) {
   std::uint32_t& cursor = cursor_[static_cast<std::size_t>(request.resource)];
   const std::uint32_t count = blocks(request.resource);
@@ -139,7 +143,8 @@ void Leases::add(Request& request, std::uint32_t may_add) {
   }
 }
 
-// The kernel may have to compact memory first, and the domain waits meanwhile.
+// The kernel may have to compact memory first, which blocks the domain's thread. So the daemon
+// stops asking after one refusal or one slow answer.
 void Leases::ask_for_huge_page(std::uint32_t block) noexcept {
   if (block >= kBlocksInSmallPages && are_huge_pages_cheap_) {
     const base::Deadline slow = base::Deadline::after(kSlowHugePage);
@@ -155,20 +160,23 @@ std::uint32_t Leases::vacant_rings(std::uint32_t block) const noexcept {
   return count;
 }
 
-std::vector<std::uint32_t> Leases::held_by(Resource resource, std::uint32_t lessee) const {
-  std::vector<std::uint32_t> held;
+std::vector<std::uint32_t> Leases::entries_of(Resource resource, std::uint32_t lessee) const {
+  std::vector<std::uint32_t> entries;
   for (std::uint32_t block = 0; block < blocks(resource); ++block) {
     if (arena_.block(resource, block).lessee.load() == lessee) {
-      held.push_back(block);
+      entries.resize(entries.size() + shm::kBlockSize);
+      std::iota(entries.end() - shm::kBlockSize, entries.end(), block * shm::kBlockSize);
     }
   }
-  return held;
+  return entries;
 }
 
 void Leases::take_back(std::uint32_t lessee) {
   for (const Resource resource : shm::kResources) {
-    for (const std::uint32_t block : held_by(resource, lessee)) {
-      arena_.block(resource, block).lessee.store(shm::kNoLessee);
+    for (std::uint32_t block = 0; block < blocks(resource); ++block) {
+      if (shm::Word32& holder = arena_.block(resource, block).lessee; holder.load() == lessee) {
+        holder.store(shm::kNoLessee);
+      }
     }
   }
 }

@@ -9,18 +9,23 @@
 
 namespace evring::daemon {
 
-// What an arena's header says has been leased, read once.
+// What a block's `lessee` word holds while this client leases it.
+constexpr std::uint32_t lessee_of(std::uint32_t client) noexcept { return client + 1; }
+
+// What an arena's header says has been leased. Clients can write to the header, so it is read once
+// and clamped to the arena's size.
 struct ArenaUsage {
   explicit ArenaUsage(const shm::Arena& arena) noexcept;
 
   std::array<std::uint32_t, shm::kResources.size()> blocks{};
-  std::uint64_t losses;        // Tickets drawn for the log of losses,
-  std::uint32_t loss_entries;  // and how many of its entries have pages.
+  std::uint64_t losses;        // How many losses have ever been logged.
+  std::uint32_t loss_entries;  // How many entries of their log have pages.
   std::uint64_t bytes;
 };
 
-// An arena's blocks of rings, ledgers, waiters and losses, and the memory behind them. Its counts
-// bound every scan of the arena, so the daemon touches only memory that has been paid for.
+// An arena's blocks of rings, ledgers, waiters and losses, and the memory behind them. Reading an
+// untouched page of the arena would allocate it, so every scan stops at the counts kept here, which
+// cover only memory that is charged to the budget.
 class Leases {
  public:
   // Throws kQuotaExceeded if the arena as it stands does not fit into the budget.
@@ -29,12 +34,14 @@ class Leases {
   Leases& operator=(const Leases&) = delete;
   ~Leases();
 
-  // From 1 to `wanted` blocks, of which at most `may_add` are new. Throws kQuotaExceeded.
+  // Leases from 1 to `wanted` blocks, of which at most `may_add` have never been used before.
+  // Throws kQuotaExceeded.
   std::vector<std::uint32_t> grant(shm::Resource resource, std::uint32_t lessee,
                                    std::uint32_t wanted, std::uint32_t may_add);
 
-  [[nodiscard]] std::vector<std::uint32_t> held_by(shm::Resource resource,
-                                                   std::uint32_t lessee) const;
+  // The index of each entry in the blocks that `lessee` has leased.
+  [[nodiscard]] std::vector<std::uint32_t> entries_of(shm::Resource resource,
+                                                      std::uint32_t lessee) const;
   void take_back(std::uint32_t lessee);
 
   // Gives pages to the next block of the log of losses, unless memory has run out.

@@ -1,3 +1,4 @@
+// Reads the config file, evringd.toml.
 #pragma once
 
 #include <sys/types.h>
@@ -26,6 +27,7 @@ struct MetricsConfig {
   std::string address = "127.0.0.1";
 };
 
+// The whole config file. The defaults are those of a daemon that has none.
 struct Config {
   Limits limits;
   MetricsConfig metrics;

@@ -265,7 +265,7 @@ Pin Events::require_live(const Selector& selector) {
 
 Pin Events::new_event(std::uint64_t group) {
   HostedArena& arena = arenas_.primary();
-  // Clients may take the vacant rings first, but not for ever.
+  // A client may take a vacant ring before the daemon does, so several blocks are tried.
   for (std::uint32_t attempt = 0; attempt < 16 * shm::kBlockSize; ++attempt) {
     if (next_ring_.arena != arena.memory->id() || next_ring_.index % shm::kBlockSize == 0 ||
         next_ring_.index >= arena.leases.rings()) {

@@ -20,12 +20,14 @@ namespace evring::daemon {
 // An event, by its name or its handle.
 using Selector = std::variant<std::string, shm::Handle>;
 
+// evring.v1.Record without Protobuf.
 struct RecordState {
   std::uint64_t sequence;
   bool completed;
 };
 
-// Breaks the events together, and describes the first `listed` by the names that they give up.
+// Breaks the events together, and returns views of the first `listed`. A break frees an event's
+// name, but the views still have it.
 std::vector<EventView> break_events(std::span<const Pin> events, const shm::Report& report,
                                     Breaker& breaker, std::size_t listed);
 
@@ -44,7 +46,7 @@ class Events {
   EventView abort(const Selector& selector, const shm::Report& report);
   void bind_name(const std::string& name, const shm::Handle& handle);
 
-  // These throw if they cannot begin, and otherwise answer, at once or later.
+  // These three either throw, or reply through `answer` or `sink`, at once or in a later poll().
   void wait(CallId call, const Selector& selector, std::uint64_t sequence, base::Nanos timeout,
             Answer answer, const shm::ProcessInfo& caller = {});
   void resolve_name(CallId call, const std::string& name, base::Nanos timeout, Answer answer,
@@ -62,8 +64,8 @@ class Events {
   [[nodiscard]] std::size_t open_calls() const noexcept { return calls_.size() + watches_.size(); }
 
  private:
-  // Nothing if the event is gone, having completed its records up to `sequence`, or all if that is
-  // 0.
+  // Returns nothing if the event is gone but had completed its records up to `sequence`, or all of
+  // them if that is 0. Throws if it is gone and had not.
   std::optional<Pin> find(const Selector& selector, std::uint64_t sequence = 0);
   // Null unless the selector is the name that a kept event lost by breaking.
   const BrokenEvent* find_broken(const Selector& selector);
@@ -81,7 +83,7 @@ class Events {
                }};
   PendingCalls calls_{environment_};
   Watches watches_{environment_, names_};
-  Cursor next_ring_;  // In the block that the daemon creates events in.
+  Cursor next_ring_;  // The ring that create() tries next.
 };
 
 }  // namespace evring::daemon

@@ -8,6 +8,7 @@
 
 #include "daemon/arena/arenas.hpp"
 #include "daemon/arena/domain_environment.hpp"
+#include "daemon/arena/pin.hpp"
 
 namespace evring::daemon {
 

@@ -1,3 +1,4 @@
+// Splits a long list into pages.
 #pragma once
 
 #include <algorithm>
@@ -10,7 +11,7 @@
 
 namespace evring::daemon {
 
-// An item's place in a list, and so where a list goes on.
+// An item's place in a list. A page ends with the place of the next page's first item.
 struct Cursor {
   shm::ArenaId arena{};
   std::uint64_t index = 0;

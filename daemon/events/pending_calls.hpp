@@ -8,7 +8,7 @@
 
 #include "base/error.hpp"
 #include "daemon/arena/domain_environment.hpp"
-#include "daemon/arena/hosted_arena.hpp"
+#include "daemon/arena/pin.hpp"
 #include "shm/notes.hpp"
 
 namespace evring::daemon {
@@ -22,7 +22,7 @@ struct Answer {
   std::function<void(const base::Error&)> fail;
 };
 
-// Who waits for a name. A long wait is a series of calls.
+// A process that waits for a name to appear. The library splits a long wait into a series of calls.
 struct NameWaiter {
   shm::ProcessInfo process{};
   base::Nanos waited{};  // In its earlier calls.
@@ -69,13 +69,15 @@ class PendingCalls {
   [[nodiscard]] const auto& between_calls() const noexcept { return between_calls_; }
 
  private:
-  // Nothing once the wait has been answered.
+  // Answers the wait if it is over, and otherwise returns when to check it again.
   static std::optional<Instant> check(const RecordWait& wait, Instant now);
 
   const DomainEnvironment& environment_;
   std::map<CallId, RecordWait> records_;
   std::map<CallId, NameWait> names_;
-  std::map<CallId, NameWait> between_calls_;  // Answered, and only shown until the next call.
+  // Calls that timed out, and whose waiters will call again. They are kept so that a list of waits
+  // shows a series of calls without gaps.
+  std::map<CallId, NameWait> between_calls_;
 };
 
 base::Error no_such_name(const std::string& name);

@@ -6,7 +6,8 @@ namespace evring::daemon {
 namespace {
 
 constexpr auto kPollPeriod = std::chrono::milliseconds(20);
-// Once this many full queues wait for a domain's readers, each gets only a short one.
+// Bounds the memory of slow readers: once a domain's unread changes would fill kFullQueues queues,
+// each watch may have only kShortQueue.
 constexpr std::size_t kFullQueues = 32;
 constexpr std::size_t kShortQueue = 8;
 
@@ -40,7 +41,8 @@ void Watches::name_appeared(const std::string& name, const Pin& event) {
   if (watches_.empty()) {
     return;
   }
-  // The end of the name's last event comes first, or readers would take the name for gone.
+  // Report the end of the name's previous event first. If that came after the new event's creation,
+  // readers would think that the name is gone.
   if (const auto last = tracked_by_name_.find(name); last != tracked_by_name_.end()) {
     update(tracked_.find(last->second));
   }

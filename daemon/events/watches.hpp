@@ -14,7 +14,8 @@ namespace evring::daemon {
 // The values of evring.v1.EventChange.Kind.
 enum class Change : std::uint8_t { kExisting = 1, kCreated, kProgressed, kBroken, kDeleted };
 
-// It must last until finish() is called on it or its watch is cancelled.
+// Where a watch's changes go. It must last until finish() is called on it or its watch is
+// cancelled.
 class WatchSink {
  public:
   virtual ~WatchSink() = default;
@@ -43,6 +44,7 @@ class Watches {
   [[nodiscard]] std::size_t size() const noexcept { return watches_.size(); }
 
  private:
+  // An event that somebody watches, as it was last seen.
   struct Tracked {
     Pin event;
     std::string name;
@@ -51,9 +53,9 @@ class Watches {
   };
   struct Watch {
     WatchSink* sink;
-    std::optional<Pin::Key> only;
-    std::string prefix;
-    // The events from here on have not been listed yet. They go out at the reader's pace.
+    std::optional<Pin::Key> only;  // The one event that is watched, or else
+    std::string prefix;            // the start of the names that are.
+    // A new watch first lists the existing events, at its reader's pace. This is the next to list.
     std::optional<Pin::Key> unlisted;
 
     [[nodiscard]] bool covers(const Tracked& tracked) const;
@@ -74,7 +76,8 @@ class Watches {
   std::map<Pin::Key, Tracked> tracked_;
   std::map<std::string, Pin::Key> tracked_by_name_;
   std::map<CallId, Watch> watches_;
-  std::size_t backlogs_ = 0;  // Of all watches at the last poll, and all that was sent since.
+  // The unread changes of all watches at the last poll, plus those sent since.
+  std::size_t backlogs_ = 0;
   Instant next_poll_;
 };
 

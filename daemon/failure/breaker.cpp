@@ -71,7 +71,8 @@ void Breaker::schedule_groups() {
     if (const std::uint64_t hash = event.ring()->group.load(); hash != 0) {
       shm::Report report = shm::report_of(event.ring());
       const std::string group = shm::labels_of(event.ring()).group;
-      // A member that the last daemon left without its report gets it from one that has it.
+      // A daemon that died halfway may have left a member without its report, so the report of a
+      // member that has one is preferred.
       if (report.cause != base::Code::kProducerClosed &&
           (shm::has_report(*event.ring()) || !reports.contains(group))) {
         report.reason = base::concat("its group \"", group, "\" broke: ", report.reason);
@@ -118,7 +119,7 @@ void Breaker::release(const Pin& event) {
   const std::uint32_t holds = event.ring()->daemon_holds.fetch_and(~shm::kKept);
   shm::release_waiters(event.ring());
   if ((holds & shm::kKept) != 0) {
-    broken_events_.write(event);
+    broken_events_.remember(event);
   }
   if ((holds & shm::kRetired) != 0) {
     event.arena().retired.insert(event.ring().index());

@@ -14,26 +14,29 @@ namespace evring::daemon {
 // How many events have broken, by cause.
 using BreakCounts = std::map<base::Code, std::uint64_t>;
 
-// Breaks a domain's events. All it needs is in the rings, so it can take over at any point from a
+// Breaks a domain's events, in two steps: callers schedule breaks, and break_scheduled() then does
+// them all together. Each step is stored in the rings, so it can take over at any point from a
 // daemon that died.
 class Breaker {
  public:
   Breaker(const DomainEnvironment& environment, Arenas& arenas, ThrottledLog& log)
       : environment_(environment), arenas_(arenas), log_(log) {}
 
-  // These two only take note. break_scheduled() acts.
+  // Stores the report in the ring, unless an earlier one is there.
   void schedule_break(const Pin& event, const shm::Report& report);
-  // Looks for a request to break the event, or the departure of its last producer.
+  // Schedules a break if a client has asked for one. If the event's last producer has left, it is
+  // scheduled once its pending records have completed.
   void examine(const Pin& event);
 
-  // Marks the doomed events and their groups, shuts their holders' gates, and only then releases
-  // any waiter.
+  // Marks the scheduled events and the rest of their groups as broken, shuts their holders' gates,
+  // and only then releases any waiter, so that none can run on unaware of the failure.
   void break_scheduled();
 
   // The last step of break_scheduled(), which may be repeated.
   void release(const Pin& event);
 
-  // Does what waits for a GPU, and returns when to call again.
+  // Breaks the orphans whose records have completed, and raises again the signals of retired rings,
+  // which a late GPU write may have lowered. Returns when to call again.
   Instant poll(Instant now);
 
   [[nodiscard]] const BreakCounts& counts() const noexcept { return counts_; }

@@ -17,7 +17,7 @@ void BrokenEvent::require_completed(std::uint64_t sequence) const {
   }
 }
 
-void BrokenEventCache::write(const Pin& event) {
+void BrokenEventCache::remember(const Pin& event) {
   const shm::Notes* notes = shm::notes_with(event.ring(), shm::kHasName);
   if (notes == nullptr) {
     return;

@@ -9,7 +9,8 @@
 namespace evring::daemon {
 namespace {
 
-// Nobody tells the daemon when a holder closes an event, so an overdue default has to look.
+// Nobody tells the daemon when a holder closes an event, so once a default deadline has passed, the
+// daemon checks this often whether the event has become deserted.
 constexpr auto kDesertionPoll = std::chrono::seconds(1);
 
 std::string reason_for_break(const shm::WaitEntry& wait) {

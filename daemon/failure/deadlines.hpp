@@ -5,9 +5,9 @@
 
 namespace evring::daemon {
 
-// Dooms the events whose waits have passed their break_after, and returns when to call again. A
-// default deadline spares its event for as long as somebody could still make the record.
-// It reads the table of waiters only when the earliest deadline has come.
+// Schedules a break for each event with a wait that has passed its break_after, and returns when to
+// call again. A wait with the default deadline breaks only a deserted event (see DesertionCheck).
+// The table of waiters is read only when the earliest deadline has come.
 Instant enforce_deadlines(HostedArena& arena, Instant now, Breaker& breaker);
 
 }  // namespace evring::daemon

@@ -7,13 +7,15 @@ namespace evring::daemon {
 
 bool DesertionCheck::is_deserted(const shm::WaitEntry& wait) {
   const shm::RingRef ring = arena_.ring(wait.ring);
-  // An event whose last producer has left breaks anyway, and with the better cause. One that the
-  // daemon keeps is there for RecordEvent, whose callers hold nothing.
+  // If the last producer has left, the event breaks anyway, with an error that names the producer.
+  // If the daemon keeps the event, a RecordEvent call may still come from a process that is no
+  // holder.
   if (wait.position <= shm::last_claimed(*ring) || !ring.producers().empty() ||
       ring->departure.load() != 0 || (ring->daemon_holds.load() & shm::kKept) != 0) {
     return false;
   }
-  // A dead holder counts until it is reclaimed, for its death too may give a better cause.
+  // A dead holder counts until it is reclaimed, since its death may break the event with an error
+  // that says more.
   bool are_all_waiting = true;
   ring.holders().for_each([&](std::uint32_t client) {
     are_all_waiting = are_all_waiting && waiting_ahead().contains({wait.ring, client});

@@ -10,8 +10,9 @@
 
 namespace evring::daemon {
 
-// Tells whether anybody is left who could make a record. Use one for a single pass over the waits:
-// it reads the table of waiters once, when it first needs to.
+// Tells whether an event is deserted: nobody is left who could make the record that a wait is for.
+// Use one for a single pass over the waits: it reads the table of waiters once, when it first needs
+// to.
 class DesertionCheck {
  public:
   explicit DesertionCheck(const HostedArena& arena) noexcept : arena_(arena) {}

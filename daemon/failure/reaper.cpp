@@ -8,7 +8,6 @@ namespace evring::daemon {
 namespace {
 
 using base::Code;
-using shm::kBlockSize;
 using shm::Resource;
 
 void schedule_break_if_owed(HostedArena& arena, const shm::Ledger& ledger,
@@ -30,13 +29,14 @@ void drop_hold(HostedArena& arena, const shm::RingRef& ring, std::uint32_t clien
   if (ring.producers().contains(client)) {
     shm::withdraw_producer(ring, client, departure);
   }
-  // It may have died between asking for a break and calling the daemon.
+  // The client may have died between asking for a break and calling the daemon.
   if (ring->cause.load() != 0 || ring->departure.load() != 0) {
     if (const auto event = Pin::current(arena, ring.index())) {
       breaker.examine(*event);
     }
   }
-  // Or between clearing the flags and waking the sleepers. The word is 0 if none ever slept.
+  // It may also have died between clearing the sleepers' flags and waking them. The word is 0 if
+  // none ever slept.
   if (ring->wake.load() != 0) {
     shm::wake(ring, shm::kSleeping | shm::kWatched);
   }
@@ -52,10 +52,8 @@ void schedule_breaks_for_dead_client(HostedArena& arena, std::uint32_t client, B
                                ? "a recorder exited with its record unfinished"
                                : "a recorder died with its record unfinished",
                            shm::load(slot.identity)};
-  for (const std::uint32_t block : arena.leases.held_by(Resource::kLedgers, client + 1)) {
-    for (std::uint32_t i = 0; i < kBlockSize; ++i) {
-      schedule_break_if_owed(arena, arena.memory->ledger(block * kBlockSize + i), report, breaker);
-    }
+  for (const std::uint32_t index : arena.leases.entries_of(Resource::kLedgers, lessee_of(client))) {
+    schedule_break_if_owed(arena, arena.memory->ledger(index), report, breaker);
   }
 }
 
@@ -68,18 +66,15 @@ void reclaim(HostedArena& arena, std::uint32_t client, Breaker& breaker) {
       drop_hold(arena, ring, client, departure, breaker);
     }
   }
-  // The next lessee of these blocks must not answer for this one.
-  for (const std::uint32_t block : arena.leases.held_by(Resource::kLedgers, client + 1)) {
-    for (std::uint32_t i = 0; i < kBlockSize; ++i) {
-      shm::assign(arena.memory->ledger(block * kBlockSize + i), 0);
-    }
+  // Cleared, or the next client to lease these blocks would seem to have this one's records and
+  // waits.
+  for (const std::uint32_t index : arena.leases.entries_of(Resource::kLedgers, lessee_of(client))) {
+    shm::assign(arena.memory->ledger(index), 0);
   }
-  for (const std::uint32_t block : arena.leases.held_by(Resource::kWaiters, client + 1)) {
-    for (std::uint32_t i = 0; i < kBlockSize; ++i) {
-      shm::clear_wait(arena.memory->waiter(block * kBlockSize + i));
-    }
+  for (const std::uint32_t index : arena.leases.entries_of(Resource::kWaiters, lessee_of(client))) {
+    shm::clear_wait(arena.memory->waiter(index));
   }
-  arena.leases.take_back(client + 1);
+  arena.leases.take_back(lessee_of(client));
   arena.clients.vacate(client);
 }
 

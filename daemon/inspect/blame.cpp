@@ -8,8 +8,9 @@ namespace {
 // Bounds the work for each wait. An honest recorder has one ledger a ring and GPU context.
 constexpr std::size_t kMaxLedgersPerRing = 1024;
 
-// Where all hold all events, each most likely records on those that it created. A client creates
-// events on rings that it leases, which says more than a pid: each container has its own.
+// In a job where every process holds every event, the likeliest recorder is the event's creator.
+// That is the client that leases the event's ring. The creator's pid would not do, since processes
+// in different containers can have the same pid.
 std::vector<std::uint32_t> creator_first(std::vector<std::uint32_t> clients,
                                          const WaitInProgress& wait) {
   const shm::Block& block =
@@ -47,8 +48,8 @@ Blame::Verdict Blame::of(const WaitInProgress& wait) {
   return {is_guess ? Role::kHolder : Role::kProducer, creator_first(std::move(clients), wait)};
 }
 
-// A ledger has only its last claim on each slot. If nobody's is the record itself, its recorder is
-// one of those who have claimed the slot again since.
+// A ledger keeps only its owner's last claim on each slot. If no ledger has the awaited position,
+// its recorder has claimed that slot again, and so is among those with a later position.
 std::vector<std::uint32_t> Blame::recorders(const WaitInProgress& wait) {
   if (arenas_read_.insert(wait.arena).second) {
     for_each_owing_ledger(*wait.arena,

@@ -14,7 +14,7 @@
 namespace evring::daemon {
 
 // Calls `visit(client, ring, ledger)` for each ledger of a live client that has a record pending.
-// Its owner goes on writing, so this may be a moment behind or ahead.
+// The client goes on writing meanwhile, so the result may be slightly out of date.
 void for_each_owing_ledger(const HostedArena& arena, const auto& visit) {
   arena.for_each_leased(shm::Resource::kLedgers, [&](std::uint32_t client, std::uint32_t index) {
     const shm::Ledger& ledger = arena.memory->ledger(index);
@@ -27,7 +27,7 @@ void for_each_owing_ledger(const HostedArena& arena, const auto& visit) {
   });
 }
 
-// evring.v1.Wait.Role
+// Why a client is blamed for a wait: evring.v1.Wait.Role.
 enum class Role : std::uint8_t { kRecorder, kProducer, kHolder };
 
 // Says who owes the record that a wait is for. It reads an arena's ledgers once, however often it
@@ -36,14 +36,14 @@ class Blame {
  public:
   struct Verdict {
     Role role;
-    // In the wait's arena. Any one of them may be it, and the event's creator comes first.
+    // The clients of the wait's arena that may owe the record. The event's creator comes first.
     std::vector<std::uint32_t> clients;
   };
 
-  // `waits` are all the domain's.
+  // `waits` must be all the waits of the domain.
   explicit Blame(std::span<const WaitInProgress> waits);
 
-  // Not for WaitKind::kName.
+  // The wait must be for a record, and not for a name.
   Verdict of(const WaitInProgress& wait);
 
  private:

@@ -12,7 +12,8 @@
 namespace evring::daemon {
 namespace {
 
-// The slot, and a tag that its next occupant is most unlikely to share. It outlives the daemon.
+// The slot's number, and a tag that the slot's next client is most unlikely to share. All of it
+// comes from the arena, so it stays the same across a restart of the daemon.
 std::string client_id(const shm::Arena& arena, std::uint32_t client) {
   const std::uint64_t seed = arena.id()[0] ^ arena.client(client).attached_at.load();
   const auto tag = static_cast<std::uint16_t>(seed * 0x9E37'79B9'7F4A'7C15 >> 48);
@@ -74,7 +75,7 @@ std::vector<ClientView> find_process(std::span<const ClientView> clients,
 }
 
 std::vector<ClientView::Activity> count_activity(HostedArena& arena, Instant now) {
-  // One more, for the bits of clients that the clients never admitted.
+  // The extra entry takes the counts of stray bits, which stand for no admitted client.
   const std::uint32_t end = arena.clients.end();
   std::vector<ClientView::Activity> counts(end + 1);
   for (std::uint32_t index = 0; index < arena.leases.rings(); ++index) {

@@ -32,7 +32,7 @@ struct ClientView {
   std::optional<Activity> activity{};
 };
 
-// `client` is below the clients's end.
+// `client` must be below arena.clients.end().
 ClientView view_of(const HostedArena& arena, std::uint32_t client, Instant now);
 
 std::vector<ClientView> live_clients(Arenas& arenas, Instant now);
@@ -42,7 +42,7 @@ std::vector<ClientView> live_clients(Arenas& arenas, Instant now);
 std::vector<ClientView> find_process(std::span<const ClientView> clients,
                                      const std::string& id_or_pid, const std::string& domain);
 
-// By slot. It reads each leased ring and ledger once.
+// Each client's activity, by its slot. It reads each leased ring and ledger once.
 std::vector<ClientView::Activity> count_activity(HostedArena& arena, Instant now);
 
 }  // namespace evring::daemon

@@ -48,8 +48,8 @@ std::vector<Pin> events_tied_to(HostedArena& arena, const std::set<std::uint32_t
   };
   const auto is_chosen = [&](std::uint32_t client) { return clients.contains(client); };
 
-  // Each base is read before the test, or a ring that is reused meanwhile could lose a stranger's
-  // event.
+  // A ring's base is read before its producers. Otherwise, if the ring were reused in between, an
+  // unrelated event would be broken.
   for (std::uint32_t index = 0; index < arena.leases.rings(); ++index) {
     const shm::RingRef ring = arena.ring(index);
     const std::uint64_t base = shm::base_of(*ring);

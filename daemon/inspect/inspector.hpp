@@ -28,23 +28,24 @@ struct WaitView {
   std::size_t owed_by_others = 0;
 };
 
+// evring.v1.AbortClientsResponse without Protobuf.
 struct AbortResult {
   static constexpr std::size_t kMaxListed = 100;
 
   std::vector<EventView> events;
   std::size_t others = 0;
-  std::vector<ClientView> incomplete{};  // Those of the clients that had unshown waits.
+  std::vector<ClientView> incomplete{};  // Clients with waits that the daemon cannot see.
 };
 
-// Tells an operator who waits for whom in a domain, and cuts clients loose. A call reads each
-// leased entry a few times at most.
+// Tells an operator who waits for whom in a domain, and breaks the events of chosen clients. A call
+// reads each leased entry a few times at most.
 class Inspector {
  public:
   Inspector(const DomainEnvironment& environment, Arenas& arenas, Breaker& breaker,
             const PendingCalls& calls)
       : environment_(environment), arenas_(arenas), breaker_(breaker), calls_(calls) {}
 
-  // In no order, and without who owes what, which is the costly part.
+  // In no order. Unlike list_waits() it does not work out whom to blame, which is the costly part.
   std::vector<WaitInProgress> waits_in_progress();
 
   Page<WaitView> list_waits(Cursor from, std::size_t count);

@@ -28,7 +28,7 @@ void read_notes(const shm::RingRef& ring, std::uint64_t base, TraceBatch::Event&
 }  // namespace
 
 void TraceSource::drain(TraceBatch& batch) {
-  // First too, or a busy journal would leave no room for it.
+  // Also done before reading the journal, which could otherwise fill every batch.
   look_at_records(batch);
   std::vector<shm::JournalEntry> entries;
   batch.dropped += reader_.read(entries, static_cast<std::uint32_t>(batch.room()));
@@ -86,7 +86,8 @@ void TraceSource::look_at_records(TraceBatch& batch) {
   for (auto next = followed_.begin(); next != followed_.end() && batch.room() != 0;) {
     const auto [record, needs_completion] = *next;
     const shm::RingRef ring = arena_.ring(record.ring);
-    // A break raises the signals too, and a reuse never lowers them.
+    // The signal alone tells whether the record is over: a break raises it too, and the ring's next
+    // event never lowers it.
     if (ring->signals[shm::slot_of(record.position)].load() < record.position) {
       ++next;
       continue;

@@ -24,6 +24,7 @@ class TraceSource {
   void forget_batch();
 
  private:
+  // A record whose end the trace has yet to show.
   struct Record {
     std::uint32_t ring;
     std::uint64_t base;

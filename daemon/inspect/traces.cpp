@@ -5,7 +5,7 @@
 namespace evring::daemon {
 namespace {
 
-// Also how late a GPU's completion is seen.
+// How often the journals are read, and so how late a GPU's completion can be seen.
 constexpr auto kDrainPeriod = std::chrono::milliseconds(1);
 constexpr auto kBatchPeriod = std::chrono::milliseconds(50);
 
@@ -58,10 +58,7 @@ Instant Traces::poll(Instant now) {
 }
 
 void Traces::follow_arenas() {
-  std::erase_if(sources_, [this](const auto& source) {
-    return std::ranges::none_of(
-        arenas_, [&](const HostedArena& arena) { return arena.memory.get() == source.first; });
-  });
+  std::erase_if(sources_, [this](const auto& source) { return !arenas_.contains(source.first); });
   for (const HostedArena& arena : arenas_) {
     sources_.try_emplace(arena.memory.get(), arena);
   }

@@ -15,7 +15,7 @@ class TraceSink {
   virtual ~TraceSink() = default;
   // Whether its reader has fallen so far behind that it should get nothing for now.
   virtual bool is_full() = 0;
-  // `missed` steps were kept from it since its last batch.
+  // `missed` counts the steps that were not sent while it was full.
   virtual void send(const TraceBatch& batch, std::uint64_t missed) = 0;
   virtual void finish(const std::optional<base::Error>& error) = 0;
 };

@@ -1,4 +1,5 @@
-// The waits in progress, for those who look on. Nothing here writes to an arena or pins a ring.
+// Lists the waits in progress, for `evring why` and the metrics. Nothing here writes to an arena or
+// pins a ring.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +15,8 @@ namespace evring::daemon {
 
 enum class WaitKind : std::uint8_t { kHost, kStream, kCall, kName };
 
-// Its pointers last until the domain next does something.
+// One wait, by a host thread, a stream or a gRPC call. Its pointers are valid only until the domain
+// next changes.
 struct WaitInProgress {
   Cursor place;
   WaitKind kind = WaitKind::kHost;
@@ -22,7 +24,7 @@ struct WaitInProgress {
   Instant break_at = base::kNever;  // When it will break the event, if nothing changes.
   bool is_one_of_several = false;
 
-  // All but kName: the record.
+  // The awaited record, for every kind but kName.
   HostedArena* arena = nullptr;
   std::uint32_t ring = 0;
   std::uint64_t base = 0;
@@ -38,7 +40,7 @@ struct WaitInProgress {
   }
 };
 
-// Appends those of the arena's live clients.
+// Appends the waits of the arena's live clients.
 void collect_waits(HostedArena& arena, Instant now, std::vector<WaitInProgress>& waits);
 
 // The waits of gRPC callers, for records and for names.

@@ -25,7 +25,7 @@ const MethodDescriptor* method_at(const char* path) {
   return google::protobuf::DescriptorPool::generated_pool()->FindMethodByName(name.substr(1));
 }
 
-// How long such a call takes says nothing about the daemon.
+// Streams and calls with a timeout are not timed: how long they take says nothing about the daemon.
 bool is_meant_to_wait(const MethodDescriptor& method) {
   return method.server_streaming() || method.input_type()->FindFieldByName("timeout") != nullptr ||
          method.input_type()->FindFieldByName("timeout_ns") != nullptr;

@@ -21,7 +21,8 @@ class Counters {
   Counters();
   ~Counters();
 
-  // Each `method` and `result` makes a series for good, so a caller must not get to choose them.
+  // Each new `method` or `result` adds a series that is never removed, so neither may be text that
+  // a client chose.
   void count_call(const std::string& method, const std::string& result,
                   std::optional<base::Nanos> duration);
   void count(Refusal refusal);

@@ -16,7 +16,7 @@ std::string with_port(const std::string& address, int port) {
   return base::concat(is_ipv6 ? "[" + address + "]" : address, ":", port);
 }
 
-// The HTTP server would say only that something has gone wrong.
+// Tries the address first, because the HTTP server does not say why it cannot listen.
 void require_bindable(const std::string& address, std::uint16_t port) {
   const std::string attempt = "cannot serve metrics on " + with_port(address, port);
   addrinfo hints{};

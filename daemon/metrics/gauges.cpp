@@ -71,6 +71,7 @@ void write_domain(MetricsPage& page, const std::string& name, const DomainSnapsh
   }
 }
 
+// Serves the last page until it is stale. The HTTP server calls it from several threads.
 class Gauges final : public prometheus::Collectable {
  public:
   explicit Gauges(const DomainRegistry& registry)

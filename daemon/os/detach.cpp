@@ -37,7 +37,8 @@ base::UniqueFd detach(const std::string& log_file) {
   redirect(STDOUT_FILENO, "/dev/null", O_WRONLY);
   redirect(STDERR_FILENO, log_file, O_WRONLY | O_CREAT | O_APPEND | (too_long ? O_TRUNC : 0));
   checked(chdir("/"), "change to /");
-  // Pinned to the core of the process that started it, it would queue behind that one's spinning.
+  // The process that started the daemon may be pinned to one core and spin there, so the daemon
+  // must not inherit its affinity.
   cpu_set_t every_cpu;
   std::memset(&every_cpu, 0xFF, sizeof every_cpu);
   sched_setaffinity(0, sizeof every_cpu, &every_cpu);

@@ -6,8 +6,9 @@
 
 namespace evring::daemon {
 
-// Goes on in a child that nobody waits for, with no inherited descriptors, and with its output in
-// `log_file`. The parent exits: with 0 once a byte is written to the result, with 1 if none comes.
+// Puts the daemon in the background: it forks, and returns only in the child, which has no
+// inherited descriptors and logs to `log_file`. The result is a pipe to the parent, which exits
+// with 0 once a byte is written to it, and with 1 if it is closed first.
 base::UniqueFd detach(const std::string& log_file);
 
 }  // namespace evring::daemon

@@ -8,8 +8,8 @@
 
 namespace evring::daemon {
 
-// glibc keeps what each thread has freed, so a few large replies would stay in the daemon's size
-// for good.
+// Gives freed heap back to the system. glibc keeps what each thread has freed, so a few large
+// replies would stay in the daemon's size for good.
 class HeapTrimmer {
  public:
   // DomainEnvironment this also stops glibc from raising it to twice the largest block that was

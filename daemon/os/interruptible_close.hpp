@@ -9,7 +9,8 @@
 
 namespace evring::daemon {
 
-// While one exists, its thread gets a harmless signal every 250 µs.
+// While one exists, its thread gets a harmless signal every 250 µs, which ends a close() that
+// sleeps.
 class InterruptibleClose {
  public:
   InterruptibleClose() noexcept;
@@ -18,7 +19,7 @@ class InterruptibleClose {
   ~InterruptibleClose();
 };
 
-// A socket that may hold descriptors from a client.
+// A socket that may hold unread descriptors from a client, and so is closed interruptibly.
 class ClientSocket {
  public:
   explicit ClientSocket(base::UniqueFd fd) noexcept : fd_(std::move(fd)) {}

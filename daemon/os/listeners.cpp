@@ -31,9 +31,9 @@ bool is_abandoned(const std::string& path, int type) {
 
 }  // namespace
 
-bool retry_for_a_second(const std::function<bool()>& condition) {
+bool retry_for_a_second(const std::function<bool()>& attempt) {
   const base::Deadline deadline = base::Deadline::after(std::chrono::seconds(1));
-  while (!condition()) {
+  while (!attempt()) {
     if (deadline.passed()) {
       return false;
     }
@@ -100,7 +100,8 @@ Listener::~Listener() {
   if (owns_file_) {
     unlink(path_.c_str());
   }
-  const ClientSocket closing(std::move(fd_));  // With the connections that were never accepted.
+  // Connections that were never accepted close with it, and they may hold descriptors.
+  const ClientSocket closing(std::move(fd_));
 }
 
 }  // namespace evring::daemon

@@ -1,3 +1,4 @@
+// Takes the daemon's sockets and its lock file, at the start.
 #pragma once
 
 #include <functional>
@@ -13,13 +14,15 @@ struct NamedFd {
   base::UniqueFd fd;
 };
 
-// Within a second: a daemon that has just ended takes a moment to let go of its files and ports.
-bool retry_for_a_second(const std::function<bool()>& condition);
+// Calls `attempt` until it returns true, and returns false if a second passes first. A daemon that
+// has just ended takes a moment to let go of its files and ports.
+bool retry_for_a_second(const std::function<bool()>& attempt);
 
 // What systemd has passed: sockets, and the descriptors that the last daemon stored.
 std::vector<NamedFd> take_inherited_descriptors();
 
-// Makes this the only daemon on the socket until the result is closed, and writes the pid.
+// Takes the socket's lock file and writes the pid into it. No other daemon can serve the socket
+// until the result is closed.
 base::UniqueFd lock_socket(const std::string& socket_path);
 
 // A listening socket: the inherited one with this path, or else a new one, whose file it removes

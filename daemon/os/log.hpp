@@ -1,3 +1,4 @@
+// The daemon's log.
 #pragma once
 
 #include <cstdint>
@@ -12,10 +13,11 @@ enum class Severity : std::uint8_t { kDebug, kInfo, kWarning, kError };
 // Logs to stderr, in the journal's form if that is where stderr goes.
 void start_logging(Severity least);
 void log(Severity severity, const std::string& message);
-// Why the daemon exits, whatever the level: for a person at a terminal, or for the journal.
+// Says why the daemon exits, whatever the log level.
 void log_fatal(const char* message) noexcept;
 
-// For lines that clients can cause: beyond a few a second they are only counted. Not thread-safe.
+// A log for lines that clients can cause. After 20 in ten seconds, it only counts them. Not
+// thread-safe.
 class ThrottledLog {
  public:
   explicit ThrottledLog(std::string prefix) : prefix_(std::move(prefix)) {}

@@ -33,7 +33,7 @@ std::string descriptor_name(std::string domain, const shm::ArenaId& id) {
 
 ArenaStateFile::ArenaStateFile(std::string path) : path_(std::move(path)) {
   std::ifstream file(path_);
-  // Lines and words that this version does not know are a later one's.
+  // Unknown lines and extra words are skipped, since a later version may have written them.
   for (std::string line; std::getline(file, line);) {
     std::string kind;
     std::string id;

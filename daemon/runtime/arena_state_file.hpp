@@ -15,8 +15,8 @@
 
 namespace evring::daemon {
 
-// What outlives the daemon: each arena's descriptor in systemd's store, if there is one, and a
-// state file with a line "arena ID DOMAIN" for each, so that the next daemon knows what to expect.
+// Tells the next daemon which arenas to expect, in a file with a line "arena ID DOMAIN" for each.
+// Under systemd it also puts each arena's descriptor into the service's store. Thread-safe.
 class ArenaStateFile final : public ArenaStore {
  public:
   explicit ArenaStateFile(std::string path);
@@ -27,18 +27,20 @@ class ArenaStateFile final : public ArenaStore {
   // The arenas of the last daemon that have not come back.
   [[nodiscard]] std::vector<shm::ArenaId> awaited_by(const std::string& domain) const;
   [[nodiscard]] bool awaits_any() const;
-  // Leaves those out of the state file from now on. They are still welcome.
+  // Leaves the awaited arenas out of the file from now on. They are still adopted if they come
+  // back.
   void stop_awaiting();
 
   [[nodiscard]] std::vector<std::string> domains_with(const shm::ArenaId& id) const;
 
-  // A stored descriptor's name is the daemon's own word on whose arena it is.
   struct Entry {
     std::string domain;
     shm::ArenaId id;
 
     friend auto operator<=>(const Entry&, const Entry&) = default;
   };
+  // The daemon itself names each descriptor that it gives to systemd, so it can trust the name to
+  // say which domain owns the arena.
   static std::optional<Entry> parse_descriptor_name(std::string_view name);
 
  private:
@@ -46,7 +48,7 @@ class ArenaStateFile final : public ArenaStore {
 
   mutable std::mutex mutex_;
   std::string path_;
-  std::map<Entry, ino_t> present_;  // With their memfds, which are all on one file system.
+  std::map<Entry, ino_t> present_;  // With the inode, which identifies a memfd.
   std::set<Entry> awaited_;
   bool save_awaited_ = true;
 };

@@ -28,7 +28,8 @@ void DeathWatch::run(std::uint32_t first_client) const {
     if (any_dead) {
       base::futex_ring(arena_->header().doorbell);
     }
-    // The limit covers a hole punched under a word, which would leave this asleep on the old page.
+    // The timeout is for a client that punches a hole in the arena: the word then gets a new page,
+    // while this thread would sleep on the old one for ever.
     base::futex_wait_any(words, base::Clock::now() + std::chrono::seconds(10));
     std::this_thread::sleep_until(earliest_repeat);
   }

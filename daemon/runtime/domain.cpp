@@ -70,6 +70,8 @@ Instant Domain::tick() {
   return std::min(next, traces_.poll(now));
 }
 
+// A client that needs the daemon to look at a ring sets the ring's attention bit, and then rings
+// the doorbell.
 void Domain::answer_doorbell(HostedArena& arena) {
   for (std::uint32_t block = 0; block < arena.leases.blocks(Resource::kRings); ++block) {
     shm::Word64& attention = arena.memory->block(Resource::kRings, block).attention;
@@ -91,15 +93,17 @@ void Domain::reap_dead_clients() {
       dead.emplace_back(&arena, client);
     }
   }
-  // Waiters go first. Reclaiming reads every ring.
+  // The waiters are released before anything is reclaimed, which is slow: it reads every ring.
   breaker_.break_scheduled();
   for (const auto& [arena, client] : dead) {
-    // It may have closed as a producer since this tick began, and only its slot says who it was.
+    // The client may have closed an event as its producer since this tick began. That must be seen
+    // before its slot is freed, since the error names the client from its slot.
     answer_doorbell(*arena);
     reclaim(*arena, client, breaker_);
   }
 }
 
+// The periodic work: expires unused tickets, and drops the arenas that nobody needs.
 void Domain::sweep(Instant now) {
   next_sweep_ = now + kSweepPeriod;
   for (auto next = arenas_.begin(); next != arenas_.end();) {
@@ -113,7 +117,7 @@ void Domain::sweep(Instant now) {
     // The primary arena stays for late handles, unless a fresh one would bring back retired rings
     // or the log of losses, or other domains may need its memory.
     const bool dispensable = &arena != &*arenas_.begin() || !arena.retired.empty() ||
-                             arena.losses.is_missed() || environment_.memory.is_scarce() ||
+                             arena.losses.has_unlogged_loss() || environment_.memory.is_scarce() ||
                              !arena.memory->has_intact_header();
     if (!arena.in_use && dispensable && now - arena.last_used >= kArenaLinger) {
       arenas_.drop(arena);
@@ -157,7 +161,7 @@ std::vector<std::uint32_t> Domain::lease(const shm::ArenaId& id, std::uint32_t c
   if (!arena.clients.is_alive(client)) {
     fail(Code::kInvalidArgument, "client ", client, " is not attached to the arena");
   }
-  return arenas_.lease(arena, static_cast<Resource>(resource), client + 1, blocks);
+  return arenas_.lease(arena, static_cast<Resource>(resource), lessee_of(client), blocks);
 }
 
 HostedArena& Domain::adopt(base::UniqueFd fd) {
@@ -197,12 +201,13 @@ void Domain::recover(HostedArena& arena) {
     if (ring->phase.load() == shm::kReleased && holds != 0) {
       breaker_.release(*event);
     } else if ((holds & shm::kPinned) != 0) {
-      shm::wake(ring, shm::kSleeping | shm::kWatched);  // RecordEvent may have owed this.
+      shm::wake(ring, shm::kSleeping | shm::kWatched);  // RecordEvent may have died before it.
     }
     breaker_.examine(*event);
     events_.names().recover(*event);
   }
-  // The next tick carries these out, once it has found again who was to blame.
+  // The next tick does the scheduled breaks, after looking for dead clients, so that the errors
+  // name the right culprit.
   schedule_break_for_dead_daemon(arena, breaker_);
   arena.leases.take_back(shm::kDaemonLessee);
   shm::announce_break_at(arena.memory->header(), environment_.now());

@@ -17,6 +17,7 @@
 
 namespace evring::daemon {
 
+// What a client's libevring says about itself when it attaches.
 struct LibraryVersion {
   std::string version;
   std::uint32_t layout_version = shm::kLayoutVersion;
@@ -54,6 +55,7 @@ class Domain {
   // an arena's doorbell or activity word changes first.
   Instant tick();
 
+  // Admits a client to the arena with this id, or else to the primary one.
   AttachResult attach(const std::optional<shm::ArenaId>& id, const LibraryVersion& library);
   std::vector<std::uint32_t> lease(const shm::ArenaId& id, std::uint32_t client,
                                    std::uint32_t resource, std::uint32_t blocks);
@@ -61,7 +63,8 @@ class Domain {
   // Takes in an arena from a client or from systemd, unless it is here already.
   HostedArena& adopt(base::UniqueFd fd);
 
-  // A client in another PID namespace knows itself by a number that means nothing out here.
+  // Replaces the pid that a client gave for itself with the one that the daemon sees, which differs
+  // if the client is in another PID namespace.
   static void correct_pid(HostedArena& arena, std::uint32_t client, pid_t pid);
 
   [[nodiscard]] const DomainEnvironment& environment() const noexcept { return environment_; }
@@ -78,10 +81,11 @@ class Domain {
   // a second in becoming true.
   [[nodiscard]] bool is_idle();
 
-  // Before the domain makes room for another.
+  // Call before the domain is closed to make room for another.
   void drop_idle_arenas();
 
-  // At a stop: spares the next daemon waiting for arenas that no client could hand back.
+  // Call when the daemon stops, so that the next one does not wait for arenas that no client is
+  // left to hand back.
   void forget_arenas_without_clients();
 
  private:

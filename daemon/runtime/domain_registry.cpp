@@ -8,7 +8,8 @@ namespace {
 using base::Code;
 using base::fail;
 
-// A running client is back within tens of milliseconds.
+// How long a new daemon waits for the last one's arenas. A running client hands its arena back
+// within tens of milliseconds.
 constexpr auto kRecoveryTime = std::chrono::seconds(1);
 
 }  // namespace

@@ -23,6 +23,7 @@ class DomainRegistry {
 
   // Makes the domain if need be. Throws kQuotaExceeded if there are too many.
   DomainPtr open(const std::string& name);
+  // For an idle domain. Its thread ends once nobody else has a pointer to it.
   void close(const std::string& name);
 
   // After this, "user:UID" stands for the domain that the user has connected to.
@@ -36,7 +37,7 @@ class DomainRegistry {
   // In the order of their names.
   [[nodiscard]] std::vector<DomainPtr> all() const;
 
-  // Call now and then.
+  // Call periodically. A second after the start, it stops expecting the last daemon's arenas.
   void end_recovery_if_due();
 
   [[nodiscard]] const Limits& limits() const noexcept { return limits_; }

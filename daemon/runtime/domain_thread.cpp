@@ -16,7 +16,7 @@ base::Nanos thread_cpu_time() noexcept {
 }
 
 // Holds the work that clients cause through their arena, as by ringing its doorbell in a loop, to a
-// quarter of a core after a burst. Calls are not paced: their callers wait, and pay with their own.
+// quarter of a core after a burst. Jobs are not paced, since each has a caller that waits for it.
 class Pacer {
  public:
   // Returns the earliest start of the next round.
@@ -26,6 +26,7 @@ class Pacer {
     return paid_until_;
   }
 
+  // Leaves the CPU time since the last call uncharged.
   void excuse() noexcept { used_ = thread_cpu_time(); }
 
  private:
@@ -123,11 +124,8 @@ std::vector<base::FutexValue> DomainThread::wake_up_words() {
 }
 
 void DomainThread::update_death_watches() {
-  std::erase_if(death_watches_, [&](const auto& entry) {
-    return std::ranges::none_of(domain_.arenas(), [&](const HostedArena& arena) {
-      return arena.memory.get() == entry.first;
-    });
-  });
+  std::erase_if(death_watches_,
+                [&](const auto& entry) { return !domain_.arenas().contains(entry.first); });
   for (const HostedArena& arena : domain_.arenas()) {
     std::list<DeathWatch>& watches = death_watches_[arena.memory.get()];
     while (watches.size() * DeathWatch::kClients < arena.clients.end()) {

@@ -40,7 +40,7 @@ class DomainThread {
   }
   [[nodiscard]] bool is_idle() const noexcept { return queued_.load() == 0 && idle_.load(); }
 
-  std::atomic<std::uint64_t> library_calls = 0;
+  std::atomic<std::uint64_t> library_calls = 0;  // How many libevring has made, for GetStatus.
 
  private:
   void run();
@@ -53,7 +53,7 @@ class DomainThread {
   std::map<const shm::Arena*, std::list<DeathWatch>> death_watches_;
   std::mutex jobs_mutex_;
   std::deque<Job> jobs_;
-  std::atomic<std::size_t> queued_ = 0;  // With the one that is running.
+  std::atomic<std::size_t> queued_ = 0;  // Counts the running job too.
   std::atomic<bool> idle_ = true;
   std::atomic<bool> stopping_ = false;
   base::Futex wake_ = 0;

@@ -12,6 +12,7 @@
 
 namespace evring::daemon {
 
+// What the metrics say about one domain.
 struct DomainSnapshot {
   std::uint64_t events = 0;
   std::uint64_t pending_records = 0;
@@ -23,7 +24,7 @@ struct DomainSnapshot {
   BreakCounts breaks;
 };
 
-// Counts what each domain holds. The rings, which are most of the work, are read on the caller's
+// Takes a snapshot of each domain. The rings, which are most of the work, are read on the caller's
 // thread and not on the domain's. Not thread-safe.
 class SnapshotTaker {
  public:

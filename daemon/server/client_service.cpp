@@ -1,3 +1,4 @@
+// The calls that only libevring makes.
 #include "daemon/server/messages.hpp"
 #include "daemon/server/rpc.hpp"
 #include "daemon/server/services.hpp"

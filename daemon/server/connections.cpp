@@ -102,7 +102,8 @@ void Connections::admit(SocketKind kind, ClientSocket connection) {
     }
     const bool takes_requests = kind == SocketKind::kDescriptors;
     if (!takes_requests && destination.domain && cut_off_if_flooding(destination)) {
-      return;  // Or each new connection could add its thousands before the next round of chores.
+      return;  // Checked here too, or new connections could add thousands of calls before
+               // maintain().
     }
     if (!takes_requests) {
       destination.grpc->serve(duplicate(connection.get()));
@@ -139,7 +140,8 @@ void Connections::on_ready(int fd) {
   });
 }
 
-// A descriptor that was sent and not read stays in flight, so its connection goes on counting.
+// A descriptor that the client has not read still counts against the daemon's limit on open files,
+// so its connection counts against the domain's limit until then.
 void Connections::drop_if_drained(int fd) {
   const auto peer = peers_.find(fd);
   if (int unread = 0;

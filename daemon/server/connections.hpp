@@ -15,6 +15,7 @@
 
 namespace evring::daemon {
 
+// Which of the daemon's sockets a connection came to.
 enum class SocketKind : std::uint8_t { kGrpc, kDescriptors, kAdmin };
 
 // Sends each accepted connection to its caller's domain, counts it there, and refuses the excess.
@@ -29,12 +30,13 @@ class Connections {
 
   void admit(SocketKind kind, ClientSocket connection);
   void on_ready(int fd);
-  // Call several times a second.
+  // Cuts off floods, and closes the connections that are due. Call it several times a second.
   void maintain();
 
   [[nodiscard]] bool empty() const noexcept { return peers_.empty(); }
 
  private:
+  // Where connections go: one domain, or the admin socket's server.
   struct Destination {
     DomainPtr domain;
     std::unique_ptr<GrpcServer> grpc;

@@ -18,7 +18,8 @@ struct Delivery {
   bool had_stray_descriptor;
 };
 
-// Only shared memory gets past this, and closing that, or asking about it, never blocks.
+// Receives a packet, and closes its descriptor unless that is shared memory. Any other kind could
+// block the domain's thread when it is later examined or closed.
 std::optional<Delivery> take_delivery(int socket) {
   const InterruptibleClose interruptible;
   std::optional<base::Packet> packet = base::receive_packet(socket);

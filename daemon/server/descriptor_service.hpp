@@ -8,9 +8,10 @@
 
 namespace evring::daemon {
 
+// What the daemon knows about one connection to the descriptor socket.
 struct DescriptorSession {
   pid_t peer = 0;
-  // Descriptors in flight count against the daemon's limits, so a connection gets one.
+  // Descriptors in flight count against the daemon's limits, so a connection may fetch only one.
   bool has_fetched = false;
 };
 

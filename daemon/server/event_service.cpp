@@ -1,10 +1,11 @@
+// The public calls on events, clients and waits.
 #include <unistd.h>
 
 #include "daemon/server/messages.hpp"
 #include "daemon/server/router.hpp"
 #include "daemon/server/rpc.hpp"
 #include "daemon/server/services.hpp"
-#include "daemon/server/watch_call.hpp"
+#include "daemon/server/stream_call.hpp"
 #include "evring/v1/event_service.grpc.pb.h"
 
 namespace evring::daemon {
@@ -19,7 +20,8 @@ constexpr std::uint32_t kMaxPageSize = 1000;
 constexpr std::size_t kMaxWaitsPerPage = 400;  // As many bytes as a full page of events.
 constexpr std::uint32_t kMaxOpenLists = 32;
 
-// A page stays in memory until its caller has read it, so it is counted for that long.
+// A call for a list. Its page stays in memory until the caller has read it, so it counts against
+// kMaxOpenLists for that long.
 class ListCall final : public Reactor {
  public:
   explicit ListCall(std::atomic<std::uint32_t>& open) : open_(open), ahead_(open++) {}
@@ -37,7 +39,22 @@ class ListCall final : public Reactor {
   }
 
   std::atomic<std::uint32_t>& open_;
-  std::uint32_t ahead_;
+  std::uint32_t ahead_;  // How many were open when this one came.
+};
+
+// A WatchEvents stream.
+class WatchCall final : public StreamCall<v1::EventChange, WatchSink> {
+ public:
+  using StreamCall::StreamCall;
+
+  std::size_t backlog() override { return unwritten(); }
+
+  void send(Change change, const EventView& event, const std::string& domain) override {
+    v1::EventChange message;
+    message.set_kind(static_cast<v1::EventChange::Kind>(change));
+    fill(*message.mutable_event(), event, domain);
+    write(std::move(message));
+  }
 };
 
 class EventService final : public v1::EventService::CallbackService {

@@ -21,12 +21,12 @@ class GrpcServer {
   GrpcServer(const Limits& limits, const base::Error& refusal);
   GrpcServer(const GrpcServer&) = delete;
   GrpcServer& operator=(const GrpcServer&) = delete;
-  // Cancels the open calls, which takes their domains' threads.
+  // Cancels the open calls. Their domains' threads must still be running.
   ~GrpcServer();
 
   void serve(base::UniqueFd connection);
 
-  // With those that no service has seen, because their request has only half arrived.
+  // Includes the calls that no service has seen, because their request has only half arrived.
   [[nodiscard]] std::int64_t open_calls() const;
 
  private:

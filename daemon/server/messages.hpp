@@ -1,4 +1,4 @@
-// Between Protobuf messages and the domain's own types. Bad fields throw.
+// Converts between Protobuf messages and the domain's own types. Bad fields throw.
 #pragma once
 
 #include <unistd.h>
@@ -31,8 +31,7 @@ Selector selector_of(const Request& request) {
   return std::move(*selector);
 }
 
-// Its text is made plain and cut to size.
-// From any message with a pid, a command and a label.
+// From any message with a pid, a command and a label. The text is made plain and cut to size.
 shm::ProcessInfo process_of(const auto& process) {
   return {process.pid(), base::make_plain(process.command(), shm::Label::kMaxLength),
           base::make_plain(process.label(), shm::Label::kMaxLength)};
@@ -52,6 +51,7 @@ base::Nanos timeout_of(const v1::WaitEventRequest& request);
 shm::ArenaId arena_id_of(std::string_view bytes);
 std::string to_bytes(const shm::ArenaId& id);
 
+// Where a list goes on. Callers see it as opaque text.
 struct PageToken {
   std::string domain;
   Cursor cursor;

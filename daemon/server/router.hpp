@@ -18,7 +18,7 @@ class Router {
 
   [[nodiscard]] const DomainPtr& own() const noexcept { return own_; }
 
-  // The domains that a request's `domain` field leaves, in the order of their names.
+  // The domains that a request with this `domain` field covers, in the order of their names.
   [[nodiscard]] std::vector<DomainPtr> visible(const std::string& named) const {
     if (!own_) {
       return named.empty() ? registry_.all()
@@ -32,7 +32,7 @@ class Router {
     return {own_};
   }
 
-  // For answer(), where a request is for one domain.
+  // For a request that goes to one domain: a function that finds it, as answer() takes.
   template <class Request>
   [[nodiscard]] auto route(const Request* request) const {
     return [this, request] {

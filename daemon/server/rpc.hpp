@@ -16,9 +16,10 @@ namespace evring::daemon {
 
 using CallContext = grpc::CallbackServerContext;
 
-// Also sets the trailer.
+// Also puts the error's name into the call's trailing metadata.
 grpc::Status to_status(CallContext* context, const base::Error& error);
 
+// Runs `work()`, and turns what it throws into a status.
 grpc::Status status_of(CallContext* context, const auto& work) {
   // A flood leaves a queue of calls whose callers have gone, and serving those would delay a stop.
   if (context->IsCancelled()) {

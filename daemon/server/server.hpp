@@ -1,3 +1,4 @@
+// The daemon's main loop.
 #pragma once
 
 #include <functional>

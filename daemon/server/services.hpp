@@ -1,3 +1,4 @@
+// The gRPC services. Each method hands its call to a domain's thread (see rpc.hpp).
 #pragma once
 
 #include <memory>

@@ -8,10 +8,10 @@
 
 namespace evring::daemon {
 
-// A call that answers with a stream. The domain's thread queues messages, and gRPC writes one at a
-// time.
-template <class Message>
-class StreamCall : public OpenCall<grpc::ServerWriteReactor<Message>> {
+// A call that answers with a stream. The domain's thread, which knows it as a `Sink`, queues
+// messages, and gRPC writes them one at a time.
+template <class Message, class Sink>
+class StreamCall : public OpenCall<grpc::ServerWriteReactor<Message>>, public Sink {
  public:
   using OpenCall<grpc::ServerWriteReactor<Message>>::OpenCall;
 
@@ -25,20 +25,20 @@ class StreamCall : public OpenCall<grpc::ServerWriteReactor<Message>> {
     }
   }
 
+  void finish(const std::optional<base::Error>& error) final {
+    if (error) {
+      this->end_with(*error);
+    } else {
+      end(grpc::Status::OK);
+    }
+  }
+
  protected:
   void write(Message message) {
     std::unique_lock lock(mutex_);
     queue_.push_back(std::move(message));
     if (queue_.size() == 1) {
       proceed(std::move(lock));
-    }
-  }
-
-  void end_with_any(const std::optional<base::Error>& error) {
-    if (error) {
-      this->end_with(*error);
-    } else {
-      end(grpc::Status::OK);
     }
   }
 

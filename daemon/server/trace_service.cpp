@@ -1,3 +1,4 @@
+// The public call that streams a trace.
 #include <deque>
 #include <numeric>
 
@@ -51,8 +52,9 @@ v1::TraceBatch message_of(const TraceBatch& batch) {
   return message;
 }
 
-// Its batches stay in memory until its caller has read them, so it is counted for that long.
-class TraceCall final : public StreamCall<v1::TraceBatch>, public TraceSink {
+// A Trace stream. Its batches stay in memory until the caller has read them, so it counts against
+// kMaxOpenTraces for that long.
+class TraceCall final : public StreamCall<v1::TraceBatch, TraceSink> {
  public:
   TraceCall(CallContext* context, std::atomic<std::uint32_t>& open)
       : StreamCall(context), open_(open), ahead_(open++) {}
@@ -85,10 +87,8 @@ class TraceCall final : public StreamCall<v1::TraceBatch>, public TraceSink {
     write(std::move(message));
   }
 
-  void finish(const std::optional<base::Error>& error) override { end_with_any(error); }
-
   std::atomic<std::uint32_t>& open_;
-  std::uint32_t ahead_;
+  std::uint32_t ahead_;  // How many were open when this one came.
   std::string domain_;
   std::deque<std::size_t> sizes_;  // Of its latest batches in memory, the newest first.
 };

@@ -1,4 +1,4 @@
-/* daemon/domain/: Pin, Breaker, the reaper and Domain::recover(). Include it after the clients. */
+/* daemon/: Pin, Breaker, the reaper and Domain::recover(). Include it after the clients. */
 
 byte overdue; /* the base of an event on ring 0 whose wait ahead has passed its break_after */
 
@@ -53,7 +53,7 @@ inline shut_gates_of_holders() { shut_gates_if_holder(1); shut_gates_if_holder(2
 
 #define SPREADS(r) (scheduled[r] && ring[r].cause != CLOSED)
 
-inline carry_out() {
+inline break_scheduled() {
 #if RINGS > 1
 #ifdef GROUP /* of both rings */
   if :: SPREADS(0) || SPREADS(1) -> EACH_RING(join_group) :: else fi;
@@ -87,7 +87,7 @@ inline owes_on(c, s) {
   LOAD(ok = ok || (b && CLAIMS(c, s) > b && CLAIMS(c, s) > ring[RING_OF(c)].signals[s]))
 }
 
-inline schedule_debts(c) {
+inline schedule_breaks_for_dead_client(c) {
   LOAD(b = ring[RING_OF(c)].base);
   EACH_SLOT(owes_on, c);
   if
@@ -145,14 +145,14 @@ died:
   EACH_RING(recover);
 idle:
   do
-  :: scheduled[0] || scheduled[RINGS - 1] -> carry_out()
+  :: scheduled[0] || scheduled[RINGS - 1] -> break_scheduled()
   :: serve(0)
 #if RINGS > 1
   :: serve(1)
 #endif
   :: !IS_BUSY && overdue == ring[0].base && ring[0].phase == INTACT ->
      pin(0); schedule_break(0, ABORTED); unpin(0)
-  :: if :: NEXT_DEAD(0) :: NEXT_DEAD(1) fi; DETAIL(schedule_debts(REAPED))
+  :: if :: NEXT_DEAD(0) :: NEXT_DEAD(1) fi; DETAIL(schedule_breaks_for_dead_client(REAPED))
   :: NEXT_DEAD(2)
 #ifdef GATES /* To the gates, reclaiming is a detail. */
   :: DETAIL(reclaim())

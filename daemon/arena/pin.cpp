@@ -1,4 +1,4 @@
-#include "daemon/arena/hosted_arena.hpp"
+#include "daemon/arena/pin.hpp"
 
 #include <unistd.h>
 
