@@ -101,9 +101,10 @@ void Connections::admit(SocketKind kind, ClientSocket connection) {
                  " connections (limits.connections_per_domain)");
     }
     const bool takes_requests = kind == SocketKind::kDescriptors;
+    // Not left to maintain(): until its next round, each new connection could add thousands of
+    // calls.
     if (!takes_requests && destination.domain && cut_off_if_flooding(destination)) {
-      return;  // Checked here too, or new connections could add thousands of calls before
-               // maintain().
+      return;
     }
     if (!takes_requests) {
       destination.grpc->serve(duplicate(connection.get()));
