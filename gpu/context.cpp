@@ -35,7 +35,7 @@ const Context::Window& Context::window_on(const shm::Arena& arena, const shm::Ta
   return find_or_map(table, block, 0, [&] { return arena.map_again(table, block); });
 }
 
-// They are one cache line, and so on one page.
+// A client's gates fill one cache line, so one page covers them.
 const Context::Window& Context::window_on_gates(const shm::Arena& arena, std::uint32_t client) {
   const shm::Table& clients = arena.geometry().clients;
   const std::uint64_t offset =
@@ -55,10 +55,10 @@ Verdict Context::take_verdict() {
 }
 
 // Other threads wait meanwhile, since their stream waits would keep the context from being idle.
-void Context::try_to_prepare_once() {
+void Context::prepare_if_idle_once() {
   const std::scoped_lock lock(prepare_mutex_);
   if (!has_tried_to_prepare_.load()) {
-    try_to_prepare();
+    prepare_if_idle();
     has_tried_to_prepare_.store(true);
   }
 }
@@ -66,7 +66,7 @@ void Context::try_to_prepare_once() {
 Location Context::take_cell() {
   std::unique_lock lock(cells_mutex_);
   if (free_cells_.empty()) {
-    lock.unlock();  // The Keeper returns cells, and must never wait for a driver.
+    lock.unlock();  // The liveness thread returns cells, and must never wait for a driver.
     const Location slab = new_slab();
     lock.lock();
     cells_ += kSlabBytes / kCellBytes;
@@ -87,7 +87,8 @@ void Context::return_cell(Location cell) noexcept {
 }
 
 Location Context::new_slab() {
-  // Shared, or a fork would leave the GPU with pages that this process has stopped using.
+  // Not MAP_PRIVATE: after a fork, copy-on-write would move this process to new pages, while the GPU
+  // went on using the old ones.
   void* memory =
       mmap(nullptr, kSlabBytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) {

@@ -2,12 +2,11 @@
 
 #include <link.h>
 
-#include "gpu/vendors.hpp"
-
 namespace evring::gpu {
 namespace {
 
-// How many libraries the process has ever loaded. Looking for one by name searches the disk.
+// How many libraries the process has ever loaded. Looking for a driver by name searches the disk,
+// so that is repeated only when this number has changed.
 std::uint64_t count_loads() noexcept {
   std::uint64_t loads = 0;
   dl_iterate_phdr(
@@ -19,59 +18,47 @@ std::uint64_t count_loads() noexcept {
   return loads;
 }
 
-template <class T>
-void find_once(std::atomic<const T*>& found, const auto& find) noexcept {
+template <class Functions>
+void load_if_in_use(std::atomic<const Functions*>& functions) noexcept {
   try {
-    if (found.load() == nullptr) {
-      found.store(new T(find()));
+    if (functions.load() == nullptr) {
+      functions.store(new Functions(Loading::kOnlyIfInUse));
     }
   } catch (const std::exception&) {
-    return;  // It is not in use.
+    return;  // The application has not loaded this driver.
   }
 }
 
-}  // namespace
-
-// Each of these fails harmlessly until the application has called cuInit.
-struct ContextProbe::Cuda {
-  explicit Cuda(const Library& cuda)
-      : current_context(cuda["cuCtxGetCurrent"]),
-        device_count(cuda["cuDeviceGetCount"]),
-        primary_state(cuda["cuDevicePrimaryCtxGetState"]) {}
-
-  [[nodiscard]] bool has_context() const noexcept {
-    if (void* current = nullptr; current_context(&current) == 0 && current != nullptr) {
+bool has_context(const CudaFunctions<>& cuda) noexcept {
+  if (cuda.has_current_context()) {
+    return true;
+  }
+  int count = 0;
+  for (int device = cuda.device_count(&count) == 0 ? count : 0; device-- > 0;) {
+    unsigned flags = 0;
+    if (int is_active = 0; cuda.primary_state(device, &flags, &is_active) == 0 && is_active != 0) {
       return true;
     }
-    int count = 0;
-    for (int device = device_count(&count) == 0 ? count : 0; device-- > 0;) {
-      unsigned flags = 0;
-      if (int is_active = 0; primary_state(device, &flags, &is_active) == 0 && is_active != 0) {
-        return true;
-      }
-    }
-    return false;
   }
+  return false;
+}
 
-  int (*current_context)(void**);
-  int (*device_count)(int*);
-  int (*primary_state)(int, unsigned*, int*);
-};
+}  // namespace
 
 bool ContextProbe::finds_any() noexcept {
   if (count_loads() != loads_seen_.load()) [[unlikely]] {
     look_for_drivers();
   }
-  const Cuda* cuda = cuda_.load();
-  const Library* hip = hip_.load();
-  return (cuda != nullptr && cuda->has_context()) || (hip != nullptr && has_hip_started(*hip));
+  const auto* cuda = cuda_.load();
+  const auto* hip = hip_.load();
+  return (cuda != nullptr && has_context(*cuda)) || (hip != nullptr && hip->has_started());
 }
 
 void ContextProbe::look_for_drivers() noexcept {
   const std::scoped_lock lock(mutex_);
   const std::uint64_t loads = count_loads();
-  find_once(cuda_, [] { return cuda_library(Loading::kOnlyIfInUse); });
-  find_once(hip_, [] { return hip_library(Loading::kOnlyIfInUse); });
+  load_if_in_use(cuda_);
+  load_if_in_use(hip_);
   loads_seen_.store(loads);
 }
 

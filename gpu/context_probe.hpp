@@ -4,25 +4,25 @@
 #include <cstdint>
 #include <mutex>
 
+#include "gpu/vendor/cuda.hpp"
+#include "gpu/vendor/hip.hpp"
+
 namespace evring::gpu {
 
-class Library;
-
-// Finds out whether the application has a GPU context. It needs no back end, since a host record
-// would be as early in a library that was built without one.
+// Finds out whether the application has a GPU context, without loading or initialising a driver. If
+// it has, a record on the host could complete before the GPU work that it was meant to follow. That
+// is just as true in a build without back ends, so this uses none.
 class ContextProbe {
  public:
   bool finds_any() noexcept;
 
  private:
-  struct Cuda;
-
   void look_for_drivers() noexcept;
 
   std::mutex mutex_;
   std::atomic<std::uint64_t> loads_seen_ = 0;
-  std::atomic<const Cuda*> cuda_ = nullptr;
-  std::atomic<const Library*> hip_ = nullptr;
+  std::atomic<const CudaFunctions<>*> cuda_ = nullptr;
+  std::atomic<const HipFunctions<>*> hip_ = nullptr;
 };
 
 }  // namespace evring::gpu

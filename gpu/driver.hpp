@@ -9,9 +9,11 @@
 #include <vector>
 
 #include "gpu/context.hpp"
+#include "gpu/vendor/library.hpp"
 
 namespace evring::gpu {
 
+// Which context a stream belongs to, and how to recognise the stream again.
 struct StreamInfo {
   Context* context;
   // Tells the stream from all others that the context has ever had; 0 if that is not possible.
@@ -20,27 +22,28 @@ struct StreamInfo {
   std::uint64_t key;
 };
 
+// One vendor's back end: its devices, and the way from a stream to its Context.
 class Driver {
  public:
   virtual ~Driver() = default;
 
   // By ordinal.
-  [[nodiscard]] virtual const std::vector<Device>& devices() const noexcept = 0;
+  [[nodiscard]] const std::vector<Device>& devices() const noexcept { return devices_; }
 
-  // Whether the stream's work goes into a graph, which would freeze a position and replay it.
+  // Whether the stream's work is being captured into a graph. An ordinary record or wait would be
+  // wrong there, since every replay would repeat the same position of the ring.
   virtual bool is_capturing(void* stream) = 0;
 
   virtual Context& context_of(void* stream) = 0;
 
-  // Not during a capture.
+  // The stream must not be capturing.
   virtual StreamInfo inspect(void* stream) = 0;
 
+  // Blocks until the device has done all of this process's work.
   virtual void synchronize(const Device& device) = 0;
-};
 
-enum class Loading : std::uint8_t {
-  kInitialise,
-  kOnlyIfInUse,  // Initialising a driver spoils it for forked children.
+ protected:
+  std::vector<Device> devices_;  // Filled by the back end's constructor.
 };
 
 // Throws kUnsupported if the back end was not built, or its driver is missing or has no device.

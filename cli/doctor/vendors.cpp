@@ -3,27 +3,21 @@
 #include <array>
 
 #include "base/error.hpp"
-#include "gpu/vendors.hpp"
+#include "gpu/vendor/cuda.hpp"
+#include "gpu/vendor/hip.hpp"
 
 namespace evring::cli {
 namespace {
 
-using gpu::Library;
-using gpu::Loading;
-
-// The doctor must run where the vendors' headers were not, and these few calls take only ints and
-// pointers.
-template <class... Arguments>
-void call_driver(const Library& library, const char* name, Arguments... arguments) {
-  int (*const function)(Arguments...) = library[name];
-  if (const int result = function(arguments...); result != 0) {
-    base::fail(base::Code::kDeviceError, name, " returned error ", result);
+void require_success(int result, const char* call) {
+  if (result != 0) {
+    base::fail(base::Code::kDeviceError, call, " returned error ", result);
   }
 }
 
-std::string model_of(const Library& library, const char* getter, int device) {
+std::string model_of(const auto& functions, int device, const char* call) {
   std::array<char, 256> model{};
-  call_driver(library, getter, model.data(), static_cast<int>(model.size() - 1), device);
+  require_success(functions.device_name(model.data(), model.size() - 1, device), call);
   return model.data();
 }
 
@@ -31,38 +25,38 @@ class Cuda final : public VendorDriver {
  public:
   [[nodiscard]] std::string version() const override {
     int version = 0;
-    call_driver(library_, "cuDriverGetVersion", &version);
+    require_success(cuda_.version(&version), "cuDriverGetVersion");
     return base::concat("driver for CUDA ", version / 1000, ".", version % 1000 / 10);
   }
 
   [[nodiscard]] std::string select(int ordinal) const override {
     int device = 0;
     void* context = nullptr;
-    call_driver(library_, "cuDeviceGet", &device, ordinal);
-    call_driver(library_, "cuDevicePrimaryCtxRetain", &context, device);
-    call_driver(library_, "cuCtxSetCurrent", context);
-    return model_of(library_, "cuDeviceGetName", device);
+    require_success(cuda_.device_at(&device, ordinal), "cuDeviceGet");
+    require_success(cuda_.retain_primary(&context, device), "cuDevicePrimaryCtxRetain");
+    require_success(cuda_.set_context(context), "cuCtxSetCurrent");
+    return model_of(cuda_, device, "cuDeviceGetName");
   }
 
  private:
-  Library library_ = gpu::cuda_library(Loading::kInitialise);
+  gpu::CudaFunctions<> cuda_{gpu::Loading::kInitialise};
 };
 
 class Hip final : public VendorDriver {
  public:
   [[nodiscard]] std::string version() const override {
     int version = 0;
-    call_driver(library_, "hipRuntimeGetVersion", &version);
+    require_success(hip_.version(&version), "hipRuntimeGetVersion");
     return base::concat("HIP ", version / 10'000'000, ".", version / 100'000 % 100);
   }
 
   [[nodiscard]] std::string select(int ordinal) const override {
-    call_driver(library_, "hipSetDevice", ordinal);
-    return model_of(library_, "hipDeviceGetName", ordinal);
+    require_success(hip_.set_device(ordinal), "hipSetDevice");
+    return model_of(hip_, ordinal, "hipDeviceGetName");
   }
 
  private:
-  Library library_ = gpu::hip_library(Loading::kInitialise);
+  gpu::HipFunctions<> hip_{gpu::Loading::kInitialise};
 };
 
 template <class Driver>

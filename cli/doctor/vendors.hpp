@@ -1,4 +1,5 @@
-// libevring never creates a GPU context, so the doctor needs a little of each driver for itself.
+// The GPU vendors that `evring doctor` checks. A round trip needs a GPU context, which libevring
+// never creates, so the doctor calls each driver itself for that.
 #pragma once
 
 #include <evring/evring.h>
@@ -9,6 +10,7 @@
 
 namespace evring::cli {
 
+// A vendor's driver, loaded. Its methods throw if the driver reports an error.
 class VendorDriver {
  public:
   virtual ~VendorDriver() = default;
@@ -22,10 +24,10 @@ class VendorDriver {
 struct Vendor {
   const char* name;
   evring_backend kind;
-  const char* device_file;  // There wherever the kernel has a driver for such a GPU.
+  const char* device_file;  // Exists if the kernel has a driver for such a GPU.
   std::unique_ptr<VendorDriver> (*load)();
-  const char* driver_advice;
-  const char* device_advice;
+  const char* driver_advice;  // Shown if the driver does not load or finds no GPU.
+  const char* device_advice;  // Shown if a round trip on a GPU fails.
 };
 
 std::span<const Vendor> vendors();

@@ -1,60 +1,36 @@
 #include "python/binding/current_device.hpp"
 
-#include <dlfcn.h>
-
-#include <initializer_list>
+#include "gpu/vendor/cuda.hpp"
+#include "gpu/vendor/hip.hpp"
 
 namespace evring::python {
 namespace {
 
-// The runtimes' functions return 0 for success.
-template <class... Parameters>
-using Call = int (*)(Parameters...);
-
-// The stream's owner has loaded it.
-void* find_loaded(std::initializer_list<const char*> names) noexcept {
-  for (const char* name : names) {
-    if (void* library = dlopen(name, RTLD_LAZY | RTLD_NOLOAD)) {
-      return library;
-    }
-  }
+// Null unless the process has that driver already, as it does once it has one of its streams.
+template <class Functions>
+const Functions* find_loaded(const auto&... arguments) noexcept try {
+  return new Functions(gpu::Loading::kOnlyIfInUse, arguments...);
+} catch (const std::exception&) {
   return nullptr;
 }
 
-template <class... Parameters>
-Call<Parameters...> find_call(void* library, const char* name) noexcept {
-  return library != nullptr ? reinterpret_cast<Call<Parameters...>>(dlsym(library, name)) : nullptr;
+const gpu::CudaFunctions<>* cuda() noexcept {
+  static const auto* const functions = find_loaded<gpu::CudaFunctions<>>();
+  return functions;
 }
 
-struct CudaCalls {
-  void* library = find_loaded({"libcuda.so.1"});
-  Call<void**> get_context = find_call<void**>(library, "cuCtxGetCurrent");
-  Call<int*> get_device = find_call<int*>(library, "cuCtxGetDevice");
-  Call<void**, int> retain_primary = find_call<void**, int>(library, "cuDevicePrimaryCtxRetain");
-  Call<void*> push = find_call<void*>(library, "cuCtxPushCurrent_v2");
-  Call<void**> pop = find_call<void**>(library, "cuCtxPopCurrent_v2");
-};
-
-struct HipCalls {
-  void* library =
-      find_loaded({"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "libamdhip64.so"});
-  Call<int*> get_device = find_call<int*>(library, "hipGetDevice");
-  Call<int> set_device = find_call<int>(library, "hipSetDevice");
-};
-
-template <class Calls>
-const Calls& calls() noexcept {
-  static const Calls found;
-  return found;
+const gpu::HipFunctions<>* hip() noexcept {
+  static const auto* const functions = [] {
+    auto names = gpu::hip_library_names();
+    names.push_back("libamdhip64.so");  // A framework may bring its own copy, with no version.
+    return find_loaded<gpu::HipFunctions<>>(names);
+  }();
+  return functions;
 }
 
 }  // namespace
 
-bool has_current_cuda_context() noexcept {
-  const auto& cuda = calls<CudaCalls>();
-  void* context = nullptr;
-  return cuda.get_context != nullptr && cuda.get_context(&context) == 0 && context != nullptr;
-}
+bool has_current_cuda_context() noexcept { return cuda() != nullptr && cuda()->has_current_context(); }
 
 CurrentDevice::CurrentDevice(evring_device device) noexcept {
   if (device.kind == EVRING_BACKEND_CUDA) {
@@ -67,34 +43,33 @@ CurrentDevice::CurrentDevice(evring_device device) noexcept {
 CurrentDevice::~CurrentDevice() {
   if (has_pushed_context_) {
     void* popped = nullptr;
-    calls<CudaCalls>().pop(&popped);
+    cuda()->pop_context(&popped);
   } else if (previous_hip_device_ >= 0) {
-    calls<HipCalls>().set_device(previous_hip_device_);
+    hip()->set_device(previous_hip_device_);
   }
 }
 
 void CurrentDevice::enter_cuda(int ordinal) noexcept {
-  const auto& cuda = calls<CudaCalls>();
-  if (cuda.get_device == nullptr) {
+  if (cuda() == nullptr) {
     return;
   }
   int current = -1;
-  is_current_ = cuda.get_device(&current) == 0 && current == ordinal;
+  is_current_ = cuda()->context_device(&current) == 0 && current == ordinal;
   if (!is_current_) {
-    // Never released, as CUDA's runtime does not either: the last release would drop our work.
+    // Like CUDA's runtime, this never releases it. The last release would destroy the context, and
+    // the enqueued work with it.
     void* primary = nullptr;
-    has_pushed_context_ = cuda.retain_primary(&primary, ordinal) == 0 && cuda.push(primary) == 0;
+    has_pushed_context_ = cuda()->retain_primary(&primary, ordinal) == 0 && cuda()->push_context(primary) == 0;
     is_current_ = has_pushed_context_;
   }
 }
 
 void CurrentDevice::enter_hip(int ordinal) noexcept {
-  const auto& hip = calls<HipCalls>();
   int current = -1;
-  if (hip.get_device == nullptr || hip.get_device(&current) != 0) {
+  if (hip() == nullptr || hip()->current_device(&current) != 0) {
     return;
   }
-  is_current_ = current == ordinal || hip.set_device(ordinal) == 0;
+  is_current_ = current == ordinal || hip()->set_device(ordinal) == 0;
   previous_hip_device_ = current != ordinal ? current : -1;
 }
 

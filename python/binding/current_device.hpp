@@ -1,5 +1,6 @@
-// A default stream's pointer is the same on every GPU, and means the thread's current one, which
-// may be another or none. PyTorch and CuPy know which they mean, and switch to it; so must we.
+// A default stream's pointer is the same on every GPU, and means that of the thread's current GPU.
+// PyTorch and CuPy track their own current GPU, and switch the thread to it only when they enqueue
+// work. So before the binding uses one of their default streams, it must switch too.
 #pragma once
 
 #include <evring/evring.h>
@@ -8,7 +9,7 @@ namespace evring::python {
 
 bool has_current_cuda_context() noexcept;
 
-// Makes a GPU current for a while.
+// Makes a GPU current for a scope.
 class CurrentDevice {
  public:
   explicit CurrentDevice(evring_device device) noexcept;
@@ -16,7 +17,7 @@ class CurrentDevice {
   CurrentDevice& operator=(const CurrentDevice&) = delete;
   ~CurrentDevice();
 
-  // False if the stream would be taken for another GPU's.
+  // False if the switch failed, so that a default stream would be another GPU's.
   [[nodiscard]] bool is_current() const noexcept { return is_current_; }
 
  private:

@@ -1,10 +1,11 @@
+// Chooses among the back ends that this build has.
 #include "gpu/driver.hpp"
 
 #ifdef EVRING_HAVE_CUDA
-#include "gpu/cuda/driver.hpp"
+#include "gpu/backends/cuda/driver.hpp"
 #endif
 #ifdef EVRING_HAVE_HIP
-#include "gpu/hip/driver.hpp"
+#include "gpu/backends/hip/driver.hpp"
 #endif
 
 namespace evring::gpu {

@@ -5,7 +5,8 @@
 #include <mutex>
 
 #include "base/clock.hpp"
-#include "gpu/cuda/api.hpp"
+#include "gpu/backends/cuda/api.hpp"
+#include "gpu/context.hpp"
 #include "shm/stamp.hpp"
 
 namespace evring::gpu {
@@ -21,14 +22,15 @@ class CudaKernels {
   void copy_verdict(CUstream stream, Verdict verdict, std::uint32_t* device_word) const;
   void fail_assertion(CUstream stream) const;
 
-  // The clocks drift apart. This is for whoever is about to stamp: a thread of the library could
-  // not know that the program is not resetting the device at that very moment.
+  // The GPU's clock and the host's drift apart, so the offset between them is measured again from
+  // time to time. The thread that is about to stamp does that. A thread of the library could not,
+  // because the program might be resetting the device at that very moment.
   [[nodiscard]] bool is_calibration_due() const noexcept;
   void recalibrate();
 
  private:
   struct Calibration {
-    std::int64_t offset = 0;
+    std::int64_t offset = 0;  // The host's time minus the GPU's.
     std::int64_t gpu_time = 0;  // When it was taken.
     std::uint32_t error_ns = shm::kUnknownError;
   };

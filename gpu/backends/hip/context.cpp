@@ -1,9 +1,10 @@
-#include "gpu/hip/context.hpp"
+#include "gpu/backends/hip/context.hpp"
 
 #include <algorithm>
 #include <thread>
 
 #include "base/clock.hpp"
+#include "gpu/capture.hpp"
 #include "shm/stamp.hpp"
 
 namespace evring::gpu {
@@ -27,8 +28,9 @@ void enqueue_call(const HipApi& api, hipStream_t stream, Work work) {
   static_cast<void>(call.release());
 }
 
-// A wait polls, as a GPU's write wakes no futex. It needs no way out: a break raises the word.
-// Meanwhile it holds up the process's other callbacks, which ROCm runs on one thread.
+// Does an operation on the host, in a stream's callback. A wait polls, because a GPU's write wakes no
+// futex. It needs no timeout, because breaking the event raises the word. Meanwhile it holds up the
+// process's other callbacks, which ROCm runs on one thread.
 void perform(const Operation& operation) noexcept {
   auto& word = operation.word.as<shm::Word64>();
   if (operation.kind == Operation::kWrite) {
@@ -47,10 +49,10 @@ HipContext::HipContext(const HipApi& api, const Device& device)
     : Context(device),
       api_(api),
       cell_(take_cell()),
-      native_(probe_stream_values(api, device, cell_)) {}
+      native_(find_native_operations(api, device, cell_)) {}
 
 void HipContext::enqueue(void* pointer, std::span<const Operation> operations) {
-  const CurrentDevice current(api_, device());
+  const ScopedDevice current(api_, device());
   hipStream_t stream = as_hip_stream(pointer);
   const auto is_native = [this](const Operation& operation) {
     return operation.kind == Operation::kWrite ? native_.writes : native_.waits;
@@ -67,7 +69,8 @@ void HipContext::enqueue(void* pointer, std::span<const Operation> operations) {
   }
 }
 
-// The device itself sets a word first, which it does only if the work before has succeeded.
+// ROCm runs a callback even if earlier work has faulted, and a record must not complete then. So the
+// device first sets a word, `proof`, which it does only if that work has succeeded.
 void HipContext::enqueue_by_callback(hipStream_t stream, std::span<const Operation> operations) {
   std::shared_ptr<const Location> proof;
   if (std::ranges::find(operations, Operation::kWrite, &Operation::kind) != operations.end()) {
@@ -89,34 +92,35 @@ std::shared_ptr<const Location> HipContext::share_cell() {
           }};
 }
 
-// However late the callback, earlier work has ended by its time and later work has not begun.
+// The callback takes the host's time. However late it runs, the stream's earlier work has ended by
+// then and its later work has not begun.
 void HipContext::enqueue_stamp(void* stream, Location stamp, std::uint64_t position) {
-  const CurrentDevice current(api_, device());
+  const ScopedDevice current(api_, device());
   enqueue_call(api_, as_hip_stream(stream), [stamp, position] {
     shm::stamp_now(stamp.as<shm::Stamp>(), position, kCallbackDelay.count());
   });
 }
 
 void HipContext::enqueue_verdict(void* pointer, Verdict verdict, std::uint32_t* device_word) {
-  const CurrentDevice current(api_, device());
+  const ScopedDevice current(api_, device());
   hipStream_t stream = as_hip_stream(pointer);
   const auto cell = share_cell();
   enqueue_call(api_, stream,
                [cell, verdict] { cell->as<shm::Word32>().store(verdict.is_failure() ? 1 : 0); });
   api_.check(api_.copy(device_word, cell->host, sizeof *device_word, hipMemcpyDefault, stream),
              "hipMemcpyAsync, for the status word,");
-  enqueue_call(api_, stream, [cell] {});  // Keeps it until it has been copied.
+  enqueue_call(api_, stream, [cell] {});  // Keeps the cell until it has been copied.
 }
 
 void HipContext::enqueue_store(void* stream, std::uint32_t* device_word, std::uint32_t value) {
-  const CurrentDevice current(api_, device());
+  const ScopedDevice current(api_, device());
   api_.check(api_.fill(device_word, static_cast<int>(value), 1, as_hip_stream(stream)),
              "hipMemsetD32Async, for the status word,");
 }
 
 std::uint64_t HipContext::register_memory(void* memory, std::size_t size) {
-  const CurrentDevice current(api_, device());
-  const RelaxedHipCapture relaxed(api_);
+  const ScopedDevice current(api_, device());
+  const RelaxedCapture relaxed(api_);
   // The default is fine-grained. A running wait would not see stores to coarse-grained memory.
   api_.check(api_.register_memory(memory, size, hipHostRegisterDefault), "hipHostRegister");
   void* address = nullptr;
@@ -127,7 +131,7 @@ std::uint64_t HipContext::register_memory(void* memory, std::size_t size) {
 // A runtime that survives a fault returns it from every call. This call names no stream, which
 // hipDeviceReset could have left dangling.
 std::optional<std::string> HipContext::find_fault() {
-  const RelaxedHipCapture relaxed(api_);
+  const RelaxedCapture relaxed(api_);
   void* address = nullptr;
   hipError_t result = api_.set_device(device().ordinal);
   if (result == hipSuccess) {

@@ -1,8 +1,9 @@
-#include "gpu/hip/probe.hpp"
+#include "gpu/backends/hip/native_operations.hpp"
 
 #include <thread>
 
 #include "base/clock.hpp"
+#include "gpu/capture.hpp"
 
 namespace evring::gpu {
 namespace {
@@ -11,6 +12,7 @@ using namespace std::chrono_literals;
 
 constexpr auto kPatience = 1s;
 
+// A stream for the trial, apart from the program's.
 class OwnStream {
  public:
   explicit OwnStream(const HipApi& api) : api_(api) {
@@ -62,12 +64,13 @@ bool waits_work(const HipApi& api, const OwnStream& stream, Location word) {
   return false;
 }
 
-StreamValues probe(const HipApi& api, const Device& device, Location word) {
-  const CurrentDevice current(api, device);
-  const RelaxedHipCapture relaxed(api);
+NativeOperations try_operations(const HipApi& api, const Device& device, Location word) {
+  const ScopedDevice current(api, device);
+  const RelaxedCapture relaxed(api);
   const OwnStream stream(api);
-  // Neither can block: the stream may share a hardware queue with one of the program's.
-  const StreamValues accepted{.writes = stream.write(word, 1), .waits = stream.wait(word, 0)};
+  // Neither of these holds the stream, which matters because it may share a hardware queue with one
+  // of the program's.
+  const NativeOperations accepted{.writes = stream.write(word, 1), .waits = stream.wait(word, 0)};
   if (!stream.finishes_within(kPatience)) {
     return accepted;
   }
@@ -79,14 +82,15 @@ StreamValues probe(const HipApi& api, const Device& device, Location word) {
 
 }  // namespace
 
-StreamValues probe_stream_values(const HipApi& api, const Device& device, Location word) {
-  // Or the caller's next hipGetLastError() could return one of the refusals.
+NativeOperations find_native_operations(const HipApi& api, const Device& device, Location word) {
+  // An operation that is refused sets the thread's last error. That is cleared again, so that the
+  // program's next hipGetLastError() does not return it.
   const bool had_no_error = api.peek_last_error() == hipSuccess;
-  const StreamValues values = probe(api, device, word);
+  const NativeOperations native = try_operations(api, device, word);
   if (had_no_error) {
     static_cast<void>(api.take_last_error());
   }
-  return values;
+  return native;
 }
 
 }  // namespace evring::gpu

@@ -1,3 +1,4 @@
+// The back end for AMD GPUs, on ROCm's HIP runtime.
 #pragma once
 
 #include <memory>
@@ -6,6 +7,6 @@
 
 namespace evring::gpu {
 
-std::unique_ptr<Driver> load_cuda_driver(Loading loading);
+std::unique_ptr<Driver> load_hip_driver(Loading loading);
 
 }  // namespace evring::gpu

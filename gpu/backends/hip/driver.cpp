@@ -1,12 +1,13 @@
-#include "gpu/hip/driver.hpp"
+#include "gpu/backends/hip/driver.hpp"
 
 #include <pthread.h>
 
 #include <array>
 #include <bit>
 
-#include "base/append_list.hpp"
-#include "gpu/hip/context.hpp"
+#include "gpu/backends/hip/context.hpp"
+#include "gpu/capture.hpp"
+#include "gpu/context_list.hpp"
 
 namespace evring::gpu {
 namespace {
@@ -16,6 +17,9 @@ using base::Code;
 class HipDriver final : public Driver {
  public:
   explicit HipDriver(Loading loading) : api_(loading) {
+    if (loading == Loading::kOnlyIfInUse && !api_.has_started()) {
+      base::fail(Code::kUnsupported, "HIP is not in use");
+    }
     int count = 0;
     if (const hipError_t result = api_.device_count(&count); result != hipSuccess) {
       base::fail(Code::kUnsupported,
@@ -29,15 +33,13 @@ class HipDriver final : public Driver {
     }
   }
 
-  [[nodiscard]] const std::vector<Device>& devices() const noexcept override { return devices_; }
-
-  // The only guard there is: before HIP 7.15 a stream value ignores a capture, and runs at once.
+  // Nothing else would notice a capture: before HIP 7.15, a stream's write or wait is not captured
+  // or refused, but runs at once.
   bool is_capturing(void* stream) override {
     hipStreamCaptureStatus status = hipStreamCaptureStatusNone;
     const hipError_t result = api_.stream_capture_status(as_hip_stream(stream), &status);
     if (result == hipErrorStreamCaptureImplicit) [[unlikely]] {
-      base::fail(Code::kUnsupported,
-                 "the default stream cannot be used while a blocking stream is being captured");
+      fail_default_stream_during_capture();
     }
     api_.check(result, "hipStreamIsCapturing");
     return status != hipStreamCaptureStatusNone;
@@ -46,25 +48,21 @@ class HipDriver final : public Driver {
   Context& context_of(void* stream) override {
     const Device& device = device_of(as_hip_stream(stream));
     const auto is_on_it = [&](const HipContext& context) { return &context.device() == &device; };
-    if (HipContext* known = contexts_.find(is_on_it)) [[likely]] {
-      return *known;
-    }
-    const std::scoped_lock lock(mutex_);
-    HipContext* known = contexts_.find(is_on_it);
-    return known != nullptr ? *known : contexts_.emplace(api_, device);
+    return contexts_.find_or_add(is_on_it, api_, device);
   }
 
   StreamInfo inspect(void* pointer) override {
     hipStream_t stream = as_hip_stream(pointer);
     const std::uint64_t id = id_of(stream);
-    // Inverted, these cannot be taken for an id, or for each other: threads are addresses too.
+    // A stream with no id is known by its address, and a per-thread stream by its thread's, which no
+    // stream can share. The key is the inverted address, so that it cannot equal an id.
     const std::uint64_t address =
         stream == hipStreamPerThread ? pthread_self() : reinterpret_cast<std::uintptr_t>(stream);
     return {&context_of(pointer), id, id != 0 ? id : ~address};
   }
 
   void synchronize(const Device& device) override {
-    const CurrentDevice current(api_, device);
+    const ScopedDevice current(api_, device);
     api_.check(api_.synchronize_device(), "hipDeviceSynchronize");
   }
 
@@ -81,7 +79,8 @@ class HipDriver final : public Driver {
 
   const Device& device_of(hipStream_t stream) const {
     int ordinal = -1;
-    if (stream == nullptr || stream == hipStreamPerThread) {  // 5.2 would dereference the second.
+    // HIP 5.2 would take hipStreamPerThread for an address.
+    if (stream == nullptr || stream == hipStreamPerThread) {
       api_.check(api_.current_device(&ordinal), "hipGetDevice");
     } else {
       ordinal = api_.stream_device(stream);
@@ -93,9 +92,7 @@ class HipDriver final : public Driver {
   }
 
   const HipApi api_;
-  std::vector<Device> devices_;
-  std::mutex mutex_;
-  base::AppendList<HipContext> contexts_;
+  ContextList<HipContext> contexts_;
 };
 
 }  // namespace

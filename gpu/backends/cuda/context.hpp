@@ -7,11 +7,13 @@
 #include <optional>
 
 #include "gpu/context.hpp"
-#include "gpu/cuda/api.hpp"
-#include "gpu/cuda/kernels.hpp"
+#include "gpu/backends/cuda/api.hpp"
+#include "gpu/backends/cuda/kernels.hpp"
 
 namespace evring::gpu {
 
+// One CUDA context. Records and waits are the driver's stream memory operations; timestamps and status
+// words take the kernels of CudaKernels.
 class CudaContext final : public Context, private Graphs {
  public:
   CudaContext(const CudaApi& api, const Device& device, CUcontext handle, std::uint64_t id) noexcept
@@ -20,7 +22,8 @@ class CudaContext final : public Context, private Graphs {
   [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
   [[nodiscard]] CUcontext handle() const noexcept { return handle_; }
 
-  // A cache of the ids of its streams, which CUDA never repeats within a process.
+  // The entry for `id` in a cache of the ids of this context's streams. It cannot go stale, because
+  // CUDA never repeats an id within a process.
   std::atomic<std::uint64_t>& recent_stream(std::uint64_t id) noexcept {
     return recent_streams_[id % recent_streams_.size()];
   }
@@ -38,8 +41,8 @@ class CudaContext final : public Context, private Graphs {
   std::optional<std::string> find_fault() override;
 
  private:
-  [[gnu::noinline]] void enqueue_any(void* stream, std::span<const Operation> operations);
-  void try_to_prepare() override;
+  [[gnu::noinline]] void enqueue_in_batches(void* stream, std::span<const Operation> operations);
+  void prepare_if_idle() override;
   std::uint64_t register_memory(void* memory, std::size_t size) override;
   std::uint64_t capture_id(void* stream) override;
   void capture_call(void* stream, std::shared_ptr<Replayed> call) override;
@@ -47,16 +50,16 @@ class CudaContext final : public Context, private Graphs {
 
   [[nodiscard]] CUresult submit(CUstream stream, std::span<const Operation> operations) const;
   [[nodiscard]] CUresult submit_batch(CUstream stream, std::span<const Operation> operations) const;
-  [[nodiscard]] CUresult ask_about_registration() const noexcept;
+  [[nodiscard]] CUresult check_registration() const noexcept;
   CudaKernels& kernels();
 
   const CudaApi& api_;
   CUcontext handle_;
   std::uint64_t id_;
   std::array<std::atomic<std::uint64_t>, 128> recent_streams_{};
-  std::atomic<CUdeviceptr> registered_ = 0;
-  std::mutex probe_mutex_;
-  CUstream probe_ = nullptr;
+  std::atomic<CUdeviceptr> registered_address_ = 0;
+  std::mutex fault_mutex_;
+  CUstream idle_stream_ = nullptr;  // Queried by find_fault().
   std::mutex kernels_mutex_;
   std::optional<CudaKernels> kernels_;
   std::atomic<bool> has_kernels_ = false;

@@ -4,13 +4,13 @@
 #include <memory>
 
 #include "gpu/context.hpp"
-#include "gpu/hip/api.hpp"
-#include "gpu/hip/probe.hpp"
+#include "gpu/backends/hip/api.hpp"
+#include "gpu/backends/hip/native_operations.hpp"
 
 namespace evring::gpu {
 
 // A whole device, since HIP has no contexts. Stream callbacks do the work of kernels, which would
-// have to be compiled for each GPU, and of whichever stream operations the probe found wanting.
+// have to be compiled for each GPU, and of whichever stream operations do not work natively.
 class HipContext final : public Context {
  public:
   HipContext(const HipApi& api, const Device& device);
@@ -25,11 +25,11 @@ class HipContext final : public Context {
  private:
   std::uint64_t register_memory(void* memory, std::size_t size) override;
   void enqueue_by_callback(hipStream_t stream, std::span<const Operation> operations);
-  std::shared_ptr<const Location> share_cell();
+  std::shared_ptr<const Location> share_cell();  // Returned when its last owner goes.
 
   const HipApi& api_;
   const Location cell_;
-  const StreamValues native_;
+  const NativeOperations native_;
 };
 
 }  // namespace evring::gpu

@@ -1,7 +1,9 @@
-#include "gpu/cuda/context.hpp"
+#include "gpu/backends/cuda/context.hpp"
 
 #include <boost/container/small_vector.hpp>
 #include <thread>
+
+#include "gpu/capture.hpp"
 
 namespace evring::gpu {
 namespace {
@@ -44,16 +46,16 @@ void CudaContext::enqueue(void* stream, std::span<const Operation> operations) {
     result = api_.batch(as_stream(stream), batch.size(), batch.data(), 0);
   }
   if (result != CUDA_SUCCESS) [[unlikely]] {
-    enqueue_any(stream, operations);
+    enqueue_in_batches(stream, operations);
   }
 }
 
-void CudaContext::enqueue_any(void* stream, std::span<const Operation> operations) {
+void CudaContext::enqueue_in_batches(void* stream, std::span<const Operation> operations) {
   while (!operations.empty()) {
     const auto some = operations.first(std::min(kMaxBatch, operations.size()));
     // The context is nearly always current, so that is looked into only if the driver objects.
     if (submit(as_stream(stream), some) != CUDA_SUCCESS) [[unlikely]] {
-      const Current current(api_, handle_, stream);
+      const ScopedContext current(api_, handle_, stream);
       api_.check(submit(as_stream(stream), some), "a stream memory operation");
     }
     operations = operations.subspan(some.size());
@@ -82,32 +84,33 @@ CUresult CudaContext::submit_batch(CUstream stream, std::span<const Operation> o
 void CudaContext::enqueue_stamp(void* stream, Location stamp, std::uint64_t position) {
   CudaKernels& loaded = kernels();
   if (loaded.is_calibration_due()) [[unlikely]] {
-    const Current current(api_, handle_);
+    const ScopedContext current(api_, handle_);
     loaded.recalibrate();
   }
-  const Current current(api_, handle_, stream);
+  const ScopedContext current(api_, handle_, stream);
   loaded.stamp(as_stream(stream), stamp, position);
 }
 
 void CudaContext::enqueue_verdict(void* stream, Verdict verdict, std::uint32_t* device_word) {
-  const Current current(api_, handle_, stream);
+  const ScopedContext current(api_, handle_, stream);
   kernels().copy_verdict(as_stream(stream), verdict, device_word);
 }
 
 // Not a stream memory operation, which refuses managed memory and that of cudaMallocAsync.
 void CudaContext::enqueue_store(void* stream, std::uint32_t* device_word, std::uint32_t value) {
-  const Current current(api_, handle_, stream);
+  const ScopedContext current(api_, handle_, stream);
   api_.check(api_.fill(reinterpret_cast<CUdeviceptr>(device_word), value, 1, as_stream(stream)),
              "cuMemsetD32Async, for the status word,");
 }
 
-// Loading blocks this thread, and every other's launches, until the context is idle. Its work could
-// be waiting for what the caller does next, so the kernels are loaded only if it is seen to finish.
-void CudaContext::try_to_prepare() {
+// Loading the kernels blocks this thread, and every other thread's launches, until the context is
+// idle. The context's work could be waiting for what the caller does next, which would deadlock. So
+// the kernels are loaded only if that work is first seen to finish.
+void CudaContext::prepare_if_idle() {
   if (has_kernels_.load() || api_.record_context == nullptr) {
     return;
   }
-  const Current current(api_, handle_);
+  const ScopedContext current(api_, handle_);
   const RelaxedCapture relaxed(api_);
   CUevent all_work = nullptr;
   api_.check(api_.create_event(&all_work, CU_EVENT_DISABLE_TIMING), "cuEventCreate");
@@ -124,7 +127,7 @@ void CudaContext::try_to_prepare() {
       kernels();
     }
   } catch (const base::Error&) {
-    return;  // As where the driver may not compile PTX. Waits work all the same.
+    return;  // The driver may be unable to compile PTX. Waits work without the kernels.
   }
 }
 
@@ -132,7 +135,7 @@ bool CudaContext::fail() noexcept try {
   if (!has_kernels_.load() || !exists()) {
     return false;
   }
-  const Current current(api_, handle_);
+  const ScopedContext current(api_, handle_);
   const RelaxedCapture relaxed(api_);
   // A stream that shares its hardware queue with a waiting one never runs, so several are tried.
   for (CUstream stream = nullptr; !find_fault(); std::this_thread::sleep_for(20ms)) {
@@ -149,7 +152,7 @@ CudaKernels& CudaContext::kernels() {
   if (!has_kernels_.load()) [[unlikely]] {
     const std::scoped_lock lock(kernels_mutex_);
     if (!kernels_) {
-      const Current current(api_, handle_);
+      const ScopedContext current(api_, handle_);
       const RelaxedCapture relaxed(api_);
       kernels_.emplace(api_, device(), take_cell());
     }
@@ -159,38 +162,39 @@ CudaKernels& CudaContext::kernels() {
 }
 
 std::uint64_t CudaContext::register_memory(void* memory, std::size_t size) {
-  const Current current(api_, handle_);
+  const ScopedContext current(api_, handle_);
   const RelaxedCapture relaxed(api_);
   api_.check(api_.register_memory(memory, size, CU_MEMHOSTREGISTER_DEVICEMAP), "cuMemHostRegister");
   CUdeviceptr address = 0;
   api_.check(api_.device_pointer(&address, memory, 0), "cuMemHostGetDevicePointer");
-  registered_.store(reinterpret_cast<std::uintptr_t>(memory));
+  registered_address_.store(reinterpret_cast<std::uintptr_t>(memory));
   return address;
 }
 
-// A registration ends with its context, and asking about an address is always safe.
-CUresult CudaContext::ask_about_registration() const noexcept {
+// Finds out whether the context still exists without using its handle, which may dangle. Memory that
+// was registered with it stops being so when it is destroyed, and any address is safe to ask about.
+CUresult CudaContext::check_registration() const noexcept {
   CUcontext owner = nullptr;
   const CUresult result =
-      api_.pointer_attribute(&owner, CU_POINTER_ATTRIBUTE_CONTEXT, registered_.load());
+      api_.pointer_attribute(&owner, CU_POINTER_ATTRIBUTE_CONTEXT, registered_address_.load());
   const bool gone =
       result == CUDA_ERROR_INVALID_VALUE || (result == CUDA_SUCCESS && owner != handle_);
   return gone ? CUDA_ERROR_CONTEXT_IS_DESTROYED : result;
 }
 
-bool CudaContext::exists() const noexcept { return ask_about_registration() == CUDA_SUCCESS; }
+bool CudaContext::exists() const noexcept { return check_registration() == CUDA_SUCCESS; }
 
 std::optional<std::string> CudaContext::find_fault() {
-  const std::scoped_lock lock(probe_mutex_);
+  const std::scoped_lock lock(fault_mutex_);
   const RelaxedCapture relaxed(api_);
-  CUresult result = ask_about_registration();
+  CUresult result = check_registration();
   if (result == CUDA_SUCCESS) {
     result = api_.push_context(handle_);
   }
   // A fault is sticky: any stream of the context reports it, even an idle one.
   if (result == CUDA_SUCCESS) {
-    result = probe_ != nullptr ? api_.query_stream(probe_)
-                               : api_.create_stream(&probe_, CU_STREAM_NON_BLOCKING);
+    result = idle_stream_ != nullptr ? api_.query_stream(idle_stream_)
+                               : api_.create_stream(&idle_stream_, CU_STREAM_NON_BLOCKING);
     CUcontext popped = nullptr;
     api_.pop_context(&popped);
   }
@@ -217,7 +221,7 @@ std::uint64_t CudaContext::capture_id(void* stream) {
 
 void CudaContext::capture_call(void* stream, std::shared_ptr<Replayed> call) {
   using Owner = std::shared_ptr<Replayed>;
-  const Current current(api_, handle_, stream);
+  const ScopedContext current(api_, handle_, stream);
   CUstreamCaptureStatus status{};
   CUgraph graph = nullptr;
   api_.check(api_.capture_info(as_stream(stream), &status, nullptr, &graph, nullptr, nullptr),
@@ -242,7 +246,7 @@ void CudaContext::capture_call(void* stream, std::shared_ptr<Replayed> call) {
 }
 
 void CudaContext::capture_copy(void* stream, Location from, std::uint32_t* device_word) {
-  const Current current(api_, handle_, stream);
+  const ScopedContext current(api_, handle_, stream);
   api_.check(api_.copy(reinterpret_cast<CUdeviceptr>(device_word), from.device, sizeof *device_word,
                        as_stream(stream)),
              "cuMemcpyAsync, for the status word,");

@@ -1,11 +1,12 @@
-#include "gpu/cuda/driver.hpp"
+#include "gpu/backends/cuda/driver.hpp"
 
 #include <array>
 #include <bit>
 #include <set>
 
-#include "base/append_list.hpp"
-#include "gpu/cuda/context.hpp"
+#include "gpu/backends/cuda/context.hpp"
+#include "gpu/capture.hpp"
+#include "gpu/context_list.hpp"
 
 namespace evring::gpu {
 namespace {
@@ -33,14 +34,11 @@ class CudaDriver final : public Driver {
     }
   }
 
-  [[nodiscard]] const std::vector<Device>& devices() const noexcept override { return devices_; }
-
   bool is_capturing(void* stream) override {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     const CUresult result = api_.stream_capture_status(static_cast<CUstream>(stream), &status);
     if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) [[unlikely]] {
-      base::fail(Code::kUnsupported,
-                 "the default stream cannot be used while a blocking stream is being captured");
+      fail_default_stream_during_capture();
     }
     api_.check(result, "cuStreamIsCapturing");
     return status != CU_STREAM_CAPTURE_STATUS_NONE;
@@ -67,7 +65,8 @@ class CudaDriver final : public Driver {
     return {context, id, id};
   }
 
-  // CUDA cannot list a device's contexts. These are the primary one, the caller's, and evring's.
+  // CUDA cannot list a device's contexts. So this covers those that evring has seen, the
+  // calling thread's current one, and the primary one.
   void synchronize(const Device& device) override {
     std::set<CUcontext> handles;
     contexts_.for_each([&](const CudaContext& context) {
@@ -85,24 +84,20 @@ class CudaDriver final : public Driver {
     int is_active = 0;
     api_.check(api_.primary_state(device.ordinal, &flags, &is_active),
                "cuDevicePrimaryCtxGetState");
-    if (is_active != 0) {  // Or retaining it would create it.
+    if (is_active != 0) {  // Retaining an inactive one would create it.
       api_.check(api_.retain_primary(&handle, device.ordinal), "cuDevicePrimaryCtxRetain");
       api_.release_primary(device.ordinal);
       handles.insert(handle);
     }
     for (CUcontext each : handles) {
-      const Current pushed(api_, each);
+      const ScopedContext pushed(api_, each);
       api_.check(api_.synchronize_context(), "cuCtxSynchronize");
     }
   }
 
  private:
-  // By id, because a new context can have the address of a destroyed one.
-  [[nodiscard]] CudaContext* find(std::uint64_t id) const {
-    return contexts_.find([id](const CudaContext& context) { return context.id() == id; });
-  }
-
-  // A green context's streams count as its primary context's, whose memory and modules they use.
+  // Asks the driver. The streams of a green context count as those of its primary context, whose
+  // memory and modules they use.
   CudaContext& ask_for_context(CUstream stream) {
     CUcontext handle = nullptr;
     void* green = nullptr;
@@ -111,10 +106,12 @@ class CudaDriver final : public Driver {
                                                : api_.stream_context(stream, &handle),
                "cuStreamGetCtx");
     api_.check(api_.context_id(handle, &id), "cuCtxGetId");
-    if (CudaContext* known = find(id)) {
+    // Not by handle, because a new context can have the address of a destroyed one.
+    const auto has_id = [id](const CudaContext& context) { return context.id() == id; };
+    if (CudaContext* known = contexts_.find(has_id)) {
       return *known;
     }
-    const Current current(api_, handle);
+    const ScopedContext current(api_, handle);
     CUdevice device = 0;
     int supported = 0;
     api_.check(api_.context_device(&device), "cuCtxGetDevice");
@@ -125,15 +122,11 @@ class CudaDriver final : public Driver {
       base::fail(Code::kUnsupported, "CUDA device ", device,
                  " has no 64-bit stream memory operations");
     }
-    const std::scoped_lock lock(mutex_);
-    CudaContext* known = find(id);
-    return known != nullptr ? *known : contexts_.emplace(api_, devices_.at(device), handle, id);
+    return contexts_.find_or_add(has_id, api_, devices_.at(device), handle, id);
   }
 
   const CudaApi api_;
-  std::vector<Device> devices_;
-  std::mutex mutex_;
-  base::AppendList<CudaContext> contexts_;
+  ContextList<CudaContext> contexts_;
 };
 
 }  // namespace

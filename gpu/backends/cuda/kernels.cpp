@@ -1,4 +1,4 @@
-#include "gpu/cuda/kernels.hpp"
+#include "gpu/backends/cuda/kernels.hpp"
 
 #include <algorithm>
 #include <array>
@@ -156,7 +156,8 @@ bool CudaKernels::is_calibration_due() const noexcept {
 }
 
 void CudaKernels::recalibrate() {
-  // Not behind an earlier sample: the stream may share a hardware queue with one that waits.
+  // Skipped while an earlier sample is still queued: own_stream_ may be stuck, if it shares a
+  // hardware queue with a stream that waits.
   if (const std::unique_lock lock(calibrating_, std::try_to_lock);
       lock && scratch_.as<shm::Stamp>().position.load() == samples_) {
     calibrate(2ms);
