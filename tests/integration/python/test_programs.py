@@ -138,16 +138,20 @@ def test_what_a_forked_child_s_last_callback_prints_is_not_lost():
 
 
 def test_the_very_last_finalizer_may_record():
-    run_python("""
-        import codecs, evring
+    event = evring.Event()
+    source = """
+        import codecs, os, sys, evring
         class Late:
-            event, host = evring.Event(), evring.HOST
+            event, host = evring.Event.from_ipc_handle(None, sys.argv[1]), evring.HOST
             def __call__(self, name):
                 return None
-            def __del__(self):
-                self.event.record(self.host)
+            def __del__(self, write=os.write):
+                write(1, b"recorded %d" % self.event.record(self.host).sequence)
         codecs.register(Late())  # Its registry outlives the modules.
-    """)
+    """
+    # Python ignores an exception in a finalizer, so the exit code alone would prove nothing.
+    assert run_python(source, event.ipc_handle().hex()).stdout == "recorded 1"
+    assert event.fence(1).query()
 
 
 def test_daemon_threads_may_wake_while_python_shuts_down():
