@@ -87,8 +87,8 @@ void Context::return_cell(Location cell) noexcept {
 }
 
 Location Context::new_slab() {
-  // Not MAP_PRIVATE: after a fork, copy-on-write would move this process to new pages, while the GPU
-  // went on using the old ones.
+  // Not MAP_PRIVATE: after a fork, copy-on-write would move this process to new pages, while the
+  // GPU went on using the old ones.
   void* memory =
       mmap(nullptr, kSlabBytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) {

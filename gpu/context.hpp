@@ -22,7 +22,7 @@ namespace evring::gpu {
 
 struct Device {
   std::int32_t ordinal;  // As this process numbers it.
-  shm::DeviceId id;  // The same in every process.
+  shm::DeviceId id;      // The same in every process.
 };
 
 // Registered host memory, as the host and as one context's streams address it.
@@ -43,8 +43,9 @@ inline Location signal_at(Location ring, std::uint64_t position) noexcept {
   return ring + (offsetof(shm::Ring, signals) + shm::slot_of(position) * sizeof(shm::Word64));
 }
 
-// What a stream does to a 64-bit word. A wait holds the stream until the word is at least `value`. A
-// write comes after all earlier work of the stream, and after that work's writes have become visible.
+// What a stream does to a 64-bit word. A wait holds the stream until the word is at least `value`.
+// A write comes after all earlier work of the stream, and after that work's writes have become
+// visible.
 struct Operation {
   enum Kind : std::uint8_t { kWait, kWrite };
   Kind kind;
@@ -52,8 +53,8 @@ struct Operation {
   std::uint64_t value;
 };
 
-// Tells a stream whether its wait has failed, for the caller's status word. The host notes a failure
-// here before it releases the stream, which then copies the answer to the status word.
+// Tells a stream whether its wait has failed, for the caller's status word. The host notes a
+// failure here before it releases the stream, which then copies the answer to the status word.
 //
 // Verdicts take turns on a fixed set of words. Each has a higher number than all before it, and a
 // failure raises the word to that number, so a word never has to be reset or given back.
@@ -90,8 +91,8 @@ class Graphs {
   virtual void capture_copy(void* stream, Location from, std::uint32_t* device_word) = 0;
 };
 
-// What streams belong to and memory is registered with: a CUDA context, or a HIP device. This object
-// is never destroyed, even if the application destroys the driver's context.
+// What streams belong to and memory is registered with: a CUDA context, or a HIP device. This
+// object is never destroyed, even if the application destroys the driver's context.
 class Context {
  public:
   explicit Context(const Device& device) noexcept : device_(device) {}
@@ -138,15 +139,16 @@ class Context {
   // Has the stream write a value that is already known to the status word.
   virtual void enqueue_store(void* stream, std::uint32_t* device_word, std::uint32_t value) = 0;
 
-  // Call before each stream wait. It loads the kernel that fail() needs, which cannot be done once a
-  // stream is stuck in a wait. Only the first call does anything, and it blocks briefly at most.
+  // Call before each stream wait. It loads the kernel that fail() needs, which cannot be done once
+  // a stream is stuck in a wait. Only the first call does anything, and it blocks briefly at most.
   void prepare_to_fail() {
     if (!has_tried_to_prepare_.load(std::memory_order_acquire)) [[unlikely]] {
       prepare_if_idle_once();
     }
   }
-  // Ends all of the context's work with an error that the driver then reports from every call. False
-  // if the back end cannot do that. If the GPU never runs the failing kernel, this never returns.
+  // Ends all of the context's work with an error that the driver then reports from every call.
+  // False if the back end cannot do that. If the GPU never runs the failing kernel, this never
+  // returns.
   virtual bool fail() noexcept { return false; }
 
   // Null if the back end cannot capture.

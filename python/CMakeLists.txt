@@ -16,15 +16,16 @@ nanobind_add_module(
   binding/arguments.cpp
   binding/batches.cpp
   binding/current_device.cpp
-  binding/duties.cpp
   binding/errors.cpp
   binding/event.cpp
   binding/event_class.cpp
+  binding/exit_obligations.cpp
   binding/fence.cpp
+  binding/fence_class.cpp
   binding/gil.cpp
-  binding/handover.cpp
+  binding/import.cpp
+  binding/keep_alive.cpp
   binding/module.cpp
-  binding/opening.cpp
   binding/poller.cpp
   binding/pool.cpp
   binding/pooled_event.cpp
@@ -33,7 +34,7 @@ nanobind_add_module(
   binding/streams.cpp
   binding/wait.cpp)
 target_include_directories(evring_python PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(evring_python PRIVATE evring ${CMAKE_DL_LIBS})
+target_link_libraries(evring_python PRIVATE evring evring_shm ${CMAKE_DL_LIBS})
 # A RUNPATH would hide a conda Python's own libstdc++, and PyTorch could not be imported after evring.
 target_link_options(evring_python PRIVATE LINKER:--disable-new-dtags)
 add_dependencies(evring_python evringd evring_cli)
@@ -63,6 +64,8 @@ add_custom_target(
   COMMAND ${Python_EXECUTABLE} -m nanobind.stubgen --quiet --import ${package} --module _native
           --output-file ${PROJECT_BINARY_DIR}/_native.pyi
   DEPENDS evring_python
+  # Not this folder, from which stubgen would import the package, and so the module a second time.
+  WORKING_DIRECTORY ${PROJECT_BINARY_DIR}
   VERBATIM)
 
 # The wheel's contents. The library finds evringd in ../bin.

@@ -11,7 +11,7 @@
 namespace evring::python {
 namespace {
 
-constinit Helper parse_device("evring._devices", "parse");
+constinit PythonFunction parse_device("evring._devices", "parse");
 
 // Maps what Python calls a device to the bits of its evring_device.
 nb::handle parsed_devices() {
@@ -45,7 +45,7 @@ bool is_word(nb::handle value, const char* word) noexcept {
 evring_handle handle_in(const nb::bytes& bytes) {
   evring_handle handle;
   if (bytes.size() != sizeof handle.bytes) [[unlikely]] {
-    evring_event* never = nullptr;  // The library has the words for this.
+    evring_event* never = nullptr;  // The library refuses it, with its own message.
     check(evring_event_import(bytes.data(), bytes.size(), nullptr, &never));
   }
   std::memcpy(handle.bytes, bytes.data(), sizeof handle.bytes);
@@ -91,15 +91,6 @@ const char* c_string_of(const std::string& text, const char* name) {
     raise_invalid(std::string("the ") + name + " has a null character in it");
   }
   return text.c_str();
-}
-
-nb::str str_of(const char* text) {
-  PyObject* decoded =
-      PyUnicode_DecodeUTF8(text, static_cast<Py_ssize_t>(std::strlen(text)), "replace");
-  if (decoded == nullptr) {
-    throw nb::python_error();
-  }
-  return nb::steal<nb::str>(decoded);
 }
 
 evring_backend backend_of(nb::handle kind) {

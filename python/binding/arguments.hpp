@@ -33,9 +33,6 @@ std::uint64_t expected_of(Sequence sequence);
 const char* c_string_of(const Text& text, const char* name);
 const char* c_string_of(const std::string& text, const char* name);
 
-// Replaces what is not UTF-8: a command's name may be any bytes.
-nb::str str_of(const char* text);
-
 evring_backend backend_of(nb::handle kind);
 const char* name_of(evring_backend kind) noexcept;
 evring_device device_of(const DeviceLike& device);
@@ -43,6 +40,12 @@ evring_wait_policy policy_of(const WaitPolicy& policy, bool blocking = false);
 
 // From 64 bytes in any buffer, or from their text.
 evring_handle handle_of(const HandleLike& handle);
+
+// Nothing if the event cannot be shared.
+inline std::optional<evring_handle> try_export(evring_event* event) noexcept {
+  evring_handle handle;
+  return evring_event_export(event, &handle) == EVRING_OK ? std::optional(handle) : std::nullopt;
+}
 
 inline nb::bytes bytes_of(const evring_handle& handle) {
   return nb::bytes(handle.bytes, sizeof handle.bytes);

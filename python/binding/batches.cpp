@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "python/binding/errors.hpp"
-#include "python/binding/event.hpp"
 #include "python/binding/wait.hpp"
+#include "python/binding/waitable.hpp"
 
 namespace evring::python {
 namespace {
@@ -22,9 +22,8 @@ nb::tuple tuple_of(nb::handle iterable) {
 struct Batch {
   explicit Batch(const Items& items) {
     for (const nb::handle item : tuple_of(items)) {
-      const nb::object object = nb::isinstance<Fence>(item)
-                                    ? nb::borrow(item)
-                                    : nb::object(Fence::of(item).into_object());
+      const nb::object object =
+          nb::isinstance<Fence>(item) ? nb::borrow(item) : nb::object(fence_of(item).into_object());
       objects.append(object);
       natives.push_back(fences.emplace_back(&nb::cast<Fence&>(object))->get());
     }
@@ -35,29 +34,27 @@ struct Batch {
   std::vector<evring_fence> natives;
 };
 
-std::size_t wait_on_host(decltype(evring_wait_all)& wait, const Items& items, Seconds timeout,
-                         const auto& is_over) {
+// `is_over` is std::ranges::all_of or any_of. A wait that is over already keeps the GIL.
+std::size_t wait_on_host(decltype(evring_wait_all)& wait, const auto& is_over, const Items& items,
+                         Seconds timeout) {
   const std::int64_t timeout_ns = nanoseconds_of(timeout);
   const Batch batch(items);
   std::size_t index = 0;
   const auto call = [&] {
     return wait(batch.natives.data(), batch.natives.size(), timeout_ns, &index);
   };
-  const evring_status status = is_over(batch.fences) ? call() : without_gil(call);
+  const evring_status status =
+      is_over(batch.fences, &Fence::is_known_complete) ? call() : without_gil(call);
   check(status, index < batch.natives.size() ? batch.natives[index].event : nullptr);
   return index;
 }
 
 void wait_for_all(const Items& items, Seconds timeout) {
-  wait_on_host(evring_wait_all, items, timeout, [](const auto& fences) {
-    return std::ranges::all_of(fences, &Fence::is_known_complete);
-  });
+  wait_on_host(evring_wait_all, std::ranges::all_of, items, timeout);
 }
 
 std::size_t wait_for_any(const Items& items, Seconds timeout) {
-  return wait_on_host(evring_wait_any, items, timeout, [](const auto& fences) {
-    return std::ranges::any_of(fences, &Fence::is_known_complete);
-  });
+  return wait_on_host(evring_wait_any, std::ranges::any_of, items, timeout);
 }
 
 nb::typed<nb::list, Fence> wait_on_stream(const Items& items, const StreamLike& where,
@@ -81,7 +78,8 @@ nb::typed<nb::list, Fence> wait_on_stream(const Items& items, const StreamLike& 
 
 std::vector<Fence> record_together(const nb::typed<nb::iterable, Event>& given,
                                    const StreamLike& where, const Arrays& after) {
-  const nb::tuple objects = tuple_of(given);  // First: a generator may enqueue work.
+  const nb::tuple objects =
+      tuple_of(given);  // Before the stream is chosen: a generator may enqueue work.
   const Stream stream = Stream::for_record(where, after);
   std::vector<Fence> fences;
   std::vector<evring_event*> events;
@@ -99,7 +97,7 @@ std::vector<Fence> record_together(const nb::typed<nb::iterable, Event>& given,
       static_cast<std::size_t>(std::ranges::find(sequences, 0) - sequences.begin());
   check(status, refused < events.size() ? events[refused] : nullptr);
   for (std::size_t i = 0; i < fences.size(); ++i) {
-    fences[i].name_record(sequences[i]);
+    fences[i].set_recorded_sequence(sequences[i]);
     nb::cast<Event&>(objects[i]).note_record(sequences[i]);
   }
   return fences;

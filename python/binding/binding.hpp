@@ -8,7 +8,7 @@
 
 #include <utility>
 
-#include "python/binding/shutdown.hpp"
+#include "python/binding/run_python.hpp"
 
 namespace evring::python {
 
@@ -17,9 +17,10 @@ using namespace nb::literals;
 
 // A function of the package's Python half, looked up on first use. The GIL guards it: the lock of
 // a static local could deadlock with the GIL.
-class Helper {
+class PythonFunction {
  public:
-  constexpr Helper(const char* module, const char* name) noexcept : module_(module), name_(name) {}
+  constexpr PythonFunction(const char* module, const char* name) noexcept
+      : module_(module), name_(name) {}
 
   nb::handle get() {
     if (function_ == nullptr) [[unlikely]] {
@@ -40,19 +41,19 @@ class Helper {
   PyObject* function_ = nullptr;
 };
 
-// Call before making or opening an event. The first call tells evring/_tensors.py that this process
-// uses evring, which importing the package does not yet mean.
-inline void note_use() {
-  static constinit Helper protect_tensors("evring._tensors", "protect");
-  static bool is_noted = false;
-  if (!is_noted) [[unlikely]] {
+// Call before making or opening an event. From a process's first event on, evring/_tensors.py
+// protects the CUDA tensors that it shares. Merely importing the package changes nothing.
+inline void start_protecting_tensors() {
+  static constinit PythonFunction protect_tensors("evring._tensors", "protect");
+  static bool has_started = false;
+  if (!has_started) [[unlikely]] {
     protect_tensors();
-    is_noted = true;
+    has_started = true;
   }
 }
 
-// Any object, with its type in signatures and stubs. Its user checks it, and so can say more about
-// a wrong one than nanobind could.
+// Declares an argument type that accepts any object, but shows as `annotation` in signatures and
+// stubs. The function checks the object itself, and so gives a better error than nanobind could.
 // NOLINTBEGIN(bugprone-macro-parentheses, readability-identifier-naming)
 #define EVRING_ANNOTATED(Type, annotation)                                     \
   struct Type : nb::object {                                                   \
@@ -69,6 +70,7 @@ void def_class_method(nb::handle type, const char* name, auto function, const au
   nb::setattr(type, name, nb::steal(PyClassMethod_New(unbound.ptr())));
 }
 
+// Each adds one file's classes and functions to the module.
 void bind_streams(nb::module_& module);
 void bind_fence(nb::module_& module);
 void bind_promise(nb::module_& module);
@@ -76,7 +78,7 @@ void bind_event(nb::module_& module);
 void bind_batches(nb::module_& module);
 void bind_pool(nb::module_& module);
 void bind_poller(nb::module_& module);
-void bind_duties(nb::module_& module);
+void bind_obligations(nb::module_& module);
 void bind_process(nb::module_& module);
 
 }  // namespace evring::python

@@ -30,13 +30,26 @@ const gpu::HipFunctions<>* hip() noexcept {
 
 }  // namespace
 
-bool has_current_cuda_context() noexcept { return cuda() != nullptr && cuda()->has_current_context(); }
+bool has_current_cuda_context() noexcept {
+  return cuda() != nullptr && cuda()->has_current_context();
+}
 
 CurrentDevice::CurrentDevice(evring_device device) noexcept {
-  if (device.kind == EVRING_BACKEND_CUDA) {
-    enter_cuda(device.ordinal);
-  } else {
-    enter_hip(device.ordinal);
+  int current = -1;
+  if (device.kind == EVRING_BACKEND_CUDA && cuda() != nullptr) {
+    is_current_ = cuda()->context_device(&current) == 0 && current == device.ordinal;
+    if (!is_current_) {
+      // Like CUDA's runtime, this never releases it. The last release would destroy the context,
+      // and the enqueued work with it.
+      void* primary = nullptr;
+      has_pushed_context_ = cuda()->retain_primary(&primary, device.ordinal) == 0 &&
+                            cuda()->push_context(primary) == 0;
+      is_current_ = has_pushed_context_;
+    }
+  } else if (device.kind == EVRING_BACKEND_HIP && hip() != nullptr &&
+             hip()->current_device(&current) == 0) {
+    is_current_ = current == device.ordinal || hip()->set_device(device.ordinal) == 0;
+    previous_hip_device_ = current != device.ordinal ? current : -1;
   }
 }
 
@@ -47,30 +60,6 @@ CurrentDevice::~CurrentDevice() {
   } else if (previous_hip_device_ >= 0) {
     hip()->set_device(previous_hip_device_);
   }
-}
-
-void CurrentDevice::enter_cuda(int ordinal) noexcept {
-  if (cuda() == nullptr) {
-    return;
-  }
-  int current = -1;
-  is_current_ = cuda()->context_device(&current) == 0 && current == ordinal;
-  if (!is_current_) {
-    // Like CUDA's runtime, this never releases it. The last release would destroy the context, and
-    // the enqueued work with it.
-    void* primary = nullptr;
-    has_pushed_context_ = cuda()->retain_primary(&primary, ordinal) == 0 && cuda()->push_context(primary) == 0;
-    is_current_ = has_pushed_context_;
-  }
-}
-
-void CurrentDevice::enter_hip(int ordinal) noexcept {
-  int current = -1;
-  if (hip() == nullptr || hip()->current_device(&current) != 0) {
-    return;
-  }
-  is_current_ = current == ordinal || hip()->set_device(ordinal) == 0;
-  previous_hip_device_ = current != ordinal ? current : -1;
 }
 
 }  // namespace evring::python

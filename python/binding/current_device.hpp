@@ -21,9 +21,6 @@ class CurrentDevice {
   [[nodiscard]] bool is_current() const noexcept { return is_current_; }
 
  private:
-  void enter_cuda(int ordinal) noexcept;
-  void enter_hip(int ordinal) noexcept;
-
   bool is_current_ = false;
   bool has_pushed_context_ = false;
   int previous_hip_device_ = -1;

@@ -1,13 +1,12 @@
 #include "python/binding/errors.hpp"
 
-#include "python/binding/arguments.hpp"
-#include "python/binding/fence.hpp"
+#include <cstring>
 
 namespace evring::python {
 namespace {
 
-constinit Helper make_error("evring._errors", "make");
-constinit Helper make_broken("evring._errors", "make_broken");
+constinit PythonFunction make_error("evring._errors", "make");
+constinit PythonFunction make_broken("evring._errors", "make_broken");
 
 [[noreturn]] void raise_object(const nb::object& error) {
   PyErr_SetObject(error.type().ptr(), error.ptr());
@@ -15,6 +14,15 @@ constinit Helper make_broken("evring._errors", "make_broken");
 }
 
 }  // namespace
+
+nb::str str_of(const char* text) {
+  PyObject* decoded =
+      PyUnicode_DecodeUTF8(text, static_cast<Py_ssize_t>(std::strlen(text)), "replace");
+  if (decoded == nullptr) {
+    throw nb::python_error();
+  }
+  return nb::steal<nb::str>(decoded);
+}
 
 void raise_last_error(evring_event* event) {
   // Copied first, since any Python code that runs may replace the last error.
@@ -27,7 +35,8 @@ void raise_last_error(evring_event* event) {
   const nb::str reason = str_of(last.reason);
   const nb::str command = str_of(last.culprit.command);
   const nb::str label = str_of(last.culprit.label);
-  const nb::object fence = event != nullptr ? nb::cast(Fence(event, last.sequence)) : nb::none();
+  const nb::object fence =
+      event != nullptr ? make_fence_object({event, last.sequence}) : nb::none();
   raise_object(make_broken(kind, message, fence, reason, last.culprit.pid, command, label));
 }
 

@@ -7,9 +7,17 @@
 
 namespace evring::python {
 
-// Raises this thread's last error. If an event broke, `event` is the one that it is about.
+// Makes the evring.Fence that a Broken exception carries. bind_fence() sets it, since a Fence
+// raises errors itself and so cannot be known here.
+inline nb::object (*make_fence_object)(evring_fence) = nullptr;
+
+// Replaces what is not UTF-8, so that it cannot raise in place of the error that it describes: a
+// command's name may be any bytes.
+nb::str str_of(const char* text);
+
+// Raises this thread's last error. If that is a break, `event` is the event that broke, or null.
 [[noreturn]] void raise_last_error(evring_event* event);
-// For a status that is no break.
+// Not for a break, whose exception needs a culprit.
 [[noreturn]] void raise_error(evring_status status, const std::string& message);
 [[noreturn]] void raise_invalid(const std::string& message);
 [[noreturn]] void raise_wrong_type(const char* expected, nb::handle given);
@@ -20,6 +28,7 @@ inline void check(evring_status status, evring_event* event = nullptr) {
   }
 }
 
+// Whether the status says that an event has broken.
 inline bool is_break(evring_status status) noexcept {
   return status >= EVRING_PRODUCER_LOST && status <= EVRING_DEVICE_ERROR;
 }

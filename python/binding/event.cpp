@@ -5,8 +5,9 @@
 #include <array>
 #include <new>
 
-#include "python/binding/duties.hpp"
 #include "python/binding/errors.hpp"
+#include "python/binding/event_ref.hpp"
+#include "python/binding/exit_obligations.hpp"
 #include "python/binding/wait.hpp"
 
 namespace evring::python {
@@ -22,20 +23,20 @@ Event::~Event() {
     return;
   }
   if (is_producer_ && is_dropped_by_exit()) {
-    orphan_duty(event_);  // The exit status will say whether the producer closed or was lost.
+    orphan_obligation(event_);  // The exit status will say whether the producer closed or was lost.
     return;
   }
-  handover_.keep_for_receiver(event_);
+  keep_alive_.keep_for_receiver(event_);
   if (is_producer_) {
-    remove_duty(event_);
+    remove_obligation(event_);
   }
   evring_event_abandon(event_);
 }
 
-evring_event* Event::get_as_is() const {
+evring_event* Event::get_without_reopening() const {
   if (event_ == nullptr) [[unlikely]] {
-    if (unopened_) {
-      unopened_->raise();
+    if (failed_import_) {
+      failed_import_->raise();
     }
     raise_invalid("the event is closed");
   }
@@ -43,22 +44,19 @@ evring_event* Event::get_as_is() const {
 }
 
 evring_event* Event::get() const {
-  if (Opening::may_be_inherited(get_as_is())) [[unlikely]] {
-    Opening::reopen(event_);
-  }
-  return get_as_is();  // Another thread may have closed it meanwhile.
+  Importer::reopen_if_inherited(get_without_reopening());
+  return get_without_reopening();  // Another thread may have closed it meanwhile.
 }
 
-nb::str Event::title() const { return title_of(event_); }
-
-// A process's first host record on an event takes a ledger entry, which it may have to lease.
+// A process's first host record on an event takes a ledger entry. That may mean asking the daemon
+// for more entries, so it lets go of the GIL. Later ones need not.
 evring_status Event::make_record(const Stream& stream, const auto& call) {
-  if (recorded_on_host_in_ == Handover::epoch()) {
+  if (forks_at_host_record_ == KeepAlive::forks()) {
     return stream.record(call);
   }
   const evring_status status = stream.block(call);
   if (stream.is_host() && status == EVRING_OK) {
-    recorded_on_host_in_ = Handover::epoch();
+    forks_at_host_record_ = KeepAlive::forks();
   }
   return status;
 }
@@ -79,20 +77,19 @@ Fence::Object Event::record(const StreamLike& where, Sequence sequence, const Ar
                       return evring_event_record(fence.native.event, on, expected, &made);
                     }),
         fence.native.event);
-  fence.name_record(made);
+  fence.set_recorded_sequence(made);
   note_record(made);
   return std::move(fence).into_object();
 }
 
 evring_promise* Event::begin(Sequence sequence) {
   const std::uint64_t expected = expected_of(sequence);
-  const Fence held(get(), 0);
+  const EventRef held(get());
   evring_promise* promise = nullptr;
-  check(make_record({EVRING_BACKEND_HOST, 0},
-                    [&](evring_stream /*host*/) {
-                      return evring_event_begin(held.native.event, expected, &promise);
-                    }),
-        held.native.event);
+  check(make_record(
+            {EVRING_BACKEND_HOST, 0},
+            [&](evring_stream /*host*/) { return evring_event_begin(held, expected, &promise); }),
+        held);
   return promise;
 }
 
@@ -116,7 +113,7 @@ Fence::Object Event::wait(const StreamLike& where, const Flag& checked) const {
           "it: use event.fence(n).wait(checked=True)");
     }
     Fence fence = latest();
-    fence.wait(how);
+    how.run(fence);
     return std::move(fence).into_object();
   }
   Fence fence(get(), 0);
@@ -139,17 +136,16 @@ void Event::declare_producer() {
 
 void Event::expect_producer(std::int32_t pid) {
   if (pid == getpid()) {
-    declare_producer();  // As the library would, but the exit must know of the role.
+    declare_producer();  // The library would do the same, but not add the exit obligation.
     return;
   }
-  const Fence held(get(), 0);
-  check(without_gil([&] { return evring_event_expect_producer(held.native.event, pid); }),
-        held.native.event);
+  const EventRef held(get());
+  check(without_gil([&] { return evring_event_expect_producer(held, pid); }), held);
 }
 
 void Event::note_producer() {
-  add_duty(event_, [event = event_](bool is_failing) {
-    evring_event_retain(event);  // Only the role ends.
+  add_obligation(event_, [event = event_](bool is_failing) {
+    evring_event_retain(event);  // Closing drops a reference, and only the role is to end.
     (is_failing ? evring_event_abandon : evring_event_close)(event);
   });
   is_producer_ = true;
@@ -157,30 +153,29 @@ void Event::note_producer() {
 }
 
 void Event::close(bool is_failing) noexcept {
-  if (unopened_) {
-    handle_at_close_.reset(new (std::nothrow) evring_handle(unopened_->handle));
-    unopened_.reset();
+  if (failed_import_) {
+    handle_at_close_.reset(new (std::nothrow) evring_handle(failed_import_->handle));
+    failed_import_.reset();
   }
   if (event_ == nullptr) {
     return;
   }
-  if (evring_handle handle; evring_event_export(event_, &handle) == EVRING_OK) {
-    handle_at_close_.reset(new (std::nothrow) evring_handle(handle));
+  if (const auto handle = try_export(event_)) {
+    handle_at_close_.reset(new (std::nothrow) evring_handle(*handle));
   }
-  remove_duty(event_);
+  remove_obligation(event_);
   (is_failing ? evring_event_abandon : evring_event_close)(std::exchange(event_, nullptr));
 }
 
-evring_handle Event::handle_for_pickle() {
+nb::bytes Event::handle_for_pickle() {
   if (handle_at_close_) {
-    return *handle_at_close_;
+    return bytes_of(*handle_at_close_);
   }
-  if (unopened_) {
-    return unopened_->handle;
+  if (failed_import_) {
+    return bytes_of(failed_import_->handle);
   }
-  evring_handle handle;
-  check(evring_event_export(get_as_is(), &handle));
-  handover_.note_pickled();
+  nb::bytes handle = export_event(get_without_reopening());
+  keep_alive_.note_pickled();
   return handle;
 }
 
@@ -201,7 +196,7 @@ nb::str title_of(evring_event* event) {
   evring_event_info info{};
   info.size = sizeof info;
   if (event != nullptr) {
-    const Fence held(event, 0);
+    const EventRef held(event);
     without_gil([&] { return evring_event_get_info(event, &info); });
   }
   return str_of(info.name[0] != '\0' ? info.name : info.label);

@@ -5,24 +5,27 @@
 
 #include "python/binding/arguments.hpp"
 #include "python/binding/fence.hpp"
-#include "python/binding/handover.hpp"
+#include "python/binding/keep_alive.hpp"
+#include "python/binding/streams.hpp"
 
 namespace evring::python {
 
-// Owns the reference that create, open or import returned.
+// The object behind evring.Event. It owns the reference that create, open or import returned.
 class Event : NotATorchEvent {
  public:
   Event(evring_event* owned, bool is_producer);
-  explicit Event(std::shared_ptr<const Unopened> why) noexcept : unopened_(std::move(why)) {}
+  explicit Event(std::shared_ptr<const FailedImport> why) noexcept
+      : failed_import_(std::move(why)) {}
   Event(const Event&) = delete;
   Event& operator=(const Event&) = delete;
   ~Event();
 
-  // These raise if it is closed or unopened. After get(), a call will not have to attach.
+  // These raise if it is closed, or if its import had failed. get() also reopens an inherited
+  // event, so that the caller's next call cannot wait for the daemon with the GIL held.
   [[nodiscard]] evring_event* get() const;
-  [[nodiscard]] evring_event* get_as_is() const;
-  [[nodiscard]] bool is_closed() const noexcept { return event_ == nullptr && !unopened_; }
-  [[nodiscard]] nb::str title() const;
+  [[nodiscard]] evring_event* get_without_reopening() const;
+  [[nodiscard]] bool is_closed() const noexcept { return event_ == nullptr && !failed_import_; }
+  [[nodiscard]] evring_event* get_or_null() const noexcept { return event_; }
   [[nodiscard]] Fence latest() const;
 
   Fence::Object record(const StreamLike& where, Sequence sequence, const Arrays& after);
@@ -34,18 +37,20 @@ class Event : NotATorchEvent {
   void expect_producer(std::int32_t pid);
   void close(bool is_failing) noexcept;
 
-  evring_handle handle_for_pickle();
+  nb::bytes handle_for_pickle();
 
  private:
   void note_producer();
   evring_status make_record(const Stream& stream, const auto& call);
 
   evring_event* event_ = nullptr;
-  std::shared_ptr<const Unopened> unopened_;
+  std::shared_ptr<const FailedImport> failed_import_;
   bool is_producer_ = false;
-  std::optional<std::uint64_t> recorded_on_host_in_;  // An epoch of Handover.
-  Handover handover_;
-  // A queue pickles on another thread, so perhaps after the sender's close.
+  // KeepAlive::forks() at the last record on the host, so that a forked child sees that it has made
+  // none yet.
+  std::optional<std::uint64_t> forks_at_host_record_;
+  KeepAlive keep_alive_;
+  // A queue pickles on a thread of its own, which may come to it after the sender has closed it.
   std::unique_ptr<evring_handle> handle_at_close_;
 };
 

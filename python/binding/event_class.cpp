@@ -1,8 +1,9 @@
 // evring.Event as Python sees it.
 #include "python/binding/errors.hpp"
-#include "python/binding/event.hpp"
+#include "python/binding/event_ref.hpp"
 #include "python/binding/pickling.hpp"
 #include "python/binding/promise.hpp"
+#include "python/binding/waitable.hpp"
 
 namespace evring::python {
 namespace {
@@ -10,15 +11,15 @@ namespace {
 EVRING_ANNOTATED(EventDevice, "typing.Any");
 EVRING_ANNOTATED(ProcessLike, "evring._types.ProcessLike");
 
-constinit Helper present_device("evring._devices", "present");
-constinit Helper describe_event("evring._repr", "of_event");
-constinit Helper is_failure("evring._errors", "is_failure");
-constinit Helper pid_of_process("evring._processes", "pid_of");
-constinit Helper state_of_event("evring._pickling", "state_of");
+constinit PythonFunction present_device("evring._devices", "present");
+constinit PythonFunction describe_event("evring._repr", "of_event");
+constinit PythonFunction is_failure("evring._errors", "is_failure");
+constinit PythonFunction pid_of_process("evring._processes", "pid_of");
+constinit PythonFunction state_of_event("evring._pickling", "state_of");
 
 evring_event_options opening_options(const DeviceLike& device, const Flag& producer,
                                      const WaitPolicy& policy, bool blocking = false) {
-  note_use();
+  start_protecting_tensors();
   evring_event_options options = EVRING_EVENT_OPTIONS_INIT;
   options.flags = is_set(producer) ? EVRING_EVENT_PRODUCER : 0;
   options.wait_policy = policy_of(policy, blocking);
@@ -26,9 +27,9 @@ evring_event_options opening_options(const DeviceLike& device, const Flag& produ
   return options;
 }
 
-Self make_instance(nb::handle type, const auto& construct) {
+Self make_instance(nb::handle type, const auto&... arguments) {
   nb::object instance = nb::inst_alloc(type);
-  construct(nb::inst_ptr<Event>(instance));
+  new (nb::inst_ptr<Event>(instance)) Event(arguments...);
   nb::inst_mark_ready(instance);
   return Self(std::move(instance));
 }
@@ -40,17 +41,14 @@ struct Opened {
   Opened& operator=(const Opened&) = delete;
   ~Opened() { evring_event_abandon(event); }
 
-  void move_to(Event* place, const evring_event_options& options) {
-    new (place) Event(event, (options.flags & EVRING_EVENT_PRODUCER) != 0);
-    event = nullptr;
-  }
-
   Self to_instance(nb::handle type, const evring_event_options& options) {
-    return make_instance(type, [&](Event* place) { move_to(place, options); });
+    Self instance = make_instance(type, event, (options.flags & EVRING_EVENT_PRODUCER) != 0);
+    event = nullptr;
+    return instance;
   }
 
   evring_status import(const evring_handle& handle, const evring_event_options& options) {
-    return Opening::import(handle, [&] {
+    return Importer::import(handle, [&] {
       return evring_event_import(handle.bytes, sizeof handle.bytes, &options, &event);
     });
   }
@@ -71,13 +69,15 @@ void create_event(Event* self, const Flag& enable_timing, const Flag& blocking,
   options.label = c_string_of(label, "label");
   Opened opened;
   const auto create = [&] { return evring_event_create(&options, &opened.event); };
-  evring_status status = without_gil(create);  // Any one may have to lease more rings.
-  if ((status == EVRING_ALREADY_EXISTS && Handover::give_up(options.name)) ||
-      (status == EVRING_QUOTA_EXCEEDED && Handover::give_up(nullptr))) [[unlikely]] {
+  evring_status status = without_gil(create);  // It may have to ask the daemon for more rings.
+  // An event that is only kept alive for a receiver must not stand in the way of a new one.
+  if ((status == EVRING_ALREADY_EXISTS && KeepAlive::give_up(options.name)) ||
+      (status == EVRING_QUOTA_EXCEEDED && KeepAlive::give_up(nullptr))) [[unlikely]] {
     status = without_gil(create);
   }
   check(status);
-  opened.move_to(self, options);
+  new (self) Event(opened.event, (options.flags & EVRING_EVENT_PRODUCER) != 0);
+  opened.event = nullptr;
 }
 
 Self open_event(nb::type_object_t<Event> type, const std::string& name, Seconds timeout,
@@ -105,8 +105,7 @@ Self unpickle_event(nb::type_object_t<Event> type, const HandleLike& given) {
   if (Opened opened; opened.import(handle, options) == EVRING_OK) {
     return opened.to_instance(type, options);
   }
-  const auto why = Unopened::from_last_error(handle);
-  return make_instance(type, [&](Event* place) { new (place) Event(why); });
+  return make_instance(type, FailedImport::from_last_error(handle));
 }
 
 Promise* begin_record(Event& self, Sequence sequence) { return new Promise(self.begin(sequence)); }
@@ -127,16 +126,16 @@ bool query_event(const Event& self) {
 
 void abort_event(const Event& self, const Text& reason) {
   const char* text = c_string_of(reason, "reason");
-  const Fence held(self.get(), 0);
-  check(without_gil([&] { return evring_event_abort(held.native.event, text); }));
+  const EventRef held(self.get());
+  check(without_gil([&] { return evring_event_abort(held, text); }));
 }
 
 double time_between(const Event& self, const Waitable& end) {
-  return self.latest().elapsed_time(end);
+  return self.latest().elapsed_time(fence_of(end));
 }
 
 Reduction reduce_event(nb::pointer_and_handle<Event> self) {
-  return reduction_of(self.h.type(), bytes_of(self.p->handle_for_pickle()), state_of_event(self.h));
+  return reduction_of(self.h.type(), self.p->handle_for_pickle(), state_of_event(self.h));
 }
 
 // For a property that evring_event_get_info() answers.
@@ -155,7 +154,7 @@ auto text_in(char (evring_event_info::*field)[kSize]) {
   });
 }
 
-void bind_opening(nb::class_<Event>& type) {
+void bind_lifecycle(nb::class_<Event>& type) {
   type.def("__init__", create_event, "enable_timing"_a = false, "blocking"_a = false,
            "interprocess"_a = true, "external"_a = false, nb::kw_only(), "device"_a = nb::none(),
            "name"_a = nb::none(), "group"_a = nb::none(), "producer"_a = false,
@@ -176,7 +175,8 @@ wait_policy: how host waits pass the time. `blocking` is short for 'blocking'.)"
                    "Open the bytes of ipc_handle(), or their text. `device` may be None.");
   def_class_method(type, "_unpickle", unpickle_event, "handle"_a);
   type.def(
-          "ipc_handle", [](const Event& self) { return export_event(self.get_as_is()); },
+          "ipc_handle",
+          [](const Event& self) { return export_event(self.get_without_reopening()); },
           "Return 64 bytes that name the event to another process.")
       .def(
           "close", [](Event& self) { self.close(false); },
@@ -237,7 +237,7 @@ With no stream named, another process's pending promise blocks the host too.)")
 `process` is a pid, a started multiprocessing.Process or a subprocess.Popen.)")
       .def("abort", abort_event, "reason"_a = nb::none(),
            "Break the event and its group. Their waiters get Aborted, with the reason.")
-      .def("__await__", [](const Event& self) { return self.latest().awaiter(); });
+      .def("__await__", [](const Event& self) { return awaiter_of(self.latest().into_object()); });
 }
 
 void bind_properties(nb::class_<Event>& type) {
@@ -278,7 +278,7 @@ It is a torch.device if PyTorch has been imported, and else an evring.Device.)")
           },
           nb::for_setter(nb::arg("label").none()), "What all its holders and tools show beside it.")
       .def("__repr__", [](nb::pointer_and_handle<Event> self) {
-        return nb::str(describe_event(self.h, self.p->title()));
+        return nb::str(describe_event(self.h, title_of(self.p->get_or_null())));
       });
 }
 
@@ -294,7 +294,7 @@ block closes it, or abandons it on an exception. A producer that is merely dropp
 
 A call that names no stream covers all of the caller's work: the current streams of PyTorch and
 CuPy, once they use a GPU, and the host in a process that uses none.)");
-  bind_opening(type);
+  bind_lifecycle(type);
   bind_records(type);
   bind_properties(type);
 }

@@ -5,40 +5,39 @@
 #include <memory>
 
 #include "python/binding/arguments.hpp"
+#include "python/binding/import.hpp"
 #include "python/binding/not_a_torch_event.hpp"
-#include "python/binding/opening.hpp"
-#include "python/binding/streams.hpp"
 
 namespace evring::python {
 
-class Wait;
-
-EVRING_ANNOTATED(Waitable, "Event | Fence | PooledEvent");
 EVRING_ANNOTATED(Awaiter, "collections.abc.Generator[typing.Any, None, None]");
 
-// An evring_fence with a reference to its event. Closing the event in another thread leaves it
-// valid, so every call that lets go of the GIL works on one.
+inline nb::handle fence_type;  // evring.Fence itself. Set by bind_fence().
+
+// The object behind evring.Fence: one record, with a reference that keeps its event valid even if
+// another thread closes the Event.
 //
-// The object that a stream wait went through holds the fence, in the sense of evring_fence_wait(),
-// and drops it when destroyed. A copy holds nothing.
+// After a stream wait, evring_fence_wait() takes the program to "hold" the fence, meaning that it
+// will check for a failure itself. That hold belongs to the very object that the wait was made
+// through, and ends when that object is destroyed. A copy holds nothing.
 class Fence : NotATorchEvent {
  public:
   Fence(evring_event* event, std::uint64_t sequence) noexcept : native{event, sequence} {
     evring_event_retain(event);
   }
   explicit Fence(evring_fence borrowed) noexcept : Fence(borrowed.event, borrowed.sequence) {}
-  explicit Fence(std::shared_ptr<const Unopened> why) noexcept
-      : native{}, unopened(std::move(why)) {}
+  explicit Fence(std::shared_ptr<const FailedImport> why) noexcept
+      : native{}, failed_import(std::move(why)) {}
   Fence(const Fence& other) noexcept
       : NotATorchEvent(other),
         native(other.native),
-        unopened(other.unopened),
+        failed_import(other.failed_import),
         is_captured(other.is_captured) {
     evring_event_retain(native.event);
   }
   Fence(Fence&& other) noexcept
       : native(std::exchange(other.native, {})),
-        unopened(std::move(other.unopened)),
+        failed_import(std::move(other.failed_import)),
         is_captured(other.is_captured),
         holds_(other.take_holds()) {}
   Fence& operator=(const Fence&) = delete;
@@ -49,21 +48,18 @@ class Fence : NotATorchEvent {
     evring_event_release(native.event);
   }
 
-  // A fence, an event's latest record, or a pooled event's only one.
-  static Fence of(nb::handle item);
-
   // Quicker than returning a Fence, whose class nanobind would look up each time.
   using Object = nb::typed<nb::object, Fence>;
   Object into_object() &&;
 
   // A record that a graph captures gets sequence 0, which must not pass for completed.
-  void name_record(std::uint64_t sequence) noexcept {
+  void set_recorded_sequence(std::uint64_t sequence) noexcept {
     native.sequence = sequence;
     is_captured = sequence == 0;
   }
 
-  // For calls that keep the GIL: they will not need the daemon. Raises if it is unopened or
-  // captured.
+  // Reopens an inherited event first, so that the caller's next call cannot wait for the daemon
+  // with the GIL held. Raises if the import had failed or the record was captured.
   [[nodiscard]] evring_fence get() const;
 
   // Unlike query(), it never tells the program of a failure.
@@ -72,18 +68,16 @@ class Fence : NotATorchEvent {
   }
   [[nodiscard]] bool query() const;
   void synchronize(Seconds timeout) const;
-  void wait(const Wait& how);
   // Call after each stream wait for this fence that has succeeded. It needs no GIL.
   void note_stream_wait() noexcept {
     if (!is_known_complete()) {
       holds_.fetch_add(1, std::memory_order_relaxed);
     }
   }
-  [[nodiscard]] double elapsed_time(const Waitable& end) const;
-  [[nodiscard]] Awaiter awaiter() const;
+  [[nodiscard]] double elapsed_time(const Fence& last) const;
 
   evring_fence native;
-  std::shared_ptr<const Unopened> unopened;  // If so, `native` has no event.
+  std::shared_ptr<const FailedImport> failed_import;  // If set, `native` has no event.
   bool is_captured = false;  // It stands for a record in a graph, and so for no one record.
 
  private:
@@ -96,5 +90,8 @@ class Fence : NotATorchEvent {
 
   std::atomic<std::uint32_t> holds_ = 0;
 };
+
+// What __await__ returns for an evring.Fence.
+Awaiter awaiter_of(nb::handle fence);
 
 }  // namespace evring::python

@@ -5,13 +5,15 @@
 
 namespace evring::python {
 
-// Call once. A forked child inherits it, with any check that has been put in front of it since.
+// Has the library's blocking calls run Python's signal handlers. Call it once, and not again in a
+// forked child, which inherits it.
 void install_interrupt_check() noexcept;
 
 // Call when the module is loaded, and in a forked child.
 void answer_signals_on(unsigned long main_thread) noexcept;
 bool is_main_thread() noexcept;
 
+// Lets go of the GIL for a scope.
 class ReleasedGil {
  public:
   ReleasedGil() noexcept;

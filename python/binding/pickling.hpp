@@ -8,12 +8,12 @@ namespace evring::python {
 // What __reduce__ returns for an object that `type._unpickle(handle)` opens again.
 inline Reduction reduction_of(nb::handle type, const nb::bytes& handle,
                               nb::handle state = nb::none()) {
-  static constinit Helper reduction("evring._pickling", "reduction");
+  static constinit PythonFunction reduction("evring._pickling", "reduction");
   return nb::tuple(reduction(type, handle, state));
 }
 
 void forbid_deep_copies(auto& type) {
-  static constinit Helper refuse("evring._pickling", "refuse_deep_copy");
+  static constinit PythonFunction refuse("evring._pickling", "refuse_deep_copy");
   type.def(
       "__deepcopy__", [](nb::handle /*self*/, nb::handle /*memo*/) { refuse(); }, "memo"_a.none(),
       nb::sig("def __deepcopy__(self, memo: object) -> typing.NoReturn"));

@@ -1,3 +1,4 @@
+// evring.EventPool and evring.PooledEvent as Python sees them.
 #include <memory>
 
 #include "python/binding/errors.hpp"
@@ -28,7 +29,7 @@ class EventPool {
 
  private:
   [[nodiscard]] PooledEvent take(decltype(evring_pool_acquire)& call, const Stream& stream) const {
-    note_use();
+    start_protecting_tensors();
     PooledEvent::Shared pooled;
     check(stream.block([&](evring_stream on) {
       evring_pooled* taken = nullptr;
@@ -77,7 +78,8 @@ It unpickles as an Event.)");
           [](const PooledEvent& self, Seconds timeout) { self.fence().synchronize(timeout); },
           "timeout"_a = nb::none(),
           "Block until that record has completed, or raise Timeout after `timeout` seconds.")
-      .def("__await__", [](const PooledEvent& self) { return self.fence().awaiter(); })
+      .def("__await__",
+           [](const PooledEvent& self) { return awaiter_of(self.fence().into_object()); })
       .def_prop_ro("fence", &PooledEvent::fence, "The fence of that record, made yet or not.")
       .def_prop_ro(
           "order", [](const PooledEvent& self) { return evring_pooled_order(self.get().get()); },

@@ -30,14 +30,13 @@ Fence PooledEvent::record(const StreamLike& where, const Arrays& after) const {
 
 Fence PooledEvent::wait(const StreamLike& where, const Flag& checked) const {
   Fence awaited = fence();
-  awaited.wait(Wait(where, checked));
+  Wait(where, checked).run(awaited);
   return awaited;
 }
 
 void PooledEvent::close() noexcept {
-  if (evring_handle handle; pooled_ && evring_event_export(evring_pooled_fence(pooled_.get()).event,
-                                                           &handle) == EVRING_OK) {
-    handle_at_close_ = handle;
+  if (pooled_) {
+    handle_at_close_ = try_export(evring_pooled_fence(pooled_.get()).event);
   }
   pooled_.reset();
 }

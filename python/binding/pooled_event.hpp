@@ -4,9 +4,11 @@
 #include <optional>
 
 #include "python/binding/fence.hpp"
+#include "python/binding/streams.hpp"
 
 namespace evring::python {
 
+// The object behind evring.PooledEvent: an event that a pool has lent out for one record.
 class PooledEvent : NotATorchEvent {
  public:
   using Shared = std::shared_ptr<evring_pooled>;
@@ -26,7 +28,7 @@ class PooledEvent : NotATorchEvent {
 
  private:
   Shared pooled_;
-  // A queue pickles on another thread, so perhaps after the sender's close.
+  // A queue pickles on a thread of its own, which may come to it after the sender has closed it.
   std::optional<evring_handle> handle_at_close_;
 };
 

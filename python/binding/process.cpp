@@ -2,9 +2,9 @@
 #include <array>
 #include <climits>
 
-#include "python/binding/duties.hpp"
 #include "python/binding/errors.hpp"
 #include "python/binding/event.hpp"
+#include "python/binding/exit_obligations.hpp"
 
 namespace evring::python {
 namespace {
@@ -48,9 +48,9 @@ std::string handle_to_text(const HandleLike& given) {
 void start_forked_child() {
   answer_signals_on(PyThread_get_thread_ident());
   Stream::after_fork();
-  Handover::after_fork_in_child();
-  Opening::after_fork();
-  forget_inherited_duties();
+  KeepAlive::after_fork_in_child();
+  Importer::after_fork();
+  forget_inherited_obligations();
 }
 
 void install_hooks() {
@@ -58,7 +58,7 @@ void install_hooks() {
   answer_signals_on(nb::cast<unsigned long>(main_thread.attr("ident")));
   install_interrupt_check();
   nb::module_::import_("os").attr("register_at_fork")(
-      "before"_a = nb::cpp_function(Handover::before_fork),
+      "before"_a = nb::cpp_function(KeepAlive::before_fork),
       "after_in_child"_a = nb::cpp_function(start_forked_child));
 }
 

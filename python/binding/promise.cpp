@@ -1,12 +1,12 @@
 #include "python/binding/promise.hpp"
 
-#include "python/binding/duties.hpp"
 #include "python/binding/errors.hpp"
+#include "python/binding/exit_obligations.hpp"
 
 namespace evring::python {
 namespace {
 
-constinit Helper describe_exception("evring._errors", "reason_for");
+constinit PythonFunction describe_exception("evring._errors", "reason_for");
 
 void leave_promise(Promise& self, nb::handle /*type*/, nb::handle error, nb::handle /*traceback*/) {
   if (!self.is_open()) {
@@ -22,25 +22,27 @@ void leave_promise(Promise& self, nb::handle /*type*/, nb::handle error, nb::han
 }  // namespace
 
 Promise::Promise(evring_promise* owned) : promise_(owned), fence_(evring_promise_fence(owned)) {
-  add_duty(this, [this](bool /*is_failing*/) { drop(); });
+  add_obligation(this, [this](bool /*is_failing*/) { drop(); });
 }
 
 evring_promise* Promise::take() noexcept {
-  remove_duty(this);
+  remove_obligation(this);
   return std::exchange(promise_, nullptr);
 }
 
-void Promise::complete() {
+void Promise::require_open() const {
   if (!is_open()) {
     raise_invalid("the promise has been completed or failed already");
   }
+}
+
+void Promise::complete() {
+  require_open();
   check(evring_promise_complete(take()), fence_.native.event);
 }
 
 void Promise::fail(const Text& reason) {
-  if (!is_open()) {
-    raise_invalid("the promise has been completed or failed already");
-  }
+  require_open();
   const char* text = c_string_of(reason, "reason");
   evring_promise* promise = take();
   check(without_gil([&] { return evring_promise_fail(promise, text); }), fence_.native.event);

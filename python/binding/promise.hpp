@@ -5,6 +5,7 @@
 
 namespace evring::python {
 
+// The object behind evring.Promise. While it is open, it is one of the exit obligations.
 class Promise {
  public:
   explicit Promise(evring_promise* owned);
@@ -19,6 +20,7 @@ class Promise {
   void fail(const Text& reason);
 
  private:
+  void require_open() const;
   evring_promise* take() noexcept;
   void drop() noexcept { evring_promise_drop(take()); }
 

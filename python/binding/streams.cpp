@@ -9,11 +9,11 @@
 namespace evring::python {
 namespace {
 
-constinit Helper find_torch_calls("evring._streams", "torch_calls");
-constinit Helper adapt_stream("evring._streams", "adapt");
-constinit Helper find_host("evring._streams", "host");
-constinit Helper stream_for_record("evring._unnamed", "stream_for_record");
-constinit Helper current_stream("evring._unnamed", "current_stream");
+constinit PythonFunction find_torch_calls("evring._streams", "torch_calls");
+constinit PythonFunction adapt_stream("evring._streams", "adapt");
+constinit PythonFunction find_host("evring._streams", "host");
+constinit PythonFunction stream_for_record("evring._unnamed", "stream_for_record");
+constinit PythonFunction current_stream("evring._unnamed", "current_stream");
 
 // See TorchCalls in evring/_streams.py. The references are never given back.
 struct Torch {
@@ -28,17 +28,17 @@ struct Torch {
 std::optional<Torch> torch_with_gpu;
 PyTypeObject* own_stream_type = nullptr;
 
-// Interned.
+// Names that are looked up on every call.
 struct {
   nb::handle torch, cupy, jax, cuda_stream, device_index;
-} words;
+} interned;
 
 bool is_imported(nb::handle name) {
   return PyDict_Contains(PyImport_GetModuleDict(), name.ptr()) == 1;
 }
 
 [[gnu::noinline]] void look_for_torch() {
-  nb::object calls = is_imported(words.torch) ? find_torch_calls() : nb::none();
+  nb::object calls = is_imported(interned.torch) ? find_torch_calls() : nb::none();
   if (calls.is_none()) {
     return;
   }
@@ -79,9 +79,10 @@ Stream current_torch_stream(const Torch& torch) {
           nb::cast<int>(device)};
 }
 
+// Nothing if several libraries may have work, or if there is a GPU context but no known stream.
 [[gnu::always_inline]] inline std::optional<Stream> only_current_stream() {
   if (const Torch* torch = find_torch()) {
-    if (is_imported(words.cupy) || is_imported(words.jax)) {
+    if (is_imported(interned.cupy) || is_imported(interned.jax)) {
       return std::nullopt;
     }
     return current_torch_stream(*torch);
@@ -96,9 +97,9 @@ Stream torch_stream(const Torch& torch, nb::handle stream) {
   const auto read = [&](nb::handle name) {
     return run_python([&] { return nb::getattr(stream, name); });
   };
-  const auto pointer = nb::cast<std::uintptr_t>(read(words.cuda_stream));
+  const auto pointer = nb::cast<std::uintptr_t>(read(interned.cuda_stream));
   return {torch.kind, pointer,
-          Stream::is_default(pointer) ? nb::cast<int>(read(words.device_index))
+          Stream::is_default(pointer) ? nb::cast<int>(read(interned.device_index))
                                       : Stream::kCurrentDevice};
 }
 
@@ -173,9 +174,9 @@ void Stream::raise_unusable() const {
 }
 
 void bind_streams(nb::module_& module) {
-  words = {PyUnicode_InternFromString("torch"), PyUnicode_InternFromString("cupy"),
-           PyUnicode_InternFromString("jax"), PyUnicode_InternFromString("cuda_stream"),
-           PyUnicode_InternFromString("device_index")};
+  interned = {PyUnicode_InternFromString("torch"), PyUnicode_InternFromString("cupy"),
+              PyUnicode_InternFromString("jax"), PyUnicode_InternFromString("cuda_stream"),
+              PyUnicode_InternFromString("device_index")};
 
   nb::class_<Stream>(module, "Stream", nb::is_final(),
                      "A raw cudaStream_t or hipStream_t with its kind, or the host.")

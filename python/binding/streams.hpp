@@ -13,18 +13,20 @@ namespace evring::python {
 EVRING_ANNOTATED(StreamLike, "evring._types.StreamLike");
 EVRING_ANNOTATED(Arrays, "evring._types.Arrays");
 
+// The object behind evring.Stream: the host, or a vendor's stream. A default stream also says whose
+// GPU's it is.
 class Stream {
  public:
-  static constexpr int kCurrentDevice = -1;  // For PyTorch too.
+  static constexpr int kCurrentDevice = -1;  // PyTorch gives -1 the same meaning.
 
-  // The stream that `given` names. For None it is the current one, if PyTorch or the host alone
-  // has work; else evring/_unnamed.py must be asked.
+  // The stream that `given` names. For None it is PyTorch's current stream or the host, if nothing
+  // else can have work. Otherwise there is no result, and evring/_unnamed.py must be asked.
   static std::optional<Stream> find(const StreamLike& given);
   // The stream to record on, which has been put behind all the work that the record must follow.
   static Stream for_record(const StreamLike& given, const Arrays& after);
   // The same stream, for a call that enqueues nothing.
   static Stream for_preparing(const StreamLike& given);
-  // PyTorch's GPU is not inherited.
+  // Call in a forked child, which cannot use the GPU that PyTorch had started in its parent.
   static void after_fork() noexcept;
 
   Stream(evring_backend kind, std::uintptr_t pointer, int device = kCurrentDevice) noexcept
@@ -43,9 +45,10 @@ class Stream {
            device_ == other.device_;
   }
 
-  // Runs `call(stream)`, which waits for nothing on the host. An enqueue still blocks when the
-  // driver's queue is full, with the event's lock held, and another thread may be the one to end
-  // that. So the GIL is kept only on the host, and only while no thread is enqueuing.
+  // Runs `call(stream)`, which makes a record, and keeps the GIL if that is safe. An enqueue on a
+  // GPU blocks, with the event's lock held, while the driver's queue is full, and it may take
+  // another Python thread to drain that queue. So the GIL is kept only for a record on the host,
+  // and only while no other thread is enqueuing.
   evring_status record(const auto& call) const {
     return is_host() && enqueuers_ == 0 ? call(native_) : block(call);
   }
@@ -69,6 +72,7 @@ class Stream {
   }
 
  private:
+  // Counts a thread among those that are enqueuing on a GPU, for a scope.
   class Enqueuer {
    public:
     explicit Enqueuer(int count) noexcept : count_(count) { enqueuers_ += count_; }

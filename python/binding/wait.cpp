@@ -1,14 +1,15 @@
 #include "python/binding/wait.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "python/binding/errors.hpp"
 
 namespace evring::python {
 namespace {
 
-constinit Helper streams_for_wait("evring._unnamed", "streams_for_wait");
-constinit Helper status_address("evring._status", "address_of");
+constinit PythonFunction streams_for_wait("evring._unnamed", "streams_for_wait");
+constinit PythonFunction status_address("evring._status", "address_of");
 
 std::int64_t break_after_of(const BreakAfter& given) {
   if (given.is(nb::ellipsis())) {
@@ -58,7 +59,19 @@ Wait::Wait(const StreamLike& where, Seconds timeout, const Flag& ahead,
       nb::cast<std::uintptr_t>(status_address(status, streams().front().is_host())));
 }
 
-evring_status Wait::await_host_records(Fences fences) const {
+void Wait::run(Fence& fence) const {
+  const evring_fence native = fence.get();
+  if (is_only_for_host() && fence.query()) {
+    return;
+  }
+  check(run(std::array{&fence},
+            [&](evring_stream on, const evring_wait_options* options) {
+              return evring_fence_wait(native, on, options);
+            }),
+        native.event);
+}
+
+evring_status Wait::await_promises(Fences fences) const {
   if (!guards_host_) {
     return EVRING_OK;
   }

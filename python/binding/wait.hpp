@@ -1,5 +1,5 @@
-// What every kind of wait shares: its arguments, the streams that they mean, and what the wait
-// leaves its fences holding.
+// What the waits of Event, Fence, PooledEvent and stream_wait_all() share: their arguments, and the
+// streams that those stand for.
 #pragma once
 
 #include <chrono>
@@ -8,13 +8,15 @@
 #include <vector>
 
 #include "python/binding/fence.hpp"
+#include "python/binding/streams.hpp"
 
 namespace evring::python {
 
 EVRING_ANNOTATED(StatusWord, "evring._types.StatusWord");
-// Seconds, None for never, or `...` for the default deadline, whose rule no number stands for.
+// Seconds, None for never, or `...` for the default deadline, which follows a rule of its own.
 EVRING_ANNOTATED(BreakAfter, "float");
 
+// One call's wait, with its arguments checked. One that names no stream may be for several.
 class Wait {
  public:
   using Fences = std::span<Fence* const>;
@@ -46,6 +48,9 @@ class Wait {
     return EVRING_OK;
   }
 
+  // The same for one fence. Raises if that fails.
+  void run(Fence& fence) const;
+
  private:
   using Clock = std::chrono::steady_clock;
 
@@ -54,9 +59,10 @@ class Wait {
   }
 
   evring_status run_on_gpu(evring_stream stream, Fences fences, const auto& enqueue) const {
-    // A timeout should leave no wait on the stream, but a status word must get its write.
+    // With a timeout the host waits first, so that timing out leaves no wait on the stream. Not
+    // with a status word, which only the enqueued wait would write.
     if (timed_since_ && options_.status == nullptr) [[unlikely]] {
-      if (const evring_status status = await_host_records(fences); status != EVRING_OK) {
+      if (const evring_status status = await_promises(fences); status != EVRING_OK) {
         return status;
       }
     }
@@ -67,19 +73,20 @@ class Wait {
     for (Fence* fence : fences) {
       fence->note_stream_wait();
     }
-    return await_host_records(fences);  // Only now are all of them sure to have been made.
+    return await_promises(fences);  // A record that had not been made may now be a promise.
   }
 
-  // Another process's promise guards host memory, which the caller may read as soon as a wait that
+  // Blocks the host for those of the records that are other processes' promises. Such a promise
+  // guards host memory, which the caller may read as soon as a wait that
   // names no stream has returned.
-  [[nodiscard]] evring_status await_host_records(Fences fences) const;
+  [[nodiscard]] evring_status await_promises(Fences fences) const;
   [[nodiscard]] evring_wait_options options_with_time_left() const noexcept;
 
   std::optional<Stream> only_stream_;  // Spares the usual wait an allocation.
   std::vector<Stream> current_streams_;
   evring_wait_options options_ = EVRING_WAIT_OPTIONS_INIT;
   std::optional<Clock::time_point> timed_since_;  // Only with a timeout.
-  bool guards_host_;
+  bool guards_host_;                              // Whether await_promises() applies.
 };
 
 }  // namespace evring::python

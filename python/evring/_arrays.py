@@ -20,7 +20,7 @@ def flatten(nested: object) -> list[Any]:
     if isinstance(nested, (list, tuple, Mapping)):
         items = nested.values() if isinstance(nested, Mapping) else nested
         return [array for item in items for array in flatten(item)]
-    if nested is None or isinstance(nested, (int, float, complex)):  # As beside a model's weights.
+    if nested is None or isinstance(nested, (int, float, complex)):  # A state dict has these too.
         return []
     raise TypeError(
         "expected `after` to be an array, or lists, tuples and dicts of arrays; "
@@ -29,7 +29,7 @@ def flatten(nested: object) -> list[Any]:
 
 
 def stream_near(arrays: list[Any]) -> Stream:
-    """For a caller with no current stream: the first that any of the arrays needs."""
+    """For a caller with no current stream: the first GPU array's default stream, or the host."""
     return next((each for each in map(_default_stream_of, arrays) if each != HOST), HOST)
 
 

@@ -17,6 +17,8 @@ _EXIT_PATIENCE_SECONDS = 5
 
 
 class _Dispatcher:
+    """The thread that runs callbacks, and the fences that they are waiting for."""
+
     def __init__(self) -> None:
         self._watch = Watch()
         self._waiting: dict[int, tuple[Fence, Callback]] = {}

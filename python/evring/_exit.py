@@ -1,4 +1,4 @@
-"""The ends of a Python process that the library's own exit handler would miss or come late for.
+"""Ends producer roles and promises where the library's own exit handler would be late or absent.
 
 That handler sees the exit status, and so tells a producer that closed from one that was lost. But
 Python first joins its threads and children, which may be waiting for this process's records, and a
@@ -76,7 +76,8 @@ def _before_joining_children() -> None:
 
 
 def _release_dropped_producers() -> None:
-    """One that only garbage or a stored exception holds must not profit from a status of 0."""
+    """Frees the producers that only garbage or a stored exception still holds. They then count as
+    lost, where an exit status of 0 would have made them count as closed."""
     if _ending != _Ending.FAILURE and _native.has_duties():
         _stored_exceptions.release_frames(spared=_native.target_frame())
 
@@ -127,8 +128,8 @@ def _add_finalizer(_: object) -> None:
 
 
 def _intercept_thread_joins() -> None:
-    """threading._register_atexit() would do, but for its order: executors that are imported later
-    would join their workers first."""
+    """Runs _begin_exit() before Python joins its threads. With threading._register_atexit(), an
+    executor that is imported later would join its workers before that."""
     module: Any = threading
     real_shutdown = module._shutdown
 
@@ -146,13 +147,14 @@ def _intercept_thread_joins() -> None:
 
 def _intercept_exit() -> None:
     """A forked Process leaves by os._exit(), which runs no exit handler, so it would seem to have
-    crashed. Nothing else gets its status. The target has returned, so its own calls are spared."""
+    crashed. Wrapping that function is the only way to learn the status. This happens only once the
+    target has returned, so the program's own calls of os._exit() are unaffected."""
     real_exit = os._exit
 
     def prepare_and_exit(status: int) -> NoReturn:
         try:
             _callbacks.finish()
-            # For the callbacks: the Process has flushed already.
+            # The Process has flushed already, but the callbacks may have printed since.
             multiprocessing.util._flush_std_streams()  # type: ignore[attr-defined]
             _native.prepare_exit(status)
         finally:

@@ -1,6 +1,6 @@
 """Reprs say what somebody who is debugging a wait wants to know, and never raise.
 
-A repr does not count as a check of a fence: a log line must not excuse a failed wait.
+A repr does not count as a check of a fence: logging one does not handle its failure.
 """
 
 from evring._errors import BROKEN_BY_NAME, Error

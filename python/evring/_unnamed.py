@@ -32,7 +32,7 @@ def stream_for_record(named: Stream | None, after: object) -> Stream:
 
 
 def streams_for_wait() -> list[Stream]:
-    """Each of them must wait. Only blocking the host holds back what JAX is given next."""
+    """The streams that must all wait. JAX shows none, so its work is held by blocking the host."""
     streams = [HOST, *_current_streams()] if _jax_has_gpu() else _current_streams()
     if not streams:
         _require_no_context()

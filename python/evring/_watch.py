@@ -7,6 +7,8 @@ from evring._native import Fence, Poller
 
 
 class Watch:
+    """Runs an action for each fence once its record has completed or failed."""
+
     def __init__(self) -> None:
         self._poller = Poller()
         self._tags = itertools.count()

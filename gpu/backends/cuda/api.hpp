@@ -41,7 +41,8 @@ struct CudaApi : CudaFunctions<CUresult, CUcontext> {
   decltype(&cuMemHostRegister) register_memory = library["cuMemHostRegister_v2"];
   decltype(&cuMemHostGetDevicePointer) device_pointer = library["cuMemHostGetDevicePointer_v2"];
   decltype(&cuPointerGetAttribute) pointer_attribute = library["cuPointerGetAttribute"];
-  decltype(&cuThreadExchangeStreamCaptureMode) exchange_capture_mode = library["cuThreadExchangeStreamCaptureMode"];
+  decltype(&cuThreadExchangeStreamCaptureMode) exchange_capture_mode =
+      library["cuThreadExchangeStreamCaptureMode"];
   decltype(&cuDevicePrimaryCtxRelease) release_primary = library["cuDevicePrimaryCtxRelease_v2"];
   decltype(&cuCtxSynchronize) synchronize_context = library["cuCtxSynchronize"];
   decltype(&cuMemsetD32Async) fill = library["cuMemsetD32Async"];
@@ -59,7 +60,8 @@ struct CudaApi : CudaFunctions<CUresult, CUcontext> {
   PFN_cuStreamGetCaptureInfo_v11030 capture_info = library["cuStreamGetCaptureInfo_v2"];
 
   // Null before CUDA 12.5.
-  CUresult (*stream_contexts)(CUstream, CUcontext*, void** green) = library.optional("cuStreamGetCtx_v2");
+  CUresult (*stream_contexts)(CUstream, CUcontext*,
+                              void** green) = library.optional("cuStreamGetCtx_v2");
   CUresult (*record_context)(CUcontext, CUevent) = library.optional("cuCtxRecordEvent");
 };
 

@@ -171,8 +171,9 @@ std::uint64_t CudaContext::register_memory(void* memory, std::size_t size) {
   return address;
 }
 
-// Finds out whether the context still exists without using its handle, which may dangle. Memory that
-// was registered with it stops being so when it is destroyed, and any address is safe to ask about.
+// Finds out whether the context still exists without using its handle, which may dangle. Memory
+// that was registered with it stops being so when it is destroyed, and any address is safe to ask
+// about.
 CUresult CudaContext::check_registration() const noexcept {
   CUcontext owner = nullptr;
   const CUresult result =
@@ -194,7 +195,7 @@ std::optional<std::string> CudaContext::find_fault() {
   // A fault is sticky: any stream of the context reports it, even an idle one.
   if (result == CUDA_SUCCESS) {
     result = idle_stream_ != nullptr ? api_.query_stream(idle_stream_)
-                               : api_.create_stream(&idle_stream_, CU_STREAM_NON_BLOCKING);
+                                     : api_.create_stream(&idle_stream_, CU_STREAM_NON_BLOCKING);
     CUcontext popped = nullptr;
     api_.pop_context(&popped);
   }

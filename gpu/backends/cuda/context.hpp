@@ -6,14 +6,14 @@
 #include <mutex>
 #include <optional>
 
-#include "gpu/context.hpp"
 #include "gpu/backends/cuda/api.hpp"
 #include "gpu/backends/cuda/kernels.hpp"
+#include "gpu/context.hpp"
 
 namespace evring::gpu {
 
-// One CUDA context. Records and waits are the driver's stream memory operations; timestamps and status
-// words take the kernels of CudaKernels.
+// One CUDA context. Records and waits are the driver's stream memory operations; timestamps and
+// status words take the kernels of CudaKernels.
 class CudaContext final : public Context, private Graphs {
  public:
   CudaContext(const CudaApi& api, const Device& device, CUcontext handle, std::uint64_t id) noexcept

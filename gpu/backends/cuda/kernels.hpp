@@ -30,7 +30,7 @@ class CudaKernels {
 
  private:
   struct Calibration {
-    std::int64_t offset = 0;  // The host's time minus the GPU's.
+    std::int64_t offset = 0;    // The host's time minus the GPU's.
     std::int64_t gpu_time = 0;  // When it was taken.
     std::uint32_t error_ns = shm::kUnknownError;
   };

@@ -10,8 +10,8 @@
 namespace evring::gpu {
 
 // Continues the table of HIP's functions with those that only the back end uses, typed by ROCm's
-// headers. They are the same from HIP 5.2 to 7. That is why hipStreamGetDevice and hipLaunchHostFunc
-// are not among them: 5.2 has neither.
+// headers. They are the same from HIP 5.2 to 7. That is why hipStreamGetDevice and
+// hipLaunchHostFunc are not among them: 5.2 has neither.
 struct HipApi : HipFunctions<hipError_t> {
   using HipFunctions::HipFunctions;
   using CaptureMode = hipStreamCaptureMode;
@@ -43,7 +43,8 @@ struct HipApi : HipFunctions<hipError_t> {
   decltype(&hipMemcpyAsync) copy = library["hipMemcpyAsync"];
   decltype(&hipHostRegister) register_memory = library["hipHostRegister"];
   decltype(&hipHostGetDevicePointer) device_pointer = library["hipHostGetDevicePointer"];
-  decltype(&hipThreadExchangeStreamCaptureMode) exchange_capture_mode = library["hipThreadExchangeStreamCaptureMode"];
+  decltype(&hipThreadExchangeStreamCaptureMode) exchange_capture_mode =
+      library["hipThreadExchangeStreamCaptureMode"];
   // Null before HIP 7.1.
   hipError_t (*stream_id)(hipStream_t, unsigned long long*) = library.optional("hipStreamGetId");
 

@@ -28,9 +28,9 @@ void enqueue_call(const HipApi& api, hipStream_t stream, Work work) {
   static_cast<void>(call.release());
 }
 
-// Does an operation on the host, in a stream's callback. A wait polls, because a GPU's write wakes no
-// futex. It needs no timeout, because breaking the event raises the word. Meanwhile it holds up the
-// process's other callbacks, which ROCm runs on one thread.
+// Does an operation on the host, in a stream's callback. A wait polls, because a GPU's write wakes
+// no futex. It needs no timeout, because breaking the event raises the word. Meanwhile it holds up
+// the process's other callbacks, which ROCm runs on one thread.
 void perform(const Operation& operation) noexcept {
   auto& word = operation.word.as<shm::Word64>();
   if (operation.kind == Operation::kWrite) {
@@ -69,8 +69,8 @@ void HipContext::enqueue(void* pointer, std::span<const Operation> operations) {
   }
 }
 
-// ROCm runs a callback even if earlier work has faulted, and a record must not complete then. So the
-// device first sets a word, `proof`, which it does only if that work has succeeded.
+// ROCm runs a callback even if earlier work has faulted, and a record must not complete then. So
+// the device first sets a word, `proof`, which it does only if that work has succeeded.
 void HipContext::enqueue_by_callback(hipStream_t stream, std::span<const Operation> operations) {
   std::shared_ptr<const Location> proof;
   if (std::ranges::find(operations, Operation::kWrite, &Operation::kind) != operations.end()) {

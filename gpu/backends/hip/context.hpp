@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <memory>
 
-#include "gpu/context.hpp"
 #include "gpu/backends/hip/api.hpp"
 #include "gpu/backends/hip/native_operations.hpp"
+#include "gpu/context.hpp"
 
 namespace evring::gpu {
 

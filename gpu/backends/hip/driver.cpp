@@ -54,8 +54,8 @@ class HipDriver final : public Driver {
   StreamInfo inspect(void* pointer) override {
     hipStream_t stream = as_hip_stream(pointer);
     const std::uint64_t id = id_of(stream);
-    // A stream with no id is known by its address, and a per-thread stream by its thread's, which no
-    // stream can share. The key is the inverted address, so that it cannot equal an id.
+    // A stream with no id is known by its address, and a per-thread stream by its thread's, which
+    // no stream can share. The key is the inverted address, so that it cannot equal an id.
     const std::uint64_t address =
         stream == hipStreamPerThread ? pthread_self() : reinterpret_cast<std::uintptr_t>(stream);
     return {&context_of(pointer), id, id != 0 ? id : ~address};

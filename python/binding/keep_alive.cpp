@@ -1,23 +1,25 @@
-#include "python/binding/handover.hpp"
+#include "python/binding/keep_alive.hpp"
 
 #include <list>
 #include <new>
 #include <string>
 
-#include "python/binding/duties.hpp"
-#include "python/binding/fence.hpp"
+#include "python/binding/event_ref.hpp"
+#include "python/binding/exit_obligations.hpp"
 
 namespace evring::python {
 namespace {
 
 constexpr std::size_t kMostKept = 4096;
 
+// An event that Python has dropped, and whose receiver may not have opened it yet.
 struct Kept {
-  Fence latest_when_dropped;
+  EventRef event;
+  std::uint64_t sequence;  // Of its latest record, when it was dropped.
   std::string name;
 
-  [[nodiscard]] bool has_arrived() const noexcept {
-    const auto [event, sequence] = latest_when_dropped.native;
+  // Whether it has been recorded on or has broken since.
+  [[nodiscard]] bool is_no_longer_needed() const noexcept {
     std::uint64_t latest = 0;
     return evring_event_latest(event, &latest) != EVRING_OK || latest != sequence;
   }
@@ -28,17 +30,17 @@ auto& kept = *new std::list<Kept>;
 
 }  // namespace
 
-void Handover::after_fork_in_child() noexcept {
-  first_epoch_ = epoch_;
+void KeepAlive::after_fork_in_child() noexcept {
+  forks_at_start_ = forks_;
   kept.clear();
 }
 
-bool Handover::give_up(const char* name) noexcept {
+bool KeepAlive::give_up(const char* name) noexcept {
   return kept.remove_if([&](const Kept& each) { return name == nullptr || each.name == name; }) > 0;
 }
 
-void Handover::keep(evring_event* event) noexcept {
-  while (!kept.empty() && kept.front().has_arrived()) {
+void KeepAlive::keep(evring_event* event) noexcept {
+  while (!kept.empty() && kept.front().is_no_longer_needed()) {
     kept.pop_front();
   }
   evring_event_info info{};
@@ -46,12 +48,14 @@ void Handover::keep(evring_event* event) noexcept {
   if (evring_event_get_info(event, &info) != EVRING_OK || info.finished) {
     return;
   }
-  // Whoever drops a named event expects the name to go, and a record is what most receivers want.
+  // A named event is not kept, since whoever drops one expects its name to go. Nor is one with a
+  // record, whose receiver most likely only waits. But Process.start() drops its arguments unasked,
+  // so those are always kept.
   if ((info.sequence != 0 || info.name[0] != '\0') && !is_in_process_method("start")) {
     return;
   }
   try {
-    kept.push_back({Fence(event, info.sequence), info.name});
+    kept.push_back({EventRef(event), info.sequence, info.name});
   } catch (const std::bad_alloc&) {
     return;  // It still lasts until its ring is reused.
   }

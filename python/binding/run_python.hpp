@@ -16,7 +16,8 @@ inline void sleep_if_thread_exits(const std::exception_ptr& caught) noexcept {
   }
 }
 
-// For every call that may run Python code or take the GIL. `call` itself should own no reference.
+// For every call that may run Python code or take the GIL. `call` itself must own no Python
+// reference, since unwinding would drop it without the GIL.
 decltype(auto) run_python(const auto& call) {
   try {
     return call();

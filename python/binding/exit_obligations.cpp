@@ -1,4 +1,4 @@
-#include "python/binding/duties.hpp"
+#include "python/binding/exit_obligations.hpp"
 
 #include <frameobject.h>
 
@@ -11,13 +11,13 @@
 namespace evring::python {
 namespace {
 
-struct Duty {
+struct Obligation {
   std::function<void(bool is_failing)> end;
   bool is_orphan = false;
 };
 
 // The GIL guards these. The map is never destroyed, since daemon threads outlive static objects.
-auto& duties = *new std::unordered_map<const void*, Duty>;
+auto& obligations = *new std::unordered_map<const void*, Obligation>;
 nb::handle target_frame;  // An owned reference, or null.
 bool is_releasing_target_frame = false;
 
@@ -55,32 +55,32 @@ void release_target_frame() {
   is_releasing_target_frame = true;
   run_python([] {
     std::exchange(target_frame, {}).dec_ref();
-    if (std::ranges::any_of(duties, [](const auto& each) { return !each.second.is_orphan; })) {
+    if (std::ranges::any_of(obligations, [](const auto& each) { return !each.second.is_orphan; })) {
       PyGC_Collect();  // The variables may be in cycles.
     }
   });
   is_releasing_target_frame = false;
 }
 
-void end_duties(bool is_failing, bool only_orphans) {
-  for (auto each = duties.begin(); each != duties.end();) {
+void end_obligations(bool is_failing, bool only_orphans) {
+  for (auto each = obligations.begin(); each != obligations.end();) {
     const auto current = each++;
     if (!only_orphans || current->second.is_orphan) {
-      duties.extract(current).mapped().end(is_failing);
+      obligations.extract(current).mapped().end(is_failing);
     }
   }
 }
 
 }  // namespace
 
-void add_duty(const void* owner, std::function<void(bool)> end) {
-  duties.try_emplace(owner, Duty{std::move(end)});
+void add_obligation(const void* owner, std::function<void(bool)> end) {
+  obligations.try_emplace(owner, Obligation{std::move(end)});
 }
 
-void remove_duty(const void* owner) noexcept { duties.erase(owner); }
+void remove_obligation(const void* owner) noexcept { obligations.erase(owner); }
 
-void orphan_duty(const void* owner) noexcept {
-  if (const auto found = duties.find(owner); found != duties.end()) {
+void orphan_obligation(const void* owner) noexcept {
+  if (const auto found = obligations.find(owner); found != obligations.end()) {
     found->second.is_orphan = true;
   }
 }
@@ -105,7 +105,8 @@ void hold_target_frame() noexcept {
     return;
   }
   const nb::error_scope pending_exception;
-  // _bootstrap() calls run(). That is the target itself in a subclass, and else calls the target.
+  // _bootstrap() calls run(). Process.run() then calls the target; a subclass's run() is the
+  // target.
   nb::object callee;
   for (nb::object frame = innermost_frame(); frame.is_valid();) {
     nb::object caller = caller_of(frame);
@@ -117,9 +118,9 @@ void hold_target_frame() noexcept {
   }
 }
 
-void forget_inherited_duties() noexcept {
+void forget_inherited_obligations() noexcept {
   std::exchange(target_frame, {}).dec_ref();  // It is still running, so this frees nothing.
-  duties.clear();
+  obligations.clear();
 }
 
 bool is_in_process_method(const char* name) noexcept {
@@ -127,11 +128,11 @@ bool is_in_process_method(const char* name) noexcept {
   return is_process_method(innermost_frame(), name);
 }
 
-void bind_duties(nb::module_& module) {
+void bind_obligations(nb::module_& module) {
   module.def(
-      "has_duties", [] { return !duties.empty(); },
+      "has_duties", [] { return !obligations.empty(); },
       "Return whether this process has a producer role or an open promise.");
-  module.def("end_duties", end_duties, "is_failing"_a, "only_orphans"_a = false,
+  module.def("end_duties", end_obligations, "is_failing"_a, "only_orphans"_a = false,
              R"(End this process's producer roles and drop its promises.
 
 The orphans are the roles whose events the exit has dropped already.)");
