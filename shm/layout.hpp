@@ -140,6 +140,7 @@ inline constexpr std::uint32_t kReleased = 2;  // Its whole group is marked; wai
 // Ring::cause is a base::Code, with this bit if the daemon set it.
 inline constexpr std::uint32_t kByDaemon = 1U << 31;
 // Ring::departure is a base::Code, with the index of the client that left shifted above it.
+// kProducerLost stays, even if other producers close the event later.
 inline constexpr std::uint32_t kLeaverShift = 8;
 
 // Ring::daemon_holds: the daemon's reasons to keep the ring from being reused.
