@@ -55,6 +55,12 @@ HandleBytes encode(const Handle& handle) noexcept {
   return std::bit_cast<HandleBytes>(wire);
 }
 
+ArenaId unchecked_arena_of(std::span<const std::byte, sizeof(HandleBytes)> bytes) noexcept {
+  ArenaId arena{};
+  std::memcpy(&arena, &bytes[offsetof(Wire, arena)], sizeof arena);
+  return arena;
+}
+
 Handle decode(std::span<const std::byte> bytes) {
   if (bytes.size() != sizeof(Wire)) {
     fail(Code::kInvalidHandle, "a handle has ", sizeof(Wire), " bytes, and this has ",

@@ -32,6 +32,9 @@ HandleBytes encode(const Handle& handle) noexcept;
 Handle decode(std::span<const std::byte> bytes);
 Handle decode_text(std::string_view text);
 
+// The arena that the bytes name if they are a handle, which this does not check.
+ArenaId unchecked_arena_of(std::span<const std::byte, sizeof(HandleBytes)> bytes) noexcept;
+
 std::string encode_text(const Handle& handle);
 
 // Throws kInvalidHandle unless the handle's ring is one of the first `leased_rings`.

@@ -17,12 +17,6 @@ void Importer::after_fork() noexcept {
   is_forked_ = true;
 }
 
-std::optional<shm::ArenaId> Importer::arena_of(const evring_handle& handle) noexcept try {
-  return shm::decode(std::as_bytes(std::span(handle.bytes))).arena;
-} catch (const std::exception&) {
-  return std::nullopt;
-}
-
 void Importer::reopen(evring_event* event) {
   const EventRef held(event);
   bool completed = false;

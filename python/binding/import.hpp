@@ -30,8 +30,8 @@ class Importer {
   // Runs `call`, which imports the handle. The first handle of an arena asks the daemon for that
   // arena. Later ones keep the GIL, since they take less time than handing it over would.
   static evring_status import(const evring_handle& handle, const auto& call) {
-    const std::optional<shm::ArenaId> arena = arena_of(handle);
-    if (arena && arena == last_arena_) [[likely]] {
+    const shm::ArenaId arena = shm::unchecked_arena_of(std::as_bytes(std::span(handle.bytes)));
+    if (arena == last_arena_) [[likely]] {
       return call();
     }
     start_protecting_tensors();
@@ -52,8 +52,6 @@ class Importer {
 
  private:
   static void reopen(evring_event* event);
-  // Nothing if the handle is invalid.
-  static std::optional<shm::ArenaId> arena_of(const evring_handle& handle) noexcept;
 
   static inline std::optional<shm::ArenaId> last_arena_;
   static inline bool is_forked_ = false;
