@@ -130,9 +130,9 @@ bool is_in_process_method(const char* name) noexcept {
 
 void bind_obligations(nb::module_& module) {
   module.def(
-      "has_duties", [] { return !obligations.empty(); },
+      "has_obligations", [] { return !obligations.empty(); },
       "Return whether this process has a producer role or an open promise.");
-  module.def("end_duties", end_obligations, "is_failing"_a, "only_orphans"_a = false,
+  module.def("end_obligations", end_obligations, "is_failing"_a, "only_orphans"_a = false,
              R"(End this process's producer roles and drop its promises.
 
 The orphans are the roles whose events the exit has dropped already.)");

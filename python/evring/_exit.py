@@ -62,7 +62,7 @@ def _begin_exit() -> None:
         _native.release_target_frame()
     if _has_threads() or _has_children():
         # Unless the process has failed, its threads may still record on what is held.
-        _native.end_duties(_ending != _Ending.SUCCESS, only_orphans=_ending != _Ending.FAILURE)
+        _native.end_obligations(_ending != _Ending.SUCCESS, only_orphans=_ending != _Ending.FAILURE)
 
 
 def _before_joining_children() -> None:
@@ -70,7 +70,7 @@ def _before_joining_children() -> None:
     if _has_children():
         if _has_threads():  # They may still record. A Process would join them after its children.
             threading._shutdown()  # type: ignore[attr-defined]
-        _native.end_duties(_ending != _Ending.SUCCESS)
+        _native.end_obligations(_ending != _Ending.SUCCESS)
     if multiprocessing.parent_process() is not None:
         _intercept_exit()
 
@@ -78,7 +78,7 @@ def _before_joining_children() -> None:
 def _release_dropped_producers() -> None:
     """Frees the producers that only garbage or a stored exception still holds. They then count as
     lost, where an exit status of 0 would have made them count as closed."""
-    if _ending != _Ending.FAILURE and _native.has_duties():
+    if _ending != _Ending.FAILURE and _native.has_obligations():
         _stored_exceptions.release_frames(spared=_native.target_frame())
 
 

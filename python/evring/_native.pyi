@@ -422,10 +422,10 @@ class Poller:
     def take(self) -> list[int]:
         """Return the tags of the fences that are done. Never blocks."""
 
-def has_duties() -> bool:
+def has_obligations() -> bool:
     """Return whether this process has a producer role or an open promise."""
 
-def end_duties(is_failing: bool, only_orphans: bool = False) -> None:
+def end_obligations(is_failing: bool, only_orphans: bool = False) -> None:
     """
     End this process's producer roles and drop its promises.
 
