@@ -161,7 +161,7 @@ TEST_P(Breaking, AGroupFailsARecordWhoseDependencyTheLibraryCannotSee) {
     board_->second_gate.open();
 
     EXPECT_EQ(outcome(ungrouped), "completed");
-    EXPECT_EQ(outcome_now(grouped), "ProducerLost");
+    EXPECT_EQ(outcome(grouped), "ProducerLost");
   });
   Child sink([&](Channel& parent) {
     const Event output = receive_event(parent, {.wait_policy = WaitPolicy::kSpin});
