@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <memory_resource>
 #include <set>
 #include <unordered_map>
 #include <vector>
@@ -45,7 +46,8 @@ struct HostedArena {
   LossLog losses;
   ClientTable clients;
   // Where Names looks for a name. The names themselves stay in the arena.
-  std::unordered_multimap<std::uint32_t, std::uint32_t> rings_by_name_hash;
+  std::pmr::unsynchronized_pool_resource name_entries;  // Half the size that malloc gives each.
+  std::pmr::unordered_multimap<std::uint32_t, std::uint32_t> rings_by_name_hash{&name_entries};
   std::vector<std::uint32_t> name_hash_by_ring;           // 0 for a ring that has no entry above.
   std::unordered_map<std::uint32_t, std::uint32_t> pins;  // How many Pins each ring has.
   std::set<std::uint32_t> retired;                        // Rings that a GPU may still write to.

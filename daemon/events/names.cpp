@@ -57,8 +57,7 @@ void Names::validate(const std::string& name) const {
   base::require_name("name", name, environment_.limits.name_bytes);
 }
 
-std::optional<Pin> Names::find(const std::string& name) {
-  const std::uint32_t hash = hash_of(name);
+std::optional<Pin> Names::find(const std::string& name, std::uint32_t hash) {
   for (HostedArena& arena : arenas_) {
     for (auto [next, last] = arena.rings_by_name_hash.equal_range(hash); next != last;) {
       const std::uint32_t ring = (next++)->second;
@@ -86,7 +85,7 @@ void Names::bind(const std::string& name, const Pin& event) {
     shm::store_text(notes.name.words, name);
     notes.named_at.store(base::to_ns(environment_.now()));
   });
-  enter(name, event);
+  enter(name, hash_of(name), event);
 }
 
 void Names::unbind(const Pin& event) {
@@ -103,7 +102,8 @@ void Names::recover(const Pin& event) {
     unbind(event);
     return;
   }
-  if (const auto rival = find(name)) {
+  const std::uint32_t hash = hash_of(name);
+  if (const auto rival = find(name, hash)) {
     const bool rival_wins = named_at(*rival) <= named_at(event);
     const Pin& loser = rival_wins ? event : *rival;
     unbind(loser);
@@ -112,7 +112,7 @@ void Names::recover(const Pin& event) {
       return;
     }
   }
-  enter(name, event);
+  enter(name, hash, event);
 }
 
 void Names::for_each(const Listener& visit) {
@@ -126,13 +126,13 @@ void Names::for_each(const Listener& visit) {
   }
 }
 
-void Names::enter(const std::string& name, const Pin& event) {
+void Names::enter(const std::string& name, std::uint32_t hash, const Pin& event) {
   HostedArena& arena = event.arena();
   const std::uint32_t ring = event.ring().index();
   // One entry a ring at most, or the names that nobody looks up again would pile up.
   remove_entry(arena, ring);
   arena.name_hash_by_ring.resize(arena.leases.rings());
-  arena.name_hash_by_ring[ring] = arena.rings_by_name_hash.emplace(hash_of(name), ring)->first;
+  arena.name_hash_by_ring[ring] = arena.rings_by_name_hash.emplace(hash, ring)->first;
   on_bind_(name, event);
 }
 

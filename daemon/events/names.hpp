@@ -25,7 +25,7 @@ class Names {
   // Throws kInvalidArgument for a name that no event may have.
   void validate(const std::string& name) const;
 
-  std::optional<Pin> find(const std::string& name);
+  std::optional<Pin> find(const std::string& name) { return find(name, hash_of(name)); }
 
   // Throws kAlreadyExists if another event has the name.
   void require_free(const std::string& name);
@@ -40,7 +40,8 @@ class Names {
 
  private:
   [[nodiscard]] std::uint32_t hash_of(const std::string& name) const;
-  void enter(const std::string& name, const Pin& event);
+  std::optional<Pin> find(const std::string& name, std::uint32_t hash);
+  void enter(const std::string& name, std::uint32_t hash, const Pin& event);
 
   const DomainEnvironment& environment_;
   Arenas& arenas_;
