@@ -14,7 +14,7 @@ PATH=$PATH:$tools/grpcurl/bin:$tools/promtool
     prometheus-cpp-dev
   )
   ctest_packages=(python3 systemd)
-  packaging_packages=(build-essential debhelper cmake python3)
+  packaging_packages=(build-essential debhelper cmake)
   deployment_test_packages=(
     "${packaging_packages[@]}" lintian mandoc bash-completion zsh fish mmdebstrap buildah python3-yaml
   )
