@@ -66,7 +66,7 @@ void Context::prepare_if_idle_once() {
 Location Context::take_cell() {
   std::unique_lock lock(cells_mutex_);
   if (free_cells_.empty()) {
-    lock.unlock();  // The liveness thread returns cells, and must never wait for a driver.
+    lock.unlock();  // Whoever destroys a graph returns cells, and must not wait for a driver.
     const Location slab = new_slab();
     lock.lock();
     cells_ += kSlabBytes / kCellBytes;

@@ -135,7 +135,7 @@ std::vector<std::uint32_t> leavers_of(const RingRef& ring) {
   return leavers;
 }
 
-void call_daemon(const RingRef& ring) noexcept {
+void wake_daemon(const RingRef& ring) noexcept {
   ring.arena()
       .block(Resource::kRings, ring.index() / kBlockSize)
       .attention.fetch_or(std::uint64_t{1} << ring.index() % kBlockSize);

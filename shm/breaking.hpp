@@ -73,7 +73,7 @@ void note_departure(const RingRef& ring, const ProcessInfo& leaver, base::Code c
 std::vector<std::uint32_t> leavers_of(const RingRef& ring);
 
 // Has the daemon look at the ring, after any of the above.
-void call_daemon(const RingRef& ring) noexcept;
+void wake_daemon(const RingRef& ring) noexcept;
 
 // ---- The daemon ---------------------------------------------------------------------------------
 

@@ -26,7 +26,8 @@
 //            slots in any order, as they do on different GPU streams.
 // signal     A slot's word, with the last position completed on it. It is all that a GPU needs: a
 //            stream records by storing a position there, and waits for "at least that position".
-//            A signal only rises, so such a wait passes however late the GPU reaches it.
+//            A signal only rises, except on a retired ring, so such a wait passes however late the
+//            GPU reaches it.
 // recorder   The host thread or GPU stream that makes a record. It *claims* the next position,
 //            *publishes* it as the latest record, and *completes* it by writing the signal.
 // promise    A host record that the program completes later, by a call of its own.

@@ -84,7 +84,7 @@ inline void notify(const RingRef& ring) noexcept {
 // ---- Recording ----------------------------------------------------------------------------------
 
 // Whether the record that had this slot last is still pending.
-inline bool is_behind(const Ring& ring, std::uint64_t base, std::uint64_t position) noexcept {
+inline bool is_slot_busy(const Ring& ring, std::uint64_t base, std::uint64_t position) noexcept {
   return position - base > kSlots && ring.signals[slot_of(position)].load() < position - kSlots;
 }
 
@@ -114,7 +114,7 @@ inline Claim claim(Ring& ring, std::uint64_t base, Ledger& ledger, Recorder reco
       return {Claim::kUnexpected, position};
     }
     if (recorder == Recorder::kHost) {
-      if (is_behind(ring, base, position)) [[unlikely]] {
+      if (is_slot_busy(ring, base, position)) [[unlikely]] {
         return {Claim::kRingFull, position};
       }
       if ((last & kOnGpu) != 0) [[unlikely]] {

@@ -20,7 +20,7 @@ inline StreamRuntime& streams() { return Process::current().streams; }
 // Call in a catch block. Keeps the exception for evring_last_error().
 evring_status remember_current_exception() noexcept;
 
-[[gnu::always_inline]] inline evring_status guarded(const auto& work) noexcept {
+[[gnu::always_inline]] inline evring_status as_status(const auto& work) noexcept {
   try {
     work();
     return EVRING_OK;

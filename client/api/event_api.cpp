@@ -59,7 +59,7 @@ std::int32_t ordinal_of(const shm::DeviceId& id) try {
 
 // Frees the promise once `act` has had it, unless it is a parent's, which only the parent may end.
 evring_status end_promise(evring_promise* promise, const auto& act) noexcept {
-  const evring_status status = guarded([&] {
+  const evring_status status = as_status([&] {
     if (promise == nullptr) {
       fail(Code::kInvalidArgument, "the promise is null, or has been completed or failed already");
     }
@@ -79,7 +79,7 @@ evring_status end_promise(evring_promise* promise, const auto& act) noexcept {
 }  // namespace
 
 evring_status evring_event_create(const evring_event_options* options, evring_event** event) {
-  return guarded([&] {
+  return as_status([&] {
     evring_event*& result = required(event, "place for the event");
     const evring_event_options given = read(options);
     result = to_c(Event::create(sessions(), {common_options(given), ring_flags_of(given.flags),
@@ -92,7 +92,7 @@ evring_status evring_event_create(const evring_event_options* options, evring_ev
 
 evring_status evring_event_open(const char* name, int64_t timeout_ns,
                                 const evring_event_options* options, evring_event** event) {
-  return guarded([&] {
+  return as_status([&] {
     evring_event*& result = required(event, "place for the event");
     result = to_c(
         Event::open(sessions(),
@@ -104,14 +104,14 @@ evring_status evring_event_open(const char* name, int64_t timeout_ns,
 
 evring_status evring_event_import(const void* handle, size_t size,
                                   const evring_event_options* options, evring_event** event) {
-  return guarded([&] {
+  return as_status([&] {
     evring_event*& result = required(event, "place for the event");
     result = to_c(import_event(handle_of(handle, size), open_options(options)).release());
   });
 }
 
 evring_status evring_event_export(evring_event* event, evring_handle* handle) {
-  return guarded([&] {
+  return as_status([&] {
     event_of(event).require_exportable();
     store(handle, event_of(event).handle());
   });
@@ -143,7 +143,7 @@ void evring_event_release(evring_event* event) {
 
 evring_status evring_event_record(evring_event* event, evring_stream stream, uint64_t expected,
                                   uint64_t* sequence) {
-  return guarded([&] {
+  return as_status([&] {
     const std::uint64_t made = record(streams(), event_of(event), stream, expected);
     if (sequence != nullptr) {
       *sequence = made;
@@ -152,11 +152,11 @@ evring_status evring_event_record(evring_event* event, evring_stream stream, uin
 }
 
 evring_status evring_event_declare_producer(evring_event* event) {
-  return guarded([&] { event_of(event).declare_producer(); });
+  return as_status([&] { event_of(event).declare_producer(); });
 }
 
 evring_status evring_event_expect_producer(evring_event* event, int32_t pid) {
-  return guarded([&] {
+  return as_status([&] {
     Event& expecting = event_of(event);
     if (pid == getpid()) {
       expecting.declare_producer();
@@ -169,21 +169,21 @@ evring_status evring_event_expect_producer(evring_event* event, int32_t pid) {
 }
 
 evring_status evring_event_abort(evring_event* event, const char* reason) {
-  return guarded([&] {
+  return as_status([&] {
     event_of(event).abort(reason != nullptr && *reason != '\0' ? reason : "it was aborted",
                           kAbortPatience);
   });
 }
 
 evring_status evring_event_set_label(evring_event* event, const char* label) {
-  return guarded([&] {
+  return as_status([&] {
     base::require_plain("label", &required(label, "label"), EVRING_LABEL_SIZE - 1);
     event_of(event).set_label(label);
   });
 }
 
 evring_status evring_event_get_info(evring_event* event, evring_event_info* info) {
-  return guarded([&] {
+  return as_status([&] {
     evring_event_info known{};
     if (const auto device = event_of(event).describe(known);
         device && (device->kind == EVRING_BACKEND_CUDA || device->kind == EVRING_BACKEND_HIP)) {
@@ -195,7 +195,7 @@ evring_status evring_event_get_info(evring_event* event, evring_event_info* info
 }
 
 evring_status evring_event_begin(evring_event* event, uint64_t expected, evring_promise** promise) {
-  return guarded([&] {
+  return as_status([&] {
     evring_promise*& result = required(promise, "place for the promise");
     auto made = std::make_unique<evring_promise>(
         evring_promise{&event_of(event), 0, base::Generation::current()});

@@ -6,25 +6,26 @@ using namespace evring;
 using namespace evring::client;
 
 evring_status evring_event_latest(evring_event* event, uint64_t* sequence) {
-  return guarded([&] { required(sequence, "place for the sequence") = event_of(event).latest(); });
+  return as_status(
+      [&] { required(sequence, "place for the sequence") = event_of(event).latest(); });
 }
 
 evring_status evring_event_query(evring_event* event, bool* completed) {
-  return guarded([&] {
+  return as_status([&] {
     Event& self = event_of(event);
     required(completed, "place for the answer") = self.query(self.latest());
   });
 }
 
 evring_status evring_event_synchronize(evring_event* event, int64_t timeout_ns) {
-  return guarded([&] {
+  return as_status([&] {
     Event& self = event_of(event);
     self.synchronize(self.latest(), duration_of(timeout_ns, "timeout"));
   });
 }
 
 evring_status evring_event_wait(evring_event* event, evring_stream stream, uint64_t* sequence) {
-  return guarded([&] {
+  return as_status([&] {
     const std::uint64_t latest =
         wait_for_latest(streams(), event_of(event), stream, {.is_fence_held = sequence != nullptr});
     if (sequence != nullptr) {
@@ -34,20 +35,20 @@ evring_status evring_event_wait(evring_event* event, evring_stream stream, uint6
 }
 
 evring_status evring_fence_query(evring_fence fence, bool* completed) {
-  return guarded([&] {
+  return as_status([&] {
     required(completed, "place for the answer") = event_of(fence.event).query(fence.sequence);
   });
 }
 
 evring_status evring_fence_synchronize(evring_fence fence, int64_t timeout_ns) {
-  return guarded([&] {
+  return as_status([&] {
     event_of(fence.event).synchronize(fence.sequence, duration_of(timeout_ns, "timeout"));
   });
 }
 
 evring_status evring_fence_wait(evring_fence fence, evring_stream stream,
                                 const evring_wait_options* options) {
-  return guarded([&] {
+  return as_status([&] {
     const Fence one = fence_of(fence);
     wait(streams(), {&one, 1}, stream, wait_options_of(options));
   });
@@ -61,7 +62,7 @@ void evring_fence_drop(evring_fence fence) {
 
 evring_status evring_fence_peek(evring_fence fence) {
   evring_status state = EVRING_OK;
-  const evring_status error = guarded([&] {
+  const evring_status error = as_status([&] {
     const std::optional<Record> record = event_of(fence.event).locate(fence.sequence);
     const shm::Outcome outcome = record ? record->outcome() : shm::Outcome::kCompleted;
     if (outcome == shm::Outcome::kPending) {
@@ -75,25 +76,25 @@ evring_status evring_fence_peek(evring_fence fence) {
 
 bool evring_fence_guards_host(evring_fence fence) {
   bool guards = false;
-  guarded([&] { guards = event_of(fence.event).guards_host(fence.sequence); });
+  as_status([&] { guards = event_of(fence.event).guards_host(fence.sequence); });
   return guards;
 }
 
 evring_status evring_fence_elapsed(evring_fence start, evring_fence end, evring_elapsed* elapsed) {
-  return guarded([&] {
+  return as_status([&] {
     required(elapsed, "place for the time") = elapsed_between(fence_of(start), fence_of(end));
   });
 }
 
 evring_status evring_fence_export(evring_fence fence, evring_handle* handle) {
-  return guarded([&] {
+  return as_status([&] {
     event_of(fence.event).require_exportable();
     store(handle, event_of(fence.event).handle_of(fence.sequence));
   });
 }
 
 evring_status evring_fence_import(const void* handle, size_t size, evring_fence* fence) {
-  return guarded([&] {
+  return as_status([&] {
     evring_fence& result = required(fence, "place for the fence");
     const shm::Handle decoded = handle_of(handle, size);
     // Taking it for sequence 0 would give a fence that is complete whatever the event does.

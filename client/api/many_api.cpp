@@ -47,7 +47,7 @@ void note_all_checked(std::span<const Fence> fences) {
 evring_status wait_for_many(decltype(wait_all)& wait, const evring_fence* fences, size_t count,
                             int64_t timeout_ns, size_t* index) noexcept {
   std::size_t unwanted = 0;
-  return guarded([&] {
+  return as_status([&] {
     const std::vector<Fence> all = fences_of(fences, count);
     try {
       wait(all, duration_of(timeout_ns, "timeout"), index != nullptr ? *index : unwanted);
@@ -81,7 +81,7 @@ evring_status evring_wait_any(const evring_fence* fences, size_t count, int64_t 
 
 evring_status evring_stream_record_all(evring_event* const* events, size_t count,
                                        evring_stream stream, uint64_t* sequences) {
-  return guarded([&] {
+  return as_status([&] {
     SmallVector<std::uint64_t> unwanted(sequences == nullptr ? count : 0);
     std::uint64_t* results = sequences != nullptr ? sequences : unwanted.data();
     std::fill_n(results, count, 0);
@@ -94,18 +94,18 @@ evring_status evring_stream_record_all(evring_event* const* events, size_t count
 
 evring_status evring_stream_wait_all(const evring_fence* fences, size_t count, evring_stream stream,
                                      const evring_wait_options* options) {
-  return guarded(
+  return as_status(
       [&] { wait(streams(), fences_of(fences, count), stream, wait_options_of(options)); });
 }
 
 evring_status evring_fence_on_done(evring_fence fence, evring_callback callback, void* argument) {
-  return guarded([&] {
+  return as_status([&] {
     required(callback, "callback");
     Process& process = Process::current();
     process.callbacks.start();
     // Asking again on the thread that calls back sets that thread's last error.
     const auto call = [=, event = event_of(fence.event).share()] {
-      callback(guarded([&] { event->query(fence.sequence); }), argument);
+      callback(as_status([&] { event->query(fence.sequence); }), argument);
     };
     when_done(
         process.watcher, fence_of(fence), {},
@@ -114,7 +114,7 @@ evring_status evring_fence_on_done(evring_fence fence, evring_callback callback,
 }
 
 evring_status evring_poller_create(evring_poller** poller) {
-  return guarded([&] {
+  return as_status([&] {
     evring_poller*& result = required(poller, "place for the poller");
     result =
         new evring_poller{std::make_shared<Poller>(Process::current().watcher, streams().guard)};
@@ -133,16 +133,16 @@ int evring_poller_fd(const evring_poller* poller) {
 }
 
 evring_status evring_poller_add(evring_poller* poller, evring_fence fence, uint64_t tag) {
-  return guarded([&] { poller_of(poller).add(fence_of(fence), tag); });
+  return as_status([&] { poller_of(poller).add(fence_of(fence), tag); });
 }
 
 evring_status evring_poller_remove(evring_poller* poller, uint64_t tag) {
-  return guarded([&] { poller_of(poller).remove(tag); });
+  return as_status([&] { poller_of(poller).remove(tag); });
 }
 
 evring_status evring_poller_take(evring_poller* poller, evring_completion* completions,
                                  size_t capacity, size_t* count) {
-  return guarded([&] {
+  return as_status([&] {
     std::size_t& result = required(count, "place for the count");
     result = poller_of(poller).take(array_of(completions, capacity, "array of completions"));
   });

@@ -17,7 +17,7 @@ Pool& pool_of(evring_pool* pool) { return required(reinterpret_cast<Pool*>(pool)
 }  // namespace
 
 evring_status evring_pool_create(const evring_pool_options* options, evring_pool** pool) {
-  return guarded([&] {
+  return as_status([&] {
     evring_pool*& result = required(pool, "place for the pool");
     const evring_pool_options given =
         read_options(options, EVRING_POOL_OPTIONS_INIT, EVRING_EVENT_TIMED | EVRING_EVENT_LOCAL);
@@ -35,21 +35,21 @@ void evring_pool_destroy(evring_pool* pool) {
 evring_pool* evring_pool_instance() { return to_c(&process_pool); }
 
 evring_status evring_pool_acquire(evring_pool* pool, evring_stream stream, evring_pooled** pooled) {
-  return guarded([&] {
+  return as_status([&] {
     evring_pooled*& result = required(pooled, "place for the event");
     result = to_c(pool_of(pool).acquire(sessions(), streams(), stream).release());
   });
 }
 
 evring_status evring_pooled_record(evring_pooled* pooled, evring_stream stream) {
-  return guarded([&] {
+  return as_status([&] {
     Pooled& own = required(reinterpret_cast<Pooled*>(pooled), "pooled event");
     own.pool->record(streams(), own, stream);
   });
 }
 
 evring_status evring_pool_record(evring_pool* pool, evring_stream stream, evring_pooled** pooled) {
-  return guarded([&] {
+  return as_status([&] {
     evring_pooled*& result = required(pooled, "place for the event");
     const auto give_back = [](Pooled* unrecorded) { evring_pooled_release(to_c(unrecorded)); };
     std::unique_ptr<Pooled, decltype(give_back)> own(
@@ -75,7 +75,7 @@ void evring_pooled_release(evring_pooled* pooled) {
 }
 
 evring_status evring_pool_count_free(evring_pool* pool, evring_device device, size_t* count) {
-  return guarded([&] {
+  return as_status([&] {
     std::size_t& result = required(count, "place for the count");
     result = pool_of(pool).count_free(
         device.kind != EVRING_BACKEND_NONE ? std::optional(device_of(device)) : std::nullopt);

@@ -10,11 +10,11 @@ using namespace evring::client;
 const char* evring_version() { return EVRING_VERSION_TEXT; }
 
 evring_status evring_attach() {
-  return guarded([] { sessions().home(); });
+  return as_status([] { sessions().home(); });
 }
 
 evring_status evring_socket_path(char* path, size_t size) {
-  return guarded([&] {
+  return as_status([&] {
     const std::string& socket = sessions().daemon().socket();
     if (size <= socket.size()) {
       base::fail(base::Code::kInvalidArgument, "the socket's path needs ", socket.size() + 1,
@@ -25,14 +25,14 @@ evring_status evring_socket_path(char* path, size_t size) {
 }
 
 evring_status evring_set_label(const char* label) {
-  return guarded([&] {
+  return as_status([&] {
     base::require_plain("label", &required(label, "label"), EVRING_LABEL_SIZE - 1);
     sessions().set_label(label);
   });
 }
 
 evring_status evring_flush(int64_t timeout_ns) {
-  return guarded([&] {
+  return as_status([&] {
     const base::Nanos timeout = duration_of(timeout_ns, "timeout");
     const NvtxRange range("evring flush");
     if (!flush(sessions().all(), base::Deadline::after(timeout))) {
@@ -50,12 +50,12 @@ evring_interrupt_check evring_set_interrupt_check(evring_interrupt_check check) 
 
 bool evring_has_gpu_context() {
   bool has_context = true;  // If in doubt, no host record.
-  guarded([&] { has_context = Process::current().context_probe.finds_any(); });
+  as_status([&] { has_context = Process::current().context_probe.finds_any(); });
   return has_context;
 }
 
 evring_status evring_device_count(evring_backend kind, int32_t* count) {
-  return guarded([&] {
+  return as_status([&] {
     std::int32_t& result = required(count, "place for the count");
     try {
       result = static_cast<std::int32_t>(streams().driver(kind).devices().size());
@@ -69,7 +69,7 @@ evring_status evring_device_count(evring_backend kind, int32_t* count) {
 }
 
 evring_status evring_device_synchronize(evring_device device) {
-  return guarded([&] {
+  return as_status([&] {
     gpu::Driver& driver = streams().driver(device.kind);
     const NvtxRange range("evring device synchronize");
     driver.synchronize(*device_of(device));
@@ -77,7 +77,7 @@ evring_status evring_device_synchronize(evring_device device) {
 }
 
 evring_status evring_stream_prepare(evring_stream stream) {
-  return guarded([&] {
+  return as_status([&] {
     if (stream.kind != EVRING_BACKEND_HOST) {
       streams().driver(stream.kind).context_of(stream.pointer).prepare();
     }
@@ -86,7 +86,7 @@ evring_status evring_stream_prepare(evring_stream stream) {
 
 evring_status evring_handle_to_text(const evring_handle* handle,
                                     char text[EVRING_HANDLE_TEXT_SIZE]) {
-  return guarded([&] {
+  return as_status([&] {
     const std::string hex =
         base::to_hex(std::as_bytes(std::span(required(handle, "handle").bytes)));
     std::memcpy(&required(text, "place for the text"), hex.c_str(), hex.size() + 1);
@@ -94,5 +94,5 @@ evring_status evring_handle_to_text(const evring_handle* handle,
 }
 
 evring_status evring_handle_from_text(const char* text, evring_handle* handle) {
-  return guarded([&] { store(handle, shm::decode_text(&required(text, "text"))); });
+  return as_status([&] { store(handle, shm::decode_text(&required(text, "text"))); });
 }

@@ -2,8 +2,8 @@
 
 namespace evring::client {
 
-std::optional<Deadlines::Ticket> post_deadline(const Fence& fence, const WaitOptions& options,
-                                               std::uint32_t kind, base::Instant since) {
+std::optional<Deadlines::Posting> post_deadline(const Fence& fence, const WaitOptions& options,
+                                                std::uint32_t kind, base::Instant since) {
   const std::optional<Record> record = fence.event->locate(fence.sequence);
   if (!record || !may_have_deadline(options) || record->outcome() != shm::Outcome::kPending) {
     return std::nullopt;

@@ -18,7 +18,7 @@ inline bool may_have_deadline(const WaitOptions& options) noexcept {
 }
 
 // Gives the daemon the wait's deadline, if it has one. `kind` is an shm::Waiter::kind.
-std::optional<Deadlines::Ticket> post_deadline(const Fence& fence, const WaitOptions& options,
-                                               std::uint32_t kind, base::Instant since);
+std::optional<Deadlines::Posting> post_deadline(const Fence& fence, const WaitOptions& options,
+                                                std::uint32_t kind, base::Instant since);
 
 }  // namespace evring::client

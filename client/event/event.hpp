@@ -134,11 +134,11 @@ class Event {
   bool guards_host(std::uint64_t sequence);
 
   // How a stream's wait through this object starts out.
-  Charge charge_for(const WaitOptions& options) noexcept {
+  Responsibility responsibility_for(const WaitOptions& options) noexcept {
     return {options.is_fence_held ? &fence_holder_ : nullptr,
             options.is_checked || options.status != nullptr};
   }
-  [[nodiscard]] const FenceHolder& fence_holder() const noexcept { return fence_holder_; }
+  [[nodiscard]] const FenceOwner& fence_holder() const noexcept { return fence_holder_; }
   void drop_fence(std::uint64_t sequence) noexcept;
 
   void set_label(const std::string& label) { shm::relabel(require_live().ring, label); }
@@ -221,7 +221,7 @@ class Event {
   std::atomic<const gpu::Device*> device_ = nullptr;
   std::atomic<std::uint32_t> references_ = 1;
   std::uint32_t flags_ = 0;
-  FenceHolder fence_holder_;
+  FenceOwner fence_holder_;
   std::uint8_t wait_policy_ = EVRING_WAIT_ADAPTIVE;
   std::atomic<bool> has_waited_ = false;
   bool has_failed_since_ = false;  // See Holds::Opened.

@@ -24,7 +24,7 @@ using base::fail;
 void Event::prepare_host_record() {
   Hold& hold = require_live();
   const std::scoped_lock lock(hold.record_mutex);
-  hold.session->holds.account_for(hold, nullptr);
+  hold.session->holds.recorder_for(hold, nullptr);
 }
 
 [[gnu::flatten]] std::uint64_t Event::record_on_host(std::uint64_t expected) {
@@ -64,7 +64,7 @@ void Event::complete(std::uint64_t sequence) {
 std::uint64_t Event::claim_on_host(Hold& hold, std::uint64_t expected, JournalStep step) const {
   const std::scoped_lock lock(hold.record_mutex);
   return shm::begin_host_record(hold.ring, base_,
-                                *hold.session->holds.account_for(hold, nullptr).ledger, expected,
+                                *hold.session->holds.recorder_for(hold, nullptr).ledger, expected,
                                 step, [&](std::uint64_t position) {
                                   write_journal(step, {&hold, position}, nullptr);
                                 });
@@ -106,7 +106,7 @@ bool Event::guards_host(std::uint64_t sequence) {
   }
   Hold& hold = require_live();
   const std::scoped_lock lock(hold.record_mutex);
-  for (const Account* own = hold.accounts; own != nullptr; own = own->next) {
+  for (const RecorderState* own = hold.recorders; own != nullptr; own = own->next) {
     if (own->ledger->claims[shm::slot_of(record->position)].load() >= record->position) {
       return false;
     }

@@ -78,7 +78,7 @@ class ReplayedRecord final : public gpu::Replayed, public FaultDetector::Depende
 
 class ReplayedWait final : public gpu::Replayed, public std::enable_shared_from_this<ReplayedWait> {
  public:
-  struct Gate {
+  struct Latch {
     shm::Word64 is_open;
     shm::Word32 has_failed;
   };
@@ -91,7 +91,7 @@ class ReplayedWait final : public gpu::Replayed, public std::enable_shared_from_
       const Hold& hold = event->require_live();
       awaited_.push_back({event->share(), sequence,
                           runtime_.guard.capture_wait(context, {&hold, hold.base + sequence},
-                                                      event->charge_for(options))});
+                                                      event->responsibility_for(options))});
     }
     cell_ = context.take_cell();
   }
@@ -99,10 +99,10 @@ class ReplayedWait final : public gpu::Replayed, public std::enable_shared_from_
   ReplayedWait& operator=(const ReplayedWait&) = delete;
   ~ReplayedWait() override { context_.return_cell(cell_); }
 
-  [[nodiscard]] gpu::Location gate() const noexcept { return cell_; }
+  [[nodiscard]] gpu::Location latch() const noexcept { return cell_; }
 
   void run() noexcept override {
-    const std::uint64_t replay = shut_gate();
+    const std::uint64_t replay = shut_latch();
     for (const Awaited& awaited : awaited_) {
       // If there is no room for its deadline, the wait ends with the break that says so.
       if (!or_abort(*awaited.event, [&] { watch(awaited, replay, true); })) {
@@ -119,11 +119,11 @@ class ReplayedWait final : public gpu::Replayed, public std::enable_shared_from_
   };
 
   // Returns how many replays came before this one.
-  std::uint64_t shut_gate() noexcept {
+  std::uint64_t shut_latch() noexcept {
     const std::scoped_lock lock(mutex_);
-    cell_.as<Gate>().is_open.store(0);
+    cell_.as<Latch>().is_open.store(0);
     if (unfinished_ == 0) {
-      cell_.as<Gate>().has_failed.store(0);
+      cell_.as<Latch>().has_failed.store(0);
     }
     // It counts across replays, so that two instances of the graph cannot open it for each other.
     unfinished_ += awaited_.size();
@@ -160,10 +160,10 @@ class ReplayedWait final : public gpu::Replayed, public std::enable_shared_from_
   void count(shm::Outcome outcome) noexcept {
     const std::scoped_lock lock(mutex_);
     if (outcome == shm::Outcome::kFailed) {
-      cell_.as<Gate>().has_failed.store(1);
+      cell_.as<Latch>().has_failed.store(1);
     }
     if (--unfinished_ == 0) {
-      cell_.as<Gate>().is_open.store(1);
+      cell_.as<Latch>().is_open.store(1);
     }
   }
 
@@ -227,10 +227,10 @@ void capture_waits(std::span<const Fence> fences, const GpuStream& stream,
   stream.runtime.start();
   const auto wait = std::make_shared<ReplayedWait>(fences, context, stream, options);
   graphs.capture_call(stream.pointer, wait);
-  const gpu::Operation until_open{gpu::Operation::kWait, wait->gate(), 1};
+  const gpu::Operation until_open{gpu::Operation::kWait, wait->latch(), 1};
   context.enqueue(stream.pointer, {&until_open, 1});
   if (options.status != nullptr) {
-    graphs.capture_copy(stream.pointer, wait->gate() + offsetof(ReplayedWait::Gate, has_failed),
+    graphs.capture_copy(stream.pointer, wait->latch() + offsetof(ReplayedWait::Latch, has_failed),
                         options.status);
   }
 }

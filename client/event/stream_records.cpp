@@ -28,12 +28,12 @@ class StreamRecord {
   [[nodiscard]] bool is_claimed() const noexcept { return claim_.result == shm::Claim::kClaimed; }
 
   // The rest is under that mutex. This is the last step that can throw before a claim.
-  [[gnu::always_inline]] void open_account(gpu::Context& context) {
-    account_ = &hold_->session->holds.account_for(*hold_, &context);
+  [[gnu::always_inline]] void open_recorder(gpu::Context& context) {
+    recorder_ = &hold_->session->holds.recorder_for(*hold_, &context);
   }
 
   [[gnu::always_inline]] void claim(std::uint64_t expected, void* stream) noexcept {
-    claim_ = shm::claim(*hold_->ring, hold_->base, *account_->ledger, shm::Recorder::kGpu,
+    claim_ = shm::claim(*hold_->ring, hold_->base, *recorder_->ledger, shm::Recorder::kGpu,
                         shm::position_expected(hold_->base, expected));
     if (is_claimed()) [[likely]] {
       journal(JournalStep::kStreamRecord, {hold_, claim_.position}, stream);
@@ -47,8 +47,8 @@ class StreamRecord {
                                                 StreamGuard& guard) {
     const std::uint64_t position = claim_.position;
     const gpu::Location signal = gpu::signal_at(ring_, position);
-    hold_->session->ledgers.note_active(*account_);
-    if (!pass_guard(info, guard)) [[unlikely]] {
+    hold_->session->ledgers.note_active(*recorder_);
+    if (!log_with_guard(info, guard)) [[unlikely]] {
       return end;
     }
     if (must_wait_for_slot(info.id)) [[unlikely]] {
@@ -57,7 +57,7 @@ class StreamRecord {
           Record{hold_, position - shm::kSlots}.waited_for_since({}));
     }
     if (event_->has_flag(shm::kTimed)) [[unlikely]] {
-      gpu::Context& context = *account_->context;
+      gpu::Context& context = *recorder_->context;
       context.enqueue(stream, {first, std::exchange(end, first)});
       context.enqueue_stamp(stream, context.locate_stamp(hold_->ring, position), position);
     }
@@ -75,7 +75,7 @@ class StreamRecord {
 
   // Returns the record's sequence.
   [[gnu::always_inline]] std::uint64_t publish(const StreamGuard& guard) noexcept {
-    account_->last_enqueued_at = guard.last_number();
+    recorder_->last_enqueued_at = guard.last_number();
     shm::publish(*hold_->ring, claim_.position);
     shm::notify(hold_->ring);
     return event_->note_made(claim_.position - hold_->base);
@@ -87,37 +87,37 @@ class StreamRecord {
 
  private:
   // False for a record behind a failed wait, whose signal must never be written.
-  [[gnu::always_inline]] bool pass_guard(const gpu::StreamInfo& info, StreamGuard& guard) {
-    Account& account = *account_;
-    const bool has_predecessor = std::exchange(account.last_stream, info.key) == info.key;
+  [[gnu::always_inline]] bool log_with_guard(const gpu::StreamInfo& info, StreamGuard& guard) {
+    RecorderState& recorder = *recorder_;
+    const bool has_predecessor = std::exchange(recorder.last_stream, info.key) == info.key;
     if (guard.log_record({info.context, info.key}, {hold_, claim_.position},
-                         {has_predecessor ? account.run_last : 0, account.last_enqueued_at}))
+                         {has_predecessor ? recorder.run_last : 0, recorder.last_enqueued_at}))
         [[likely]] {
       return true;
     }
-    account.run_stream = 0;  // Or the slot's next record would complete this one.
-    account.run_last = claim_.position;
+    recorder.run_stream = 0;  // Or the slot's next record would complete this one.
+    recorder.run_last = claim_.position;
     return false;
   }
 
   // Whether the stream must wait for the last record on the slot before it overwrites it.
   [[gnu::always_inline]] bool must_wait_for_slot(std::uint64_t stream) noexcept {
-    Account& account = *account_;
+    RecorderState& recorder = *recorder_;
     const std::uint64_t position = claim_.position;
     const bool continues =
-        stream != 0 && stream == account.run_stream && position == account.run_last + 1;
-    account.run_stream = stream;
-    account.run_last = position;
-    account.run_length = continues ? std::min(account.run_length, shm::kSlots) + 1 : 1;
+        stream != 0 && stream == recorder.run_stream && position == recorder.run_last + 1;
+    recorder.run_stream = stream;
+    recorder.run_last = position;
+    recorder.run_length = continues ? std::min(recorder.run_length, shm::kSlots) + 1 : 1;
     // If that one is on the same stream, the stream's own order is enough.
-    return account.run_length <= shm::kSlots &&
-           shm::is_behind(*account.ring, account.base, position);
+    return recorder.run_length <= shm::kSlots &&
+           shm::is_slot_busy(*recorder.ring, recorder.base, position);
   }
 
   Event* event_;
   Hold* hold_;
   gpu::Location ring_;
-  Account* account_ = nullptr;
+  RecorderState* recorder_ = nullptr;
   shm::Claim claim_{};
 };
 
@@ -182,7 +182,7 @@ void record_all_on_gpu(std::span<Event* const> events, const GpuStream& on,
                                                                 boost::container::default_init);
   const BatchLock lock(records, events);
   for (StreamRecord& record : records) {
-    record.open_account(*context);
+    record.open_recorder(*context);
   }
   for (StreamRecord& record : records) {
     record.claim(0, stream);
@@ -236,7 +236,7 @@ std::uint64_t record_on_gpu(Event& event, const GpuStream& stream, std::uint64_t
   stream.runtime.start();
   StreamRecord record(event, *context);
   const std::scoped_lock lock(record.mutex());
-  record.open_account(*context);
+  record.open_recorder(*context);
   record.claim(expected, stream.pointer);
   if (record.is_claimed()) [[likely]] {
     try {
@@ -273,7 +273,7 @@ void prepare_record(StreamRuntime& runtime, Event& event, evring_stream stream) 
   StreamRecord record(event, context);
   runtime.start();
   const std::scoped_lock lock(record.mutex());
-  record.open_account(context);
+  record.open_recorder(context);
 }
 
 }  // namespace evring::client

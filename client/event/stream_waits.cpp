@@ -42,7 +42,7 @@ class PostedDeadlines {
 
  private:
   const std::uint32_t generation_ = base::Generation::current();
-  SmallVector<std::pair<Deadlines*, Deadlines::Ticket>> posted_;
+  SmallVector<std::pair<Deadlines*, Deadlines::Posting>> posted_;
 };
 
 // For a record that has been made, or is waited for ahead. Throws if it has failed.
@@ -74,21 +74,22 @@ gpu::Location gates_of(const Record& record, gpu::Context& context) {
   return context.locate_gates(slot.arena, slot.client);
 }
 
-gpu::Operation wait_at(gpu::Location gates, StreamGuard::Pass pass) noexcept {
-  return {gpu::Operation::kWait, gates + pass.gate * sizeof(shm::Word64), pass.number};
+gpu::Operation wait_at(gpu::Location gates, StreamGuard::GateWait at_gate) noexcept {
+  return {gpu::Operation::kWait, gates + at_gate.gate * sizeof(shm::Word64), at_gate.number};
 }
 
 [[gnu::always_inline]] inline void enqueue_logged(std::span<const gpu::Operation> operations,
                                                   const gpu::StreamInfo& info,
-                                                  const GpuStream& stream, StreamGuard::Pass pass) {
+                                                  const GpuStream& stream,
+                                                  StreamGuard::GateWait at_gate) {
   StreamGuard& guard = stream.runtime.guard;
   try {
     info.context->enqueue(stream.pointer, operations);
   } catch (const std::exception&) {
-    guard.withdraw({info.context, info.key}, pass);
+    guard.withdraw({info.context, info.key}, at_gate);
     throw;
   }
-  guard.note_enqueued(pass);
+  guard.note_enqueued(at_gate);
 }
 
 void enqueue_waits(std::span<const StreamGuard::NewWait> waits, const gpu::StreamInfo& info,
@@ -110,12 +111,12 @@ void enqueue_waits(std::span<const StreamGuard::NewWait> waits, const gpu::Strea
   operations.reserve(operations.size() + gates.size());
   const gpu::Verdict verdict = status != nullptr ? context.take_verdict() : gpu::Verdict{};
   stream.runtime.start();
-  const StreamGuard::Pass pass =
+  const StreamGuard::GateWait at_gate =
       stream.runtime.guard.log_waits({&context, info.key}, waits, verdict);
   for (const auto& [arena, first_gate] : gates) {
-    operations.push_back(wait_at(first_gate, pass));
+    operations.push_back(wait_at(first_gate, at_gate));
   }
-  enqueue_logged({operations.data(), operations.size()}, info, stream, pass);
+  enqueue_logged({operations.data(), operations.size()}, info, stream, at_gate);
   if (status != nullptr) {
     context.enqueue_verdict(stream.pointer, verdict, status);
   }
@@ -140,7 +141,7 @@ void wait_on_gpu(std::span<const Fence> fences, const GpuStream& stream,
       await_making(fence, options, timeout);
       if (const auto record = fence.event->locate(fence.sequence);
           record && must_wait(fence, *record, stream.pointer)) {
-        waits.push_back({*record, fence.event->charge_for(options), has_deadline[i]});
+        waits.push_back({*record, fence.event->responsibility_for(options), has_deadline[i]});
       }
     }
     if (!waits.empty()) {
@@ -169,10 +170,10 @@ void wait_on_gpu(std::span<const Fence> fences, const GpuStream& stream,
     operations[0] = wait_for(*record, *info.context);
     const gpu::Location gates = gates_of(*record, *info.context);
     stream.runtime.start();
-    const StreamGuard::Pass pass = stream.runtime.guard.log_wait({info.context, info.key}, *record,
-                                                                 fence.event->charge_for(options));
-    operations[1] = wait_at(gates, pass);
-    enqueue_logged(operations, info, stream, pass);
+    const StreamGuard::GateWait at_gate = stream.runtime.guard.log_wait(
+        {info.context, info.key}, *record, fence.event->responsibility_for(options));
+    operations[1] = wait_at(gates, at_gate);
+    enqueue_logged(operations, info, stream, at_gate);
   }
 }
 

@@ -88,7 +88,7 @@ void FailedWaits::note_told(const shm::Report& report, std::uint64_t number) {
 
 void FailedWaits::decide(const ByGate& enqueued, Decisions& decisions) {
   const base::Instant now = base::Clock::now();
-  find_who_is_in_charge(enqueued, now);
+  update_unchecked(enqueued, now);
   std::map<StreamKey, std::uint64_t> first_held_back;
   for (Failure& failure : failures_) {
     failure.break_due_events(now);
@@ -116,7 +116,7 @@ void FailedWaits::decide(const ByGate& enqueued, Decisions& decisions) {
 
 // To take charge of one wait is to take charge of those that the same failure has ended on the same
 // stream, such as the wait inside a shared tensor. A held fence also covers its other waits.
-void FailedWaits::find_who_is_in_charge(const ByGate& enqueued, base::Instant now) {
+void FailedWaits::update_unchecked(const ByGate& enqueued, base::Instant now) {
   Cover checked;
   Cover held;
   // Even a program that ignores a fence holds it during the wait's call, and for a moment after.
@@ -124,10 +124,10 @@ void FailedWaits::find_who_is_in_charge(const ByGate& enqueued, base::Instant no
   Cover kept;
   for (const Failure& failure : failures_) {
     const Wait& wait = failure.wait;
-    if (wait.charge->is_checked) {
+    if (wait.responsibility->is_checked) {
       checked.streams.emplace(wait.stream, identity_of(failure.report));
     }
-    if (wait.charge->holder != nullptr) {
+    if (wait.responsibility->owner != nullptr) {
       held.add(failure);
       if (now - failure.noticed_at >= kTimeToDrop &&
           (wait.stream.is_any() || enqueued[wait.gate] >= wait.number)) {
@@ -138,7 +138,7 @@ void FailedWaits::find_who_is_in_charge(const ByGate& enqueued, base::Instant no
   for (Failure& failure : failures_) {
     failure.is_excused = failure.is_excused || checked.covers(failure);
     const bool is_in_charge = failure.is_told() || failure.is_excused ||
-                              failure.wait.charge->holder != nullptr ||
+                              failure.wait.responsibility->owner != nullptr ||
                               (failure.has_passed ? held : kept).covers(failure);
     failure.unchecked_since =
         is_in_charge ? std::nullopt : std::optional(failure.unchecked_since.value_or(now));
@@ -235,7 +235,7 @@ void FailedWaits::Failure::break_event_of(const Record& record) const {
     passed_on.cause = Code::kAborted;
   }
   shm::request_break(ring, passed_on);
-  shm::call_daemon(ring);
+  shm::wake_daemon(ring);
 }
 
 // A record stays until it is seen to have failed, and not merely until its ring is marked: only

@@ -28,9 +28,10 @@ class FailedWaits {
   struct Wait {
     StreamKey stream;
     std::uint64_t number;
-    std::shared_ptr<const Charge> charge;  // Shared, as the program may still drop the fence.
-    std::uint32_t gate = 0;                // Where its stream stands, unless it is a graph's,
-    std::function<void()> let_pass{};      // whose replay stands still until this is called.
+    std::shared_ptr<const Responsibility>
+        responsibility;                // Shared, as the program may still drop the fence.
+    std::uint32_t gate = 0;            // Where its stream stands, unless it is a graph's,
+    std::function<void()> let_pass{};  // whose replay stands still until this is called.
   };
 
   // A wait that nobody has taken charge of.
@@ -121,7 +122,7 @@ class FailedWaits {
   };
 
   static Identity identity_of(const shm::Report& report) noexcept;
-  void find_who_is_in_charge(const ByGate& enqueued, base::Instant now);
+  void update_unchecked(const ByGate& enqueued, base::Instant now);
   Unchecked give_up_on(const Failure& unchecked);
   void forget_surplus();
 

@@ -54,7 +54,7 @@ class HeldRecord : public Record {
 };
 
 // The part of an Event through which the program holds fences.
-class FenceHolder {
+class FenceOwner {
  public:
   [[nodiscard]] bool may_hold_any() const noexcept {
     return held_.load(std::memory_order_relaxed) != 0;
@@ -70,13 +70,13 @@ class FenceHolder {
 };
 
 // How the program has taken charge of a wait's failure in advance, if it has.
-struct Charge {
-  FenceHolder* holder = nullptr;  // Null unless it holds the fence.
-  bool is_checked = false;        // It has said so, or has given a status word.
+struct Responsibility {
+  FenceOwner* owner = nullptr;  // Null unless it holds the fence.
+  bool is_checked = false;      // It has said so, or has given a status word.
 
   void note_held() const noexcept {
-    if (holder != nullptr) {
-      holder->count(1);
+    if (owner != nullptr) {
+      owner->count(1);
     }
   }
 };
@@ -84,7 +84,7 @@ struct Charge {
 struct GuardedWait {
   Record record;
   std::uint64_t number;
-  Charge charge;
+  Responsibility responsibility;
   gpu::Verdict verdict{};    // Only with a status word.
   bool is_reported = false;  // To `evring why`.
   bool has_failed = false;   // And has been handed to FailedWaits.

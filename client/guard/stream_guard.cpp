@@ -39,29 +39,30 @@ Record next_replayed_record(const Hold& event) noexcept {
 
 // ---- Logging ------------------------------------------------------------------------------------
 
-StreamGuard::Pass StreamGuard::log_waits(StreamKey stream, std::span<const NewWait> waits,
-                                         gpu::Verdict verdict) {
+StreamGuard::GateWait StreamGuard::log_waits(StreamKey stream, std::span<const NewWait> waits,
+                                             gpu::Verdict verdict) {
   Lock lock(mutex_);
   for (const NewWait& wait : waits) {
     guard(*wait.record.hold->session);
   }
   StreamLog& log = log_of(stream);
-  const Pass pass{next_number(), log.gate};
-  for (const auto& [record, charge, is_reported] : waits) {
-    GuardedWait& logged = log.add_wait(record, pass.number, charge);
+  const GateWait at_gate{next_number(), log.gate};
+  for (const auto& [record, responsibility, is_reported] : waits) {
+    GuardedWait& logged = log.add_wait(record, at_gate.number, responsibility);
     logged.verdict = verdict;
     logged.is_reported = is_reported;
   }
   if (std::ranges::any_of(waits, is_breaking, &NewWait::record)) {
     review_now(lock);
   }
-  return pass;
+  return at_gate;
 }
 
-void StreamGuard::withdraw(const StreamKey& stream, Pass pass) noexcept {
+void StreamGuard::withdraw(const StreamKey& stream, GateWait at_gate) noexcept {
   const Lock lock(mutex_);
   if (StreamLog* log = find_log(stream)) {
-    std::erase_if(log->waits, [&](const GuardedWait& each) { return each.number == pass.number; });
+    std::erase_if(log->waits,
+                  [&](const GuardedWait& each) { return each.number == at_gate.number; });
   }
 }
 
@@ -120,11 +121,11 @@ void StreamGuard::start_guarding(Session& session) {
 // ---- Graphs -------------------------------------------------------------------------------------
 
 StreamGuard::CapturedWait StreamGuard::capture_wait(gpu::Context& context, const Record& first,
-                                                    Charge charge) {
+                                                    Responsibility responsibility) {
   const Lock lock(mutex_);
   guard(*first.hold->session);
-  charge.note_held();
-  return {&context, next_number(), share(charge, first.position)};
+  responsibility.note_held();
+  return {&context, next_number(), share(responsibility, first.position)};
 }
 
 void StreamGuard::note_failed_replay(const CapturedWait& wait, const Record& record,
@@ -140,7 +141,7 @@ void StreamGuard::note_failed_replay(const CapturedWait& wait, const Record& rec
   });
   failed_.add({.stream = {wait.context, StreamKey::kAnyStream},
                .number = wait.number,
-               .charge = wait.charge,
+               .responsibility = wait.responsibility,
                .let_pass = std::move(let_pass)},
               record, behind);
   review_now(lock);
@@ -183,38 +184,40 @@ void StreamGuard::note_told(const shm::Report& report) noexcept try {
   return;  // Out of memory, so the failure still counts as unchecked.
 }
 
-std::shared_ptr<Charge> StreamGuard::share(Charge charge, std::uint64_t position) {
-  auto shared = std::make_shared<Charge>(charge);
-  if (charge.holder != nullptr) {
-    shared_charges_.push_back({shared, position});
+std::shared_ptr<Responsibility> StreamGuard::share(Responsibility responsibility,
+                                                   std::uint64_t position) {
+  auto shared = std::make_shared<Responsibility>(responsibility);
+  if (responsibility.owner != nullptr) {
+    shared_responsibilities_.push_back({shared, position});
   }
   return shared;
 }
 
 // Calls `visit(charge, position)` until it returns true. Most fences go right after their wait.
-void StreamGuard::visit_charges(const auto& visit) noexcept {
+void StreamGuard::visit_responsibilities(const auto& visit) noexcept {
   const auto visit_log = [&](StreamLog& log) {
     return std::ranges::any_of(std::views::reverse(log.waits), [&](GuardedWait& wait) {
-      return visit(wait.charge, wait.record.position);
+      return visit(wait.responsibility, wait.record.position);
     });
   };
   if ((last_log_ != nullptr && visit_log(last_log_->second)) ||
       std::ranges::any_of(std::views::values(logs_), visit_log)) {
     return;
   }
-  for (const auto& [weak, position] : shared_charges_) {
-    if (const auto charge = weak.lock(); charge && visit(*charge, position)) {
+  for (const auto& [weak, position] : shared_responsibilities_) {
+    if (const auto responsibility = weak.lock();
+        responsibility && visit(*responsibility, position)) {
       return;
     }
   }
 }
 
-void StreamGuard::drop_fence(FenceHolder& holder, std::uint64_t position) noexcept {
+void StreamGuard::drop_fence(FenceOwner& owner, std::uint64_t position) noexcept {
   Lock lock(mutex_);
-  visit_charges([&](Charge& charge, std::uint64_t awaited) {
-    const bool is_it = charge.holder == &holder && awaited == position;
+  visit_responsibilities([&](Responsibility& responsibility, std::uint64_t awaited) {
+    const bool is_it = responsibility.owner == &owner && awaited == position;
     if (is_it) {
-      std::exchange(charge.holder, nullptr)->count(-1);
+      std::exchange(responsibility.owner, nullptr)->count(-1);
     }
     return is_it;
   });
@@ -223,18 +226,19 @@ void StreamGuard::drop_fence(FenceHolder& holder, std::uint64_t position) noexce
   }
 }
 
-void StreamGuard::excuse_fence(const FenceHolder& holder, std::uint64_t position) noexcept {
+void StreamGuard::excuse_fence(const FenceOwner& owner, std::uint64_t position) noexcept {
   const Lock lock(mutex_);
-  visit_charges([&](Charge& charge, std::uint64_t awaited) {
-    charge.is_checked = charge.is_checked || (charge.holder == &holder && awaited == position);
+  visit_responsibilities([&](Responsibility& responsibility, std::uint64_t awaited) {
+    responsibility.is_checked =
+        responsibility.is_checked || (responsibility.owner == &owner && awaited == position);
     return false;
   });
 }
 
-void StreamGuard::drop_fences(FenceHolder& holder) noexcept {
+void StreamGuard::drop_fences(FenceOwner& owner) noexcept {
   Lock lock(mutex_);
-  visit_charges([&](Charge& charge, std::uint64_t /*awaited*/) {
-    charge.holder = charge.holder == &holder ? nullptr : charge.holder;
+  visit_responsibilities([&](Responsibility& responsibility, std::uint64_t /*awaited*/) {
+    responsibility.owner = responsibility.owner == &owner ? nullptr : responsibility.owner;
     return false;
   });
   if (!failed_.empty()) [[unlikely]] {
@@ -339,7 +343,7 @@ void StreamGuard::take_failures(const StreamKey& stream, StreamLog& log,
     const shm::Outcome outcome = wait.record.outcome();
     if (outcome == shm::Outcome::kFailed && !wait.has_failed) {
       wait.verdict.note_failure();
-      failed_.add({stream, wait.number, share(wait.charge, wait.record.position), log.gate},
+      failed_.add({stream, wait.number, share(wait.responsibility, wait.record.position), log.gate},
                   wait.record, next_replayed_records(*stream.context));
       wait.has_failed = true;
     } else if (outcome == shm::Outcome::kPending && is_marked) {
@@ -364,7 +368,8 @@ void StreamGuard::tidy() {
       }
     }
   }
-  std::erase_if(shared_charges_, [](const SharedCharge& each) { return each.charge.expired(); });
+  std::erase_if(shared_responsibilities_,
+                [](const SharedResponsibility& each) { return each.responsibility.expired(); });
   last_log_ = nullptr;
   std::erase_if(logs_, [&](const auto& entry) {
     const auto& [stream, log] = entry;
@@ -406,7 +411,7 @@ void StreamGuard::review_and_sleep() {
 
 void StreamGuard::stop_unchecked_work() {
   // A thread that has dropped a fence must not go on while another is still stopping its work.
-  const std::scoped_lock one_at_a_time(stopping_);
+  std::unique_lock one_at_a_time(stopping_);
   Lock lock(mutex_);
   const auto unchecked = failed_.find_unchecked();
   if (!unchecked) {
@@ -422,6 +427,7 @@ void StreamGuard::stop_unchecked_work() {
     }
   }
   const auto replays = failed_.forget(*unchecked->context);
+  one_at_a_time.unlock();  // Destroying a replay may close an event, and that can lead back here.
   review(lock);
 }
 

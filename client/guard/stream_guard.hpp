@@ -31,14 +31,14 @@ namespace evring::client {
 class StreamGuard {
  public:
   // What a stream must wait for after the signals: its gate, in each of their arenas.
-  struct Pass {
+  struct GateWait {
     std::uint64_t number;
     std::uint32_t gate;
   };
 
   struct NewWait {
     Record record;
-    Charge charge;
+    Responsibility responsibility;
     bool is_reported = false;
   };
 
@@ -47,25 +47,26 @@ class StreamGuard {
       : sessions_(sessions), watcher_(watcher) {}
 
   // Before the waits are enqueued. These throw kUnsupported if the daemon would not shut the gates.
-  Pass log_waits(StreamKey stream, std::span<const NewWait> waits, gpu::Verdict verdict);
-  [[gnu::always_inline]] Pass log_wait(StreamKey stream, Record record, Charge charge) {
+  GateWait log_waits(StreamKey stream, std::span<const NewWait> waits, gpu::Verdict verdict);
+  [[gnu::always_inline]] GateWait log_wait(StreamKey stream, Record record,
+                                           Responsibility responsibility) {
     Lock lock(mutex_);
     guard(*record.hold->session);
     StreamLog& log = log_of(stream);
-    const Pass pass{next_number(), log.gate};
-    log.add_wait(record, pass.number, charge);
+    const GateWait at_gate{next_number(), log.gate};
+    log.add_wait(record, at_gate.number, responsibility);
     if (is_breaking(record)) [[unlikely]] {
       review_now(lock);
     }
-    return pass;
+    return at_gate;
   }
   // Once they have been. Of two threads at one gate the earlier may win, which errs on the safe
   // side.
-  void note_enqueued(Pass pass) noexcept {
-    enqueued_[pass.gate].store(pass.number, std::memory_order_relaxed);
+  void note_enqueued(GateWait at_gate) noexcept {
+    enqueued_[at_gate.gate].store(at_gate.number, std::memory_order_relaxed);
   }
   // For waits that could not be enqueued.
-  void withdraw(const StreamKey& stream, Pass pass) noexcept;
+  void withdraw(const StreamKey& stream, GateWait at_gate) noexcept;
 
   // Between a record's claim and its enqueue. False if the record is behind a failure already: it
   // must then not be enqueued, and its event will break.
@@ -78,13 +79,14 @@ class StreamGuard {
     return last_number_.load(std::memory_order_relaxed);
   }
 
-  // A wait in a graph, whose replays have a gate of their own.
+  // A wait in a graph, whose replays stop at a latch of their own.
   struct CapturedWait {
     gpu::Context* context;
     std::uint64_t number;
-    std::shared_ptr<const Charge> charge;
+    std::shared_ptr<const Responsibility> responsibility;
   };
-  CapturedWait capture_wait(gpu::Context& context, const Record& first, Charge charge);
+  CapturedWait capture_wait(gpu::Context& context, const Record& first,
+                            Responsibility responsibility);
   // Calls `let_pass`, on any thread, once the replay may go on.
   void note_failed_replay(const CapturedWait& wait, const Record& record,
                           std::function<void()> let_pass);
@@ -97,11 +99,11 @@ class StreamGuard {
   void note_told(const shm::Report& report) noexcept;
 
   // The program has let go of the fence of one wait for this position, or of all its fences.
-  void drop_fence(FenceHolder& holder, std::uint64_t position) noexcept;
-  void drop_fences(FenceHolder& holder) noexcept;
+  void drop_fence(FenceOwner& owner, std::uint64_t position) noexcept;
+  void drop_fences(FenceOwner& owner) noexcept;
 
   // The program has given up on the fence's work, so what becomes of its waits no longer matters.
-  void excuse_fence(const FenceHolder& holder, std::uint64_t position) noexcept;
+  void excuse_fence(const FenceOwner& owner, std::uint64_t position) noexcept;
 
   // Gives up its references to the event as soon as it can, and not at its leisure.
   void let_go_of(const Hold& event) noexcept;
@@ -110,9 +112,9 @@ class StreamGuard {
   void check_at_exit(int status) noexcept;
 
  private:
-  // The charge of a wait that is on no log: a failed one, or a graph's.
-  struct SharedCharge {
-    std::weak_ptr<Charge> charge;
+  // That of a wait that is on no log: a failed one, or a graph's.
+  struct SharedResponsibility {
+    std::weak_ptr<Responsibility> responsibility;
     std::uint64_t position;
   };
 
@@ -146,8 +148,8 @@ class StreamGuard {
   StreamLog* look_up_log(StreamKey stream) noexcept;
   StreamLog& start_log(StreamKey stream);
   void start_guarding(Session& session);
-  std::shared_ptr<Charge> share(Charge charge, std::uint64_t position);
-  void visit_charges(const auto& visit) noexcept;
+  std::shared_ptr<Responsibility> share(Responsibility responsibility, std::uint64_t position);
+  void visit_responsibilities(const auto& visit) noexcept;
 
   bool review(Lock& lock);
   void review_now(Lock& lock);
@@ -171,7 +173,7 @@ class StreamGuard {
   std::map<StreamKey, StreamLog> logs_;
   std::pair<const StreamKey, StreamLog>* last_log_ = nullptr;
   std::array<std::size_t, shm::kGates> logs_at_gate_{};
-  std::vector<SharedCharge> shared_charges_;
+  std::vector<SharedResponsibility> shared_responsibilities_;
   std::multiset<std::pair<const gpu::Context*, const Hold*>> replayed_;
   FailedWaits failed_;
   bool has_run_unchecked_ = false;  // Work has run behind a failed wait whose fence was dropped.

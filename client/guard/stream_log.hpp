@@ -15,11 +15,12 @@ class StreamLog {
   explicit StreamLog(std::uint32_t its_gate) noexcept : gate(its_gate) {}
 
   // These fill the step in where it lies: copying one that has just been written stalls the CPU.
-  [[gnu::always_inline]] GuardedWait& add_wait(Record record, std::uint64_t number, Charge charge) {
+  [[gnu::always_inline]] GuardedWait& add_wait(Record record, std::uint64_t number,
+                                               Responsibility responsibility) {
     GuardedWait& wait = add_to(waits, record, number);
-    wait.charge.holder = charge.holder;
-    wait.charge.is_checked = charge.is_checked;
-    charge.note_held();
+    wait.responsibility.owner = responsibility.owner;
+    wait.responsibility.is_checked = responsibility.is_checked;
+    responsibility.note_held();
     return wait;
   }
   void add_record(Record record, std::uint64_t number, Predecessor predecessor) {

@@ -19,7 +19,7 @@ void FaultDetector::look() {
 void FaultDetector::look_for_recorders() {
   std::set<gpu::Context*> has_pending_records;
   sessions_.for_each([&](Session& session) {
-    for (const Ledgers::StreamRecord& record : session.ledgers.pending_stream_records()) {
+    for (const Ledgers::PendingRecord& record : session.ledgers.pending_stream_records()) {
       has_pending_records.insert(record.context);
     }
   });

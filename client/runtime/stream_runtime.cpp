@@ -19,7 +19,7 @@ gpu::Driver& StreamRuntime::load_driver(evring_backend kind, gpu::Loading loadin
                " is not one that can be used here; see evring_backend");
   }
   const std::scoped_lock lock(loading_);
-  std::atomic<gpu::Driver*>& driver = drivers_[kind - EVRING_BACKEND_CUDA];
+  std::atomic<gpu::Driver*>& driver = drivers_.at(kind - EVRING_BACKEND_CUDA);
   if (driver.load() == nullptr) {
     driver.store(gpu::load_driver(kind, loading).release());
   }

@@ -15,10 +15,10 @@ void Deadlines::lease_more() {
   }
 }
 
-Deadlines::Ticket Deadlines::post(Hold& hold, const shm::WaitEntry& wait) {
-  using Verdict = ReuseQueue<Entry>::Verdict;
+Deadlines::Posting Deadlines::post(Hold& hold, const shm::WaitEntry& wait) {
+  using Attempt = ReuseQueue<Entry>::Attempt;
   const auto take_if_over = [this](Entry& old) {
-    return end_if_over(old) ? Verdict::kTaken : Verdict::kBusy;
+    return end_if_over(old) ? Attempt::kTaken : Attempt::kBusy;
   };
   std::unique_lock lock(mutex_);
   Entry* entry = nullptr;
@@ -35,9 +35,9 @@ Deadlines::Ticket Deadlines::post(Hold& hold, const shm::WaitEntry& wait) {
   return {entry->index, ++entry->uses};
 }
 
-void Deadlines::withdraw(Ticket ticket) noexcept {
+void Deadlines::withdraw(Posting posting) noexcept {
   const std::scoped_lock lock(mutex_);
-  if (Entry& entry = entries_[ticket.entry]; entry.uses == ticket.use && entry.hold != nullptr) {
+  if (Entry& entry = entries_[posting.entry]; entry.uses == posting.use && entry.hold != nullptr) {
     end(entry);
   }
 }

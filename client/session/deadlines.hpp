@@ -20,15 +20,15 @@ class Deadlines {
 
   void lease_more();
 
-  struct Ticket {
+  struct Posting {
     std::size_t entry;
     std::uint64_t use;
   };
 
   // Before the wait is enqueued, since that can block until the deadline breaks the event.
-  Ticket post(Hold& hold, const shm::WaitEntry& wait);
+  Posting post(Hold& hold, const shm::WaitEntry& wait);
   // For a wait that has been given up.
-  void withdraw(Ticket ticket) noexcept;
+  void withdraw(Posting posting) noexcept;
 
   // Lets go of the waits that are over.
   void sweep();

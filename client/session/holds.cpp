@@ -51,21 +51,21 @@ void Holds::prefetch_next() const noexcept {
   __builtin_prefetch(vacant_.peek(1));  // For the next call of this.
 }
 
-Holds::Verdict Holds::try_create(Hold& hold, const shm::NewEvent& event) noexcept {
+Holds::Attempt Holds::try_create(Hold& hold, const shm::NewEvent& event) noexcept {
   if (hold.references != 0 || !is_leased(hold)) {
     hold.is_queued = false;
-    return Verdict::kDropped;
+    return Attempt::kDropped;
   }
   hold.ring.holders().add(slot_.client);
   const std::optional<std::uint64_t> base = shm::try_create(hold.ring, slot_.client, event);
   if (!base) {
     hold.ring.holders().remove(slot_.client);
-    return Verdict::kBusy;
+    return Attempt::kBusy;
   }
   hold.base = *base;
   hold.references = 1;
   hold.is_queued = false;
-  return Verdict::kTaken;
+  return Attempt::kTaken;
 }
 
 Holds::Opened Holds::open(const shm::Handle& handle) {
@@ -97,10 +97,10 @@ Hold* Holds::open_if_live(std::uint32_t ring, std::uint64_t base) {
   return nullptr;
 }
 
-Account& Holds::open_account(Hold& hold, gpu::Context* context) {
-  Account& account = ledgers_.open(hold.ring, hold.base, context);
-  account.next = std::exchange(hold.accounts, &account);
-  return account;
+RecorderState& Holds::open_recorder(Hold& hold, gpu::Context* context) {
+  RecorderState& recorder = ledgers_.open(hold.ring, hold.base, context);
+  recorder.next = std::exchange(hold.recorders, &recorder);
+  return recorder;
 }
 
 void Holds::reserve_stamps(const Hold& hold) {
@@ -123,8 +123,8 @@ void Holds::release(Hold& hold) noexcept {
   }
   hold.ring.holders().remove(slot_.client);
   try {
-    if (hold.accounts != nullptr) {
-      ledgers_.close(std::exchange(hold.accounts, nullptr));
+    if (hold.recorders != nullptr) {
+      ledgers_.close(std::exchange(hold.recorders, nullptr));
     }
     if (!hold.is_queued && is_leased(hold)) {
       vacant_.push_used(hold);
@@ -146,7 +146,7 @@ void Holds::remove_producer(Hold& hold, base::Code departure) noexcept {
   const std::scoped_lock lock(mutex_);
   if (--hold.producers == 0) {
     shm::withdraw_producer(hold.ring, slot_.client, departure);
-    shm::call_daemon(hold.ring);
+    shm::wake_daemon(hold.ring);
   }
 }
 

@@ -35,7 +35,7 @@ struct alignas(64) Hold {
   // Held from a claim until its record has been enqueued, so that this process's records reach the
   // driver in the order of their positions.
   base::LightMutex record_mutex;
-  Account* accounts = nullptr;  // Under record_mutex.
+  RecorderState* recorders = nullptr;  // Under record_mutex.
 };
 
 static_assert(sizeof(Hold) == 64, "a process may have a million");
@@ -61,13 +61,13 @@ class Holds {
   Hold* open_if_live(std::uint32_t ring, std::uint64_t base);
 
   // Under the hold's record_mutex. `context` is null for the host.
-  Account& account_for(Hold& hold, gpu::Context* context) {
-    for (Account* account = hold.accounts; account != nullptr; account = account->next) {
-      if (account->context == context) [[likely]] {
-        return *account;
+  RecorderState& recorder_for(Hold& hold, gpu::Context* context) {
+    for (RecorderState* recorder = hold.recorders; recorder != nullptr; recorder = recorder->next) {
+      if (recorder->context == context) [[likely]] {
+        return *recorder;
       }
     }
-    return open_account(hold, context);
+    return open_recorder(hold, context);
   }
 
   // For a timed event: its block's stamps get their pages.
@@ -80,13 +80,13 @@ class Holds {
   void remove_producer(Hold& hold, base::Code departure) noexcept;
 
  private:
-  using Verdict = ReuseQueue<Hold>::Verdict;
+  using Attempt = ReuseQueue<Hold>::Attempt;
 
-  [[gnu::noinline]] Account& open_account(Hold& hold, gpu::Context* context);
+  [[gnu::noinline]] RecorderState& open_recorder(Hold& hold, gpu::Context* context);
   Hold& at(std::uint32_t ring);
   [[nodiscard]] bool is_leased(const Hold& hold) const noexcept;
   void prefetch_next() const noexcept;
-  Verdict try_create(Hold& hold, const shm::NewEvent& event) noexcept;
+  Attempt try_create(Hold& hold, const shm::NewEvent& event) noexcept;
 
   Session& session_;
   const ClientSlot& slot_;

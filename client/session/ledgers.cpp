@@ -8,69 +8,69 @@ namespace evring::client {
 namespace {
 
 // The ring may have moved on to another event by now, but its signals only rise.
-bool owes(const Account& account) noexcept {
-  return account.ring != nullptr && shm::owes(*account.ring, account.base, *account.ledger) &&
-         account.ring->phase.load() == shm::kIntact;
+bool owes(const RecorderState& recorder) noexcept {
+  return recorder.ring != nullptr && shm::owes(*recorder.ring, recorder.base, *recorder.ledger) &&
+         recorder.ring->phase.load() == shm::kIntact;
 }
 
 }  // namespace
 
 void Ledgers::lease_more() {
   std::unique_lock lock(mutex_);
-  const std::size_t have = accounts_.size();
+  const std::size_t have = recorders_.size();
   lock.unlock();
   const std::vector<std::uint32_t> ledgers = slot_.lease(shm::Resource::kLedgers, have);
   lock.lock();
   for (const std::uint32_t index : ledgers) {
-    Account& account = accounts_.emplace_back();
-    account.ledger = &slot_.arena.ledger(index);
-    closed_.push_fresh(account);
+    RecorderState& recorder = recorders_.emplace_back();
+    recorder.ledger = &slot_.arena.ledger(index);
+    closed_.push_fresh(recorder);
   }
 }
 
-Account& Ledgers::open(const shm::RingRef& ring, std::uint64_t base, gpu::Context* context) {
-  using Verdict = ReuseQueue<Account>::Verdict;
+RecorderState& Ledgers::open(const shm::RingRef& ring, std::uint64_t base, gpu::Context* context) {
+  using Attempt = ReuseQueue<RecorderState>::Attempt;
   for (;; lease_more()) {
     const std::scoped_lock lock(mutex_);
-    if (Account* account = closed_.take([](const Account& closed) {
-          return owes(closed) ? Verdict::kBusy : Verdict::kTaken;
+    if (RecorderState* recorder = closed_.take([](const RecorderState& closed) {
+          return owes(closed) ? Attempt::kBusy : Attempt::kTaken;
         })) {
-      account->ring = &*ring;
-      account->base = base;
-      account->context = context;
-      account->run_stream = 0;
-      account->last_stream = 0;
-      shm::assign(*account->ledger, ring.index());
+      recorder->ring = &*ring;
+      recorder->base = base;
+      recorder->context = context;
+      recorder->run_stream = 0;
+      recorder->last_stream = 0;
+      shm::assign(*recorder->ledger, ring.index());
       if (context != nullptr) {
-        activate(*account);  // Now, so that its first record need not take the lock again.
+        activate(*recorder);  // Now, so that its first record need not take the lock again.
       }
-      return *account;
+      return *recorder;
     }
   }
 }
 
-void Ledgers::close(Account* first) {
+void Ledgers::close(RecorderState* first) {
   const std::scoped_lock lock(mutex_);
-  for (Account* account = first; account != nullptr; account = account->next) {
-    closed_.push_used(*account);
+  for (RecorderState* recorder = first; recorder != nullptr; recorder = recorder->next) {
+    closed_.push_used(*recorder);
   }
 }
 
-void Ledgers::activate(Account& account) {
-  if (!account.is_active.load(std::memory_order_relaxed)) {
-    active_.push_back(&account);
-    account.is_active.store(true, std::memory_order_relaxed);
+void Ledgers::activate(RecorderState& recorder) {
+  if (!recorder.is_active.load(std::memory_order_relaxed)) {
+    active_.push_back(&recorder);
+    recorder.is_active.store(true, std::memory_order_relaxed);
   }
 }
 
 bool Ledgers::stays_active(std::size_t index) noexcept {
   // A recorder claims and then reads the flag. This clears the flag and then reads `write`, which
   // that claim has released. So one of the two sees the other.
-  Account& account = *active_[index];
-  account.is_active.store(false);
-  static_cast<void>(account.ring->write.load());
-  if (account.context != nullptr && owes(account)) {
-    account.is_active.store(true, std::memory_order_relaxed);
+  RecorderState& recorder = *active_[index];
+  recorder.is_active.store(false);
+  static_cast<void>(recorder.ring->write.load());
+  if (recorder.context != nullptr && owes(recorder)) {
+    recorder.is_active.store(true, std::memory_order_relaxed);
     return true;
   }
   active_[index] = active_.back();
@@ -78,8 +78,8 @@ bool Ledgers::stays_active(std::size_t index) noexcept {
   return false;
 }
 
-std::vector<Ledgers::StreamRecord> Ledgers::pending_stream_records() {
-  std::vector<StreamRecord> records;
+std::vector<Ledgers::PendingRecord> Ledgers::pending_stream_records() {
+  std::vector<PendingRecord> records;
   // The lock is taken anew for each, so that a long list holds up no recorder. Entries only move
   // toward the front, so going that way skips none.
   for (std::size_t end = SIZE_MAX;; --end) {
@@ -91,13 +91,13 @@ std::vector<Ledgers::StreamRecord> Ledgers::pending_stream_records() {
     if (!stays_active(end - 1)) {
       continue;
     }
-    const Account& account = *active_[end - 1];
-    const shm::RingRef ring(slot_.arena, account.ledger->ring.load());
+    const RecorderState& recorder = *active_[end - 1];
+    const shm::RingRef ring(slot_.arena, recorder.ledger->ring.load());
     for (std::uint32_t slot = 0; slot < shm::kSlots; ++slot) {
       // A claim beyond `write` is only an intent so far.
-      const std::uint64_t claimed = account.ledger->claims[slot].load();
+      const std::uint64_t claimed = recorder.ledger->claims[slot].load();
       if (claimed > ring->signals[slot].load() && claimed <= shm::last_claimed(*ring)) {
-        records.push_back({ring.index(), account.base, claimed, account.context});
+        records.push_back({ring.index(), recorder.base, claimed, recorder.context});
       }
     }
   }

@@ -16,7 +16,7 @@ namespace evring::client {
 
 // The records that one recorder of this process, the host or a GPU context, has made on one event.
 // It outlives the event's close for as long as one of them is pending.
-struct Account {
+struct RecorderState {
   shm::Ledger* ledger = nullptr;
 
   // Set by Ledgers::open(). The context is null for the host.
@@ -25,7 +25,7 @@ struct Account {
   gpu::Context* context = nullptr;
 
   // The rest is under the ring's Hold::record_mutex.
-  Account* next = nullptr;
+  RecorderState* next = nullptr;
 
   // The last `run_length` positions up to `run_last` were all recorded on this one stream. The
   // count stops once it has passed a whole ring.
@@ -41,28 +41,28 @@ struct Account {
   std::atomic<bool> is_active = false;
 };
 
-// This process's ledgers in one arena, each in the Account that uses it. An account is active while
-// it may have a stream record pending.
+// This process's ledgers in one arena, each in the RecorderState that uses it. One is active
+// while it may have a stream record pending.
 class Ledgers {
  public:
   explicit Ledgers(const ClientSlot& slot) : slot_(slot) {}
 
   void lease_more();
 
-  Account& open(const shm::RingRef& ring, std::uint64_t base, gpu::Context* context);
+  RecorderState& open(const shm::RingRef& ring, std::uint64_t base, gpu::Context* context);
   // Closes `first` and those that follow it.
-  void close(Account* first);
+  void close(RecorderState* first);
 
   // After each claim of a stream record, so that pending_stream_records() need not look at a
   // million others.
-  void note_active(Account& account) {
-    if (!account.is_active.load()) [[unlikely]] {
+  void note_active(RecorderState& recorder) {
+    if (!recorder.is_active.load()) [[unlikely]] {
       const std::scoped_lock lock(mutex_);
-      activate(account);
+      activate(recorder);
     }
   }
 
-  struct StreamRecord {
+  struct PendingRecord {
     std::uint32_t ring;
     std::uint64_t base;
     std::uint64_t position;
@@ -70,17 +70,17 @@ class Ledgers {
   };
 
   // The stream records that are pending now; of a recorder's on one slot, only the last.
-  std::vector<StreamRecord> pending_stream_records();
+  std::vector<PendingRecord> pending_stream_records();
 
  private:
-  void activate(Account& account);
+  void activate(RecorderState& recorder);
   bool stays_active(std::size_t index) noexcept;
 
   const ClientSlot& slot_;
   base::LightMutex mutex_;
-  std::deque<Account> accounts_;
-  ReuseQueue<Account> closed_;
-  std::vector<Account*> active_;
+  std::deque<RecorderState> recorders_;
+  ReuseQueue<RecorderState> closed_;
+  std::vector<RecorderState*> active_;
 };
 
 }  // namespace evring::client

@@ -12,7 +12,7 @@ template <class T>
 class ReuseQueue {
  public:
   // What `try_take` made of an item. One that is dropped leaves the queue untaken.
-  enum class Verdict : unsigned char { kTaken, kBusy, kDropped };
+  enum class Attempt : unsigned char { kTaken, kBusy, kDropped };
 
   void push_fresh(T& item) {
     items_.push_front(&item);
@@ -25,12 +25,12 @@ class ReuseQueue {
     while (busy_seen_ < items_.size()) {
       T* item = items_.front();
       items_.pop_front();
-      const Verdict verdict = try_take(*item);
-      if (verdict == Verdict::kTaken) {
+      const Attempt attempt = try_take(*item);
+      if (attempt == Attempt::kTaken) {
         busy_seen_ -= std::min(busy_seen_, kBusyPerTaken);
         return item;
       }
-      if (verdict == Verdict::kBusy) {
+      if (attempt == Attempt::kBusy) {
         items_.push_back(item);
         ++busy_seen_;
       }

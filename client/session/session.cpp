@@ -21,7 +21,7 @@ void Session::take_first_leases() {
 
 void Session::request_break(const Hold& hold, base::Code cause, const std::string& reason) const {
   shm::request_break(hold.ring, {cause, reason, shm::load(slot.shared().identity)});
-  shm::call_daemon(hold.ring);
+  shm::wake_daemon(hold.ring);
 }
 
 void Session::for_each_stream_record(const gpu::Context* context,
@@ -32,7 +32,7 @@ void Session::for_each_stream_record(const gpu::Context* context,
       holds.release(*hold);
     }
   };
-  for (const Ledgers::StreamRecord& pending : ledgers.pending_stream_records()) {
+  for (const Ledgers::PendingRecord& pending : ledgers.pending_stream_records()) {
     if (context != nullptr && pending.context != context) {
       continue;
     }

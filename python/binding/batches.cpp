@@ -90,7 +90,7 @@ std::vector<Fence> record_together(const nb::typed<nb::iterable, Event>& given,
     events.push_back(fences.emplace_back(nb::cast<Event&>(object).get(), 0).native.event);
   }
   std::vector<std::uint64_t> sequences(events.size());
-  const evring_status status = stream.block([&](evring_stream on) {
+  const evring_status status = stream.call_without_gil([&](evring_stream on) {
     return evring_stream_record_all(events.data(), events.size(), on, sequences.data());
   });
   const auto refused =

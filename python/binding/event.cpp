@@ -54,7 +54,7 @@ evring_status Event::make_record(const Stream& stream, const auto& call) {
   if (forks_at_host_record_ == KeepAlive::forks()) {
     return stream.record(call);
   }
-  const evring_status status = stream.block(call);
+  const evring_status status = stream.call_without_gil(call);
   if (stream.is_host() && status == EVRING_OK) {
     forks_at_host_record_ = KeepAlive::forks();
   }

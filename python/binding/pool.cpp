@@ -31,7 +31,7 @@ class EventPool {
   [[nodiscard]] PooledEvent take(decltype(evring_pool_acquire)& call, const Stream& stream) const {
     start_protecting_tensors();
     PooledEvent::Shared pooled;
-    check(stream.block([&](evring_stream on) {
+    check(stream.call_without_gil([&](evring_stream on) {
       evring_pooled* taken = nullptr;
       const evring_status status = call(pool_.get(), on, &taken);
       pooled.reset(taken, evring_pooled_release);

@@ -23,7 +23,8 @@ Fence PooledEvent::record(const StreamLike& where, const Arrays& after) const {
   const Stream stream = Stream::for_record(where, after);
   const Shared pooled = get();
   Fence made = fence();
-  check(stream.block([&](evring_stream on) { return evring_pooled_record(pooled.get(), on); }),
+  check(stream.call_without_gil(
+            [&](evring_stream on) { return evring_pooled_record(pooled.get(), on); }),
         made.native.event);
   return made;
 }

@@ -83,7 +83,7 @@ A normal exit does so for up to 5 seconds.)");
   module.def(
       "prepare",
       [](const StreamLike& stream) {
-        check(Stream::for_preparing(stream).block(evring_stream_prepare));
+        check(Stream::for_preparing(stream).call_without_gil(evring_stream_prepare));
       },
       "stream"_a = nb::none(),
       R"(Load the kernels of timed records and status words now.

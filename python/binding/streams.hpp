@@ -50,11 +50,11 @@ class Stream {
   // another Python thread to drain that queue. So the GIL is kept only for a record on the host,
   // and only while no other thread is enqueuing.
   evring_status record(const auto& call) const {
-    return is_host() && enqueuers_ == 0 ? call(native_) : block(call);
+    return is_host() && enqueuers_ == 0 ? call(native_) : call_without_gil(call);
   }
 
   // Runs `call(stream)` without the GIL.
-  evring_status block(const auto& call) const {
+  evring_status call_without_gil(const auto& call) const {
     const Enqueuer enqueuer(is_host() ? 0 : 1);
     if (device_ == kCurrentDevice) {
       return without_gil([&] { return call(native_); });

@@ -38,7 +38,7 @@ class Wait {
   // GIL. Returns the first status that is not EVRING_OK.
   evring_status run(Fences fences, const auto& enqueue) const {
     for (const Stream& stream : streams()) {
-      const evring_status status = stream.block([&](evring_stream on) {
+      const evring_status status = stream.call_without_gil([&](evring_stream on) {
         return stream.is_host() ? enqueue(on, &options_) : run_on_gpu(on, fences, enqueue);
       });
       if (status != EVRING_OK) {

@@ -69,13 +69,13 @@ class Parts : public testing::Test {
   // Claims and publishes the event's next record, on the host if there is no context.
   Record make_record(Hold& hold, gpu::Context* context = nullptr) {
     const std::scoped_lock lock(hold.record_mutex);
-    Account& account = session_.holds.account_for(hold, context);
+    RecorderState& recorder = session_.holds.recorder_for(hold, context);
     const shm::Claim claim =
-        shm::claim(*hold.ring, hold.base, *account.ledger,
+        shm::claim(*hold.ring, hold.base, *recorder.ledger,
                    context != nullptr ? shm::Recorder::kGpu : shm::Recorder::kHost);
     EXPECT_EQ(claim.result, shm::Claim::kClaimed);
     if (context != nullptr) {
-      session_.ledgers.note_active(account);
+      session_.ledgers.note_active(recorder);
     }
     shm::publish(*hold.ring, claim.position);
     return {&hold, claim.position};

@@ -8,17 +8,17 @@ namespace {
 
 class GuardParts : public Parts {
  protected:
-  [[nodiscard]] bool may_pass(StreamGuard::Pass pass) const {
-    return session_.slot.shared().gates[pass.gate] >= pass.number;
+  [[nodiscard]] bool may_pass(StreamGuard::GateWait at_gate) const {
+    return session_.slot.shared().gates[at_gate.gate] >= at_gate.number;
   }
 
   // Until the guard has answered the last break.
-  void await_review(StreamGuard::Pass pass) const {
+  void await_review(StreamGuard::GateWait at_gate) const {
     ASSERT_TRUE(eventually(
-        [&] { return session_.slot.shared().gates[pass.gate] >= shm::kFirstWaitNumber - 1; }));
+        [&] { return session_.slot.shared().gates[at_gate.gate] >= shm::kFirstWaitNumber - 1; }));
   }
 
-  static constexpr Charge kChecked{.is_checked = true};
+  static constexpr Responsibility kChecked{.is_checked = true};
 
   const StreamKey stream_{&context_, 1};
   const StreamKey other_stream_{&context_, 2};
@@ -49,25 +49,25 @@ TEST_F(GuardParts, AWaitThatIsLoggedJustAfterItsBreakIsHeldAllTheSame) {
   Hold& input = new_event();
   const Record awaited = make_record(input);
   break_event(input);
-  const auto pass = guard_.log_wait(stream_, awaited, {});
-  EXPECT_FALSE(may_pass(pass));
+  const auto at_gate = guard_.log_wait(stream_, awaited, {});
+  EXPECT_FALSE(may_pass(at_gate));
   guard_.note_told(shm::report_of(input.ring));
-  EXPECT_TRUE(may_pass(pass));
+  EXPECT_TRUE(may_pass(at_gate));
 }
 
 TEST_F(GuardParts, AnUncheckedWaitPassesOnlyOnceItsContextHasBeenFailed) {
   Hold& input = new_event();
-  const auto pass = guard_.log_wait(stream_, make_record(input), {});
+  const auto at_gate = guard_.log_wait(stream_, make_record(input), {});
   break_event(input);
-  ASSERT_TRUE(eventually([&] { return may_pass(pass); }));
+  ASSERT_TRUE(eventually([&] { return may_pass(at_gate); }));
   EXPECT_TRUE(context_.has_failed);
 }
 
 TEST_F(GuardParts, RecordsAreKeptFromTheStreamUntilTheProgramIsTold) {
   Hold& input = new_event();
-  const auto pass = guard_.log_wait(stream_, make_record(input), kChecked);
+  const auto at_gate = guard_.log_wait(stream_, make_record(input), kChecked);
   break_event(input);
-  await_review(pass);
+  await_review(at_gate);
   EXPECT_FALSE(guard_.log_record(stream_, make_record(new_event(), &context_), {}));
   EXPECT_TRUE(guard_.log_record(other_stream_, make_record(new_event(), &context_), {}));
   guard_.note_told(shm::report_of(input.ring));
@@ -78,12 +78,12 @@ TEST_F(GuardParts, ThreadsLogAndDropFencesWhileEventsBreak) {
   std::mutex daemon;
   std::vector<std::jthread> threads;
   for (std::uint64_t stream = 1; stream <= 3; ++stream) {
-    threads.emplace_back([&, stream, &holder = make_for_good<FenceHolder>()] {
+    threads.emplace_back([&, stream, &owner = make_for_good<FenceOwner>()] {
       for (int round = 0; round < 100; ++round) {
         Hold& input = new_event();
         const Record awaited = make_record(input);
-        const auto pass = guard_.log_wait({&context_, stream}, awaited, {&holder});
-        guard_.note_enqueued(pass);
+        const auto at_gate = guard_.log_wait({&context_, stream}, awaited, {&owner});
+        guard_.note_enqueued(at_gate);
         if (round % 4 == 0) {
           const std::scoped_lock one_at_a_time(daemon);
           break_event(input);
@@ -91,9 +91,9 @@ TEST_F(GuardParts, ThreadsLogAndDropFencesWhileEventsBreak) {
         } else {
           complete(awaited);
         }
-        guard_.drop_fence(holder, awaited.position);
+        guard_.drop_fence(owner, awaited.position);
         session_.holds.release(input);
-        EXPECT_TRUE(eventually([&] { return may_pass(pass); }));
+        EXPECT_TRUE(eventually([&] { return may_pass(at_gate); }));
       }
     });
   }

@@ -114,7 +114,7 @@ TEST_F(DefaultDeadlines, AProducersEndIsNotMistakenForDesertion) {
   expect_spared();
   shm::withdraw_producer(event_.ring, trainer_.index(), base::Code::kProducerClosed);
   trainer_.close(event_);
-  shm::call_daemon(event_.ring);
+  shm::wake_daemon(event_.ring);
   advance(1s);
   EXPECT_REFUSED(events().query(event_.handle(), 1), EVRING_PRODUCER_CLOSED, "closed");
 }

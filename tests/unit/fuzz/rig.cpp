@@ -61,7 +61,7 @@ void populate(const shm::Arena& arena) {
   ring(kOrphan).producers().add(kDeadClient);
 
   shm::request_break(ring(kAborted), {base::Code::kAborted, "why", {}});
-  shm::call_daemon(ring(kAborted));
+  shm::wake_daemon(ring(kAborted));
 
   shm::try_create(ring(kReused), shm::kNoClient, {});
   const std::uint64_t lost = shm::try_create(ring(kReused), shm::kNoClient, {}).value();

@@ -199,11 +199,11 @@ inline try_create(r) {
 
 #define REQUEST_BREAK(r, why) ring[r].cause = (ring[r].cause == 0 -> why : ring[r].cause)
 
-inline call_daemon(r) { STORE(R.attention = true) }
+inline wake_daemon(r) { STORE(R.attention = true) }
 
 inline abort_event(r) {
   atomic { MAY_FAULT && me == 0 && R.cause == 0 -> faults++; REQUEST_BREAK(r, ABORTED) };
-  call_daemon(r)
+  wake_daemon(r)
 }
 
 inline withdraw_producer(r, c, why) {
