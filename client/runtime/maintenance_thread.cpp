@@ -9,7 +9,8 @@ using namespace std::chrono_literals;
 
 void MaintenanceThread::stop() {
   thread_.stop();
-  const std::unique_lock round_is_over(in_round_, 1s);
+  // By the system clock, since GCC 12's ThreadSanitizer misses a timed lock by the steady one.
+  const std::unique_lock round_is_over(in_round_, std::chrono::system_clock::now() + 1s);
 }
 
 void MaintenanceThread::make_round() {
