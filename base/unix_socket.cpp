@@ -75,6 +75,15 @@ Connection connect_to(const std::string& path, int type) {
   return Connection(std::move(fd));
 }
 
+bool has_listener(const std::string& path, int type) {
+  try {
+    connect_to(path, type);
+    return true;
+  } catch (const NoListener&) {
+    return false;
+  }
+}
+
 // A socket that was never connected has no peer, so a truthful kernel names none or fails.
 bool can_identify_peers() {
   const UniqueFd alone(checked(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "open a socket"));

@@ -44,6 +44,7 @@ class NoListener : public Error {
 
 // The connection does not block. `type` is SOCK_STREAM or SOCK_SEQPACKET.
 Connection connect_to(const std::string& path, int type);
+bool has_listener(const std::string& path, int type);
 
 // False where the kernel answers a question about a socket's peer with the asker's own credentials,
 // as gVisor did before November 2025. Only the modes of files can then keep users apart.

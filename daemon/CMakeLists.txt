@@ -7,6 +7,7 @@ add_library(
   arena/leases.cpp
   arena/loss_log.cpp
   arena/pin.cpp
+  arena/retired_rings.cpp
   failure/breaker.cpp
   failure/broken_event_cache.cpp
   failure/deadlines.cpp
@@ -37,6 +38,7 @@ target_link_libraries(evring_daemon_config PUBLIC evring_shm PRIVATE PkgConfig::
 # How callers reach the domains.
 add_library(
   evring_server STATIC
+  os/embedded_folder.cpp
   os/interruptible_close.cpp
   os/listeners.cpp
   metrics/call_timer.cpp

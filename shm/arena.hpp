@@ -47,6 +47,11 @@ class Arena {
     return table(resource).count / kBlockSize;
   }
 
+  // The bit of Client::regions that covers a block of rings.
+  [[nodiscard]] std::uint64_t region_of(std::uint32_t block) const noexcept {
+    return std::uint64_t{1} << std::uint64_t{block} * 64 / block_count(Resource::kRings);
+  }
+
   [[nodiscard]] Header& header() const noexcept {
     return *reinterpret_cast<Header*>(mapping_.data());
   }

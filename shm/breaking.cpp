@@ -185,15 +185,6 @@ void mark_broken(Ring& ring, std::uint64_t base) noexcept {
   }
 }
 
-void raise_signals(Ring& ring) noexcept {
-  const std::uint64_t top = last_claimed(ring) + kMaxAhead;
-  for (Word64& signal : ring.signals) {
-    if (signal.load() != top) {
-      signal.store(top);
-    }
-  }
-}
-
 void shut_gates(Client& client) noexcept {
   bool is_any_in_use = false;
   for (Word64& gate : client.gates) {
@@ -208,11 +199,12 @@ void shut_gates(Client& client) noexcept {
   }
 }
 
-void release_waiters(const RingRef& ring) noexcept {
+SlotSet release_waiters(const RingRef& ring) noexcept {
   // First, so that whoever sees a stream run on also sees its fence fail.
   ring->phase.store(kReleased);
-  raise_signals(*ring);
+  const SlotSet landed = raise_signals(*ring);
   wake(ring, kSleeping | kWatched);
+  return landed;
 }
 
 }  // namespace evring::shm

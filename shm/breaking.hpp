@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "shm/arena.hpp"
 #include "shm/notes.hpp"
+#include "shm/retirement.hpp"
 #include "shm/ring.hpp"
 
 namespace evring::shm {
@@ -89,7 +90,7 @@ void copy_leaver_to_notes(const RingRef& ring) noexcept;
 Report departure_report(const RingRef& ring);
 
 // Stops new records and fixes the outcome of every record, so that no later write can count.
-// Retires the ring if a GPU may still write to it: nothing can tell when such a write will land.
+// Retires the ring if a GPU may still write to it (retirement.hpp).
 // log_loss() comes next (losses.hpp).
 void mark_broken(Ring& ring, std::uint64_t base) noexcept;
 
@@ -99,10 +100,7 @@ void shut_gates(Client& client) noexcept;
 
 // Lets every waiter of a marked ring go, on the host and on GPUs. Should the daemon die halfway,
 // its kPinned stays behind, which keeps the ring and tells the next daemon to do this again.
-void release_waiters(const RingRef& ring) noexcept;
-
-// Raises every signal beyond all that can be waited for. The daemon repeats this for ever on a
-// retired ring, where a GPU's late write can lower a signal again.
-void raise_signals(Ring& ring) noexcept;
+// Returns what raise_signals() has found.
+SlotSet release_waiters(const RingRef& ring) noexcept;
 
 }  // namespace evring::shm

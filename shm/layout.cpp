@@ -17,9 +17,9 @@ static_assert(sizeof(Ring) == 768 && offsetof(Ring, wake) == 8 && offsetof(Ring,
               offsetof(Ring, flags) == 56 && offsetof(Ring, creator_pid) == 60 &&
               offsetof(Ring, device_kind) == 64 && offsetof(Ring, is_replayed) == 68 &&
               offsetof(Ring, device) == 72 && offsetof(Ring, last_loss) == 88 &&
-              offsetof(Ring, write) == 128 && offsetof(Ring, earlier_on_gpu) == 144 &&
-              offsetof(Ring, last_promise) == 152 && offsetof(Ring, leavers) == 160 &&
-              offsetof(Ring, inverted_done) == 512);
+              offsetof(Ring, last_slot_wait) == 96 && offsetof(Ring, write) == 128 &&
+              offsetof(Ring, earlier_on_gpu) == 144 && offsetof(Ring, last_promise) == 152 &&
+              offsetof(Ring, leavers) == 160 && offsetof(Ring, inverted_done) == 512);
 static_assert(sizeof(Ledger) == 272 && offsetof(Ledger, claims) == 16);
 static_assert(sizeof(Waiter) == 64 && offsetof(Waiter, ring) == 4 && offsetof(Waiter, base) == 8 &&
               offsetof(Waiter, position) == 16 && offsetof(Waiter, since) == 24 &&
@@ -40,8 +40,10 @@ static_assert(sizeof(Client) == 256 && offsetof(Client, exited_cleanly) == 4 &&
               offsetof(Client, robust_link) == 8 && offsetof(Client, attached_at) == 16 &&
               offsetof(Client, identity) == 24 && offsetof(Client, pid_namespace) == 160 &&
               offsetof(Client, unshown_waits) == 168 && offsetof(Client, gate_bell) == 172 &&
+              offsetof(Client, regions) == 176 && offsetof(Client, regions_of) == 184 &&
               offsetof(Client, gates) == 192);
-static_assert(sizeof(Block) == 16 && offsetof(Block, attention) == 8);
+static_assert(sizeof(Block) == 16 && offsetof(Block, offered_by) == 4 &&
+              offsetof(Block, attention) == 8);
 static_assert(sizeof(Geometry) == 512 && offsetof(Geometry, layout_version) == 8 &&
               offsetof(Geometry, client_set_bytes) == 12 &&
               offsetof(Geometry, required_features) == 16 &&

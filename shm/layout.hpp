@@ -45,8 +45,8 @@
 // group      Events that break together. All are marked before any is released.
 // gate       A client's word that its streams wait for after the signal. It stops a stream that a
 //            break has released from running on over data that was never written.
-// retired    A broken ring that a GPU may still write to. Nothing can tell when that write will
-//            land, so the ring is never reused.
+// retired    A broken ring that a GPU may still write to, which would lower a signal. It is kept
+//            from reuse until the daemon has seen that write land.
 // loss       An event that broke with a record unfinished. The daemon logs these, so that a handle
 //            still tells failure from success after its ring has been reused.
 //
@@ -147,7 +147,7 @@ inline constexpr std::uint32_t kLeaverShift = 8;
 // Ring::daemon_holds: the daemon's reasons to keep the ring from being reused.
 inline constexpr std::uint32_t kPinned = 1;   // Briefly, or for a waiting RPC. A restart drops it.
 inline constexpr std::uint32_t kKept = 2;     // From CreateEvent to DeleteEvent.
-inline constexpr std::uint32_t kRetired = 4;  // For good: a GPU may still write to the ring.
+inline constexpr std::uint32_t kRetired = 4;  // A GPU may still write to the ring.
 
 // Ring::notes: which parts of the ring's Notes belong to this event.
 inline constexpr std::uint32_t kHasName = 1;
@@ -188,7 +188,8 @@ struct alignas(64) Ring {
   Word32 is_replayed;            // Whoever captures one of its records in a GPU graph: 1.
   std::array<Word64, 2> device;  // Whoever set `device_kind`: that GPU's UUID.
   Word64 last_loss;              // Daemon: 1 + the ticket (see LogEntry) of the ring's latest loss.
-  std::array<Word64, 4> reserved_b;
+  Word64 last_slot_wait;  // Recorders: the last position for which a stream waits for its slot.
+  std::array<Word64, 3> reserved_b;
 
   // Written by every record, so kept away from the cache lines that waiters poll.
   Word64 write;  // Recorders, by CAS: the last position claimed. The daemon adds kNoMoreClaims.
@@ -319,7 +320,10 @@ struct alignas(64) Client {
   Word64 pid_namespace;   // Client: the inode of the one in which `life` names a thread, or 0.
   Word32 unshown_waits;   // Client: how many of its waits have found no Waiter.
   Word32 gate_bell;       // Futex. The daemon bumps it once it has shut the gates.
-  std::array<Word64, 2> reserved;
+  // Client: a bit for each 64th of the table of rings in which it has ever held one, so that its
+  // death costs no look at the rest. It counts only if `regions_of` equals `attached_at`.
+  Word64 regions;
+  Time regions_of;
   std::array<Word64, kGates> gates;  // The daemon stores; the client only uses CAS.
 };
 
@@ -329,8 +333,10 @@ inline constexpr std::uint32_t kDaemonLessee = ~std::uint32_t{0};
 
 // The lease on kBlockSize rings, ledgers or waiters.
 struct Block {
-  Word32 lessee;  // Daemon. It may take rings from a live lessee, but no ledgers or waiters.
-  Word32 reserved;
+  Word32 lessee;  // Daemon. It may take rings from a live lessee, and whatever is offered.
+  // The lessee of ledgers or waiters that it can spare: its value in `lessee`. Either it or the
+  // daemon ends the offer, by a CAS to 0, and whoever does so has the block.
+  Word32 offered_by;
   Word64 attention;  // Clients: a bit for each ring that the daemon should look at.
 };
 

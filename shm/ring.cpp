@@ -45,6 +45,16 @@ void wake(const RingRef& ring, std::uint32_t flags) noexcept {
   }
 }
 
+void keep_from_gpu(Ring& ring, Claim claim) noexcept {
+  if (claim.follows_gpu) {
+    raise_to(ring.earlier_on_gpu, claim.position - 1);
+  }
+  std::uint64_t write = ring.write.load();
+  while (position_in(write) == claim.position &&
+         !ring.write.compare_exchange_weak(write, write & ~kOnGpu)) {
+  }
+}
+
 bool owes(const Ring& ring, std::uint64_t base, const Ledger& ledger) noexcept {
 #pragma GCC unroll 32
   for (std::uint32_t slot = 0; slot < kSlots; ++slot) {

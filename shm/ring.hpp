@@ -93,7 +93,8 @@ enum class Recorder : std::uint8_t { kHost, kGpu };
 struct Claim {
   enum Result : std::uint8_t { kClaimed, kBroken, kRingFull, kUnexpected };
   Result result;
-  std::uint64_t position;  // The next record's, whether it was claimed or refused.
+  std::uint64_t position;    // The next record's, whether it was claimed or refused.
+  bool follows_gpu = false;  // The record before it is a GPU stream's.
 };
 
 // Converts a caller's expected sequence into claim()'s `expected`. In both, 0 means any.
@@ -127,11 +128,15 @@ inline Claim claim(Ring& ring, std::uint64_t base, Ledger& ledger, Recorder reco
     noted.store(position, std::memory_order_relaxed);
     const std::uint64_t claimed = position | (recorder == Recorder::kGpu ? kOnGpu : 0);
     if (ring.write.compare_exchange_strong(last, claimed)) [[likely]] {
-      return {Claim::kClaimed, position};
+      return {Claim::kClaimed, position, (last & kOnGpu) != 0};
     }
     noted.store(earlier, std::memory_order_relaxed);
   }
 }
+
+// For a record that was claimed for a GPU and will never be enqueued, so that the break which fails
+// it need not retire the ring. It has no effect once a later record has been claimed.
+void keep_from_gpu(Ring& ring, Claim claim) noexcept;
 
 // Makes a claimed record the latest. A GPU record must be enqueued before this. Otherwise another
 // thread could enqueue a wait for it first, and block the hardware queue that the record needs.

@@ -19,6 +19,8 @@ using base::Code;
 using base::Deadline;
 using base::fail;
 
+constexpr auto kLongCall = 20s;
+
 void require_sensible(bool holds, std::string_view reply) {
   if (!holds) {
     fail(Code::kUnavailable, "the daemon's ", reply, " makes no sense");
@@ -83,11 +85,11 @@ bool DaemonClient::may_pass(const base::Error& error) const noexcept {
 }
 
 std::string DaemonClient::call(std::string_view method, const std::string& request,
-                               Deadline deadline) {
+                               Deadline deadline, base::Interruption* interruption) {
   const base::Connection connection = endpoint_.connect_for_grpc(deadline);
   has_connected_.store(true);
   return grpc_call(connection, base::concat("/evring.internal.v1.ClientService/", method), request,
-                   deadline);
+                   deadline, interruption);
 }
 
 base::UniqueFd DaemonClient::fetch(const shm::ArenaId& id, std::uint32_t client,
@@ -156,22 +158,30 @@ shm::Handle DaemonClient::resolve_name(const std::string& name, Deadline appears
   request.command = wire::borrow(waiter.command);
   request.label = wire::borrow(waiter.label);
   const base::Instant start = base::Clock::now();
-  // A long wait is a series of short ones, so that a silent daemon is noticed.
-  for (base::Interruption interruption(start);;) {
+  base::Interruption interruption(start);
+  const auto wait_at_most = [&](base::Nanos longest, Deadline deadline) {
+    const base::Nanos left = appears_by.left();
+    request.timeout_ns = std::min(left, longest).count();
+    request.waited_ns = base::Nanos(base::Clock::now() - start).count();
+    request.goes_on = longest < left ? 1 : 0;
+    const auto reply = wire::unpack<wire::ResolveNameResponse>(
+        call("ResolveName", wire::pack(request), deadline, &interruption));
+    return shm::decode(wire::bytes_of(reply->handle));
+  };
+  // Long calls cost the daemon little, and the short ones between them notice if it is silent.
+  for (bool is_short = true;; is_short = !is_short) {
     try {
-      return with_retries([&](Deadline deadline) {
-        const base::Nanos left = appears_by.left();
-        const base::Nanos slice =
-            std::min(deadline.left() / 4, Deadline(interruption.due()).left());
-        request.timeout_ns = std::min(left, slice).count();
-        request.waited_ns = base::Nanos(base::Clock::now() - start).count();
-        request.goes_on = slice < left ? 1 : 0;
-        const auto reply = wire::unpack<wire::ResolveNameResponse>(
-            call("ResolveName", wire::pack(request), deadline));
-        return shm::decode(wire::bytes_of(reply->handle));
-      });
+      if (is_short) {
+        return with_retries(
+            [&](Deadline deadline) { return wait_at_most(deadline.left() / 4, deadline); });
+      }
+      const base::Nanos longest = std::min<base::Nanos>(appears_by.left(), kLongCall);
+      return wait_at_most(kLongCall, Deadline::after(longest + 1s));
     } catch (const base::Error& error) {
-      if (error.code() != Code::kNotFound || appears_by.passed() || interruption.is_wanted()) {
+      if (error.code() == Code::kTimeout) {  // It was interrupted.
+        fail(Code::kNotFound, "no event is named \"", name, "\"");
+      }
+      if (error.code() == Code::kNotFound ? appears_by.passed() : is_short || !may_pass(error)) {
         throw;
       }
     }

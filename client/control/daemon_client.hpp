@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/environment.hpp"
+#include "base/interruption.hpp"
 #include "client/control/endpoint.hpp"
 #include "shm/arena.hpp"
 #include "shm/handle.hpp"
@@ -45,7 +46,8 @@ class DaemonClient {
  private:
   auto with_retries(const auto& attempt);
   [[nodiscard]] bool may_pass(const base::Error& error) const noexcept;
-  std::string call(std::string_view method, const std::string& request, base::Deadline deadline);
+  std::string call(std::string_view method, const std::string& request, base::Deadline deadline,
+                   base::Interruption* interruption = nullptr);
   base::UniqueFd fetch(const shm::ArenaId& id, std::uint32_t client, base::Deadline deadline);
 
   Endpoint endpoint_;

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <spawn.h>
-#include <sys/stat.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <array>
@@ -12,6 +12,7 @@
 #include <thread>
 
 #include "base/environment.hpp"
+#include "base/private_folder.hpp"
 #include "base/socket_files.hpp"
 
 namespace evring::client {
@@ -32,21 +33,30 @@ const fs::path& library_folder = *new fs::path([] {
              : fs::path();
 }());
 
-// In /tmp anybody could have put a folder there first, with a daemon of their own in it.
-void require_private(const std::string& folder) {
-  struct stat status {};
-  if (lstat(folder.c_str(), &status) == 0 &&
-      (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & 077) != 0)) {
-    base::fail(Code::kPermissionDenied, folder, " must be a folder of user ", geteuid(),
-               " with mode 0700, to hold the embedded daemon's socket");
+void make_private(const std::string& folder) {
+  try {
+    base::make_private_folder(folder);
+  } catch (const base::Error& error) {
+    if (error.code() == Code::kUnavailable) {
+      throw CannotStart(error.what());
+    }
+    throw;
   }
 }
 
-void make_private(const std::string& folder) {
-  if (mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) {
-    throw CannotStart(base::concat("create ", folder, ": ", base::errno_text(errno)));
-  }
-  require_private(folder);
+// The daemon would inherit a hard limit, and then fail all of the user's other processes too.
+void require_limits_for_daemon() {
+  constexpr rlim_t kGiB = rlim_t{1} << 30;
+  const auto require = [](auto resource, const char* flag, rlim_t needed) {
+    if (rlimit limit{}; getrlimit(resource, &limit) == 0 && limit.rlim_max < needed) {
+      throw CannotStart(base::concat("`ulimit ", flag, "` is ", limit.rlim_max >> 20,
+                                     " MiB, and it needs ", needed >> 20,
+                                     "; raise that, or start it from another process"));
+    }
+  };
+  // An arena is a sparse file of just over 1 GiB.
+  require(RLIMIT_FSIZE, "-f", kGiB + kGiB / 4);
+  require(RLIMIT_AS, "-v", 3 * kGiB);
 }
 
 std::string find_daemon() {
@@ -89,14 +99,7 @@ pid_t spawn_daemon(std::string socket) {
   return pid;
 }
 
-bool is_served(const std::string& socket) {
-  try {
-    base::connect_to(socket, SOCK_STREAM);
-    return true;
-  } catch (const base::NoListener&) {
-    return false;
-  }
-}
+bool is_served(const std::string& socket) { return base::has_listener(socket, SOCK_STREAM); }
 
 }  // namespace
 
@@ -112,7 +115,7 @@ Endpoint::Endpoint() {
   }
   embedded_folder_ =
       folder.empty() ? base::concat("/tmp/evring-", geteuid()) : fs::absolute(folder).string();
-  require_private(embedded_folder_);
+  base::require_private_folder(embedded_folder_);
   socket_ = base::socket_in(embedded_folder_);
 }
 
@@ -163,6 +166,7 @@ void Endpoint::start_embedded_daemon(base::Deadline deadline) {
   if (is_served(socket_)) {
     return;
   }
+  require_limits_for_daemon();
   // The child ends as soon as the daemon serves or has failed. waitpid() fails if the application
   // has reaped it.
   const pid_t child = spawn_daemon(socket_);

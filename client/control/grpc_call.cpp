@@ -7,9 +7,26 @@
 #include "client/control/grpc_exchange.hpp"
 
 namespace evring::client {
+namespace {
+
+void await_socket(int fd, short events, base::Deadline deadline, base::Interruption* interruption) {
+  while (!deadline.passed()) {
+    const base::Instant due = interruption != nullptr ? interruption->due() : base::kNever;
+    if (base::wait_for(fd, events, base::Deadline(std::min(deadline.at(), due)))) {
+      return;
+    }
+    if (interruption != nullptr && interruption->is_wanted()) {
+      base::fail(base::Code::kTimeout, "the call was interrupted");
+    }
+  }
+  base::fail(base::Code::kUnavailable, "the daemon is silent");
+}
+
+}  // namespace
 
 std::string grpc_call(const base::Connection& connection, std::string_view method,
-                      std::string_view request, base::Deadline deadline) {
+                      std::string_view request, base::Deadline deadline,
+                      base::Interruption* interruption) {
   GrpcExchange exchange(method, request);
   std::string outgoing;
   std::array<char, 4096> incoming{};
@@ -20,10 +37,8 @@ std::string grpc_call(const base::Connection& connection, std::string_view metho
       const ssize_t sent = send(connection.fd(), outgoing.data(), outgoing.size(), MSG_NOSIGNAL);
       outgoing.erase(0, std::max<ssize_t>(sent, 0));
     }
-    if (deadline.passed() ||
-        !base::wait_for(connection.fd(), outgoing.empty() ? POLLIN : POLLIN | POLLOUT, deadline)) {
-      base::fail(base::Code::kUnavailable, "the daemon is silent");
-    }
+    await_socket(connection.fd(), outgoing.empty() ? POLLIN : POLLIN | POLLOUT, deadline,
+                 interruption);
     const ssize_t received = recv(connection.fd(), incoming.data(), incoming.size(), 0);
     if (received > 0) {
       exchange.receive({incoming.data(), static_cast<std::size_t>(received)});

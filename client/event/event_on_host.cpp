@@ -12,11 +12,27 @@ namespace {
 using base::Code;
 using base::fail;
 
+constexpr auto kLongestPreemption = std::chrono::seconds(2);
+
 [[noreturn, gnu::cold]] void fail_timeout(const shm::RingRef& ring, std::uint64_t sequence,
                                           bool is_made, base::Nanos timeout) {
   fail(Code::kTimeout, "record ", sequence, " of ", shm::describe(ring),
        is_made ? " is still pending after " : " has not been made after ",
        base::seconds_text(timeout));
+}
+
+// A plain host record keeps its slot only while its recorder is preempted in the middle of the
+// call, so that is worth waiting for. False if it is a promise or a stream's record that keeps the
+// slot, or the recorder seems to be stopped.
+[[gnu::cold, gnu::noinline]] bool await_slot_of_next_record(const Hold& hold) {
+  const Record last_on_slot{&hold, shm::last_claimed(*hold.ring) + 1 - shm::kSlots};
+  if (last_on_slot.outcome() != shm::Outcome::kPending) {
+    return true;
+  }
+  if (last_on_slot.may_be_on_gpu() || hold.ring->last_promise.load() >= last_on_slot.position) {
+    return false;
+  }
+  return await_outcome_briefly(last_on_slot, base::Deadline::after(kLongestPreemption));
 }
 
 }  // namespace
@@ -62,12 +78,20 @@ void Event::complete(std::uint64_t sequence) {
 }
 
 std::uint64_t Event::claim_on_host(Hold& hold, std::uint64_t expected, JournalStep step) const {
-  const std::scoped_lock lock(hold.record_mutex);
-  return shm::begin_host_record(hold.ring, base_,
-                                *hold.session->holds.recorder_for(hold, nullptr).ledger, expected,
-                                step, [&](std::uint64_t position) {
-                                  write_journal(step, {&hold, position}, nullptr);
-                                });
+  for (;;) {
+    try {
+      const std::scoped_lock lock(hold.record_mutex);
+      return shm::begin_host_record(hold.ring, base_,
+                                    *hold.session->holds.recorder_for(hold, nullptr).ledger,
+                                    expected, step, [&](std::uint64_t position) {
+                                      write_journal(step, {&hold, position}, nullptr);
+                                    });
+    } catch (const base::Error& error) {
+      if (error.code() != Code::kRingFull || !await_slot_of_next_record(hold)) {
+        throw;
+      }
+    }
+  }
 }
 
 void Event::synchronize(std::uint64_t sequence, base::Nanos timeout) {

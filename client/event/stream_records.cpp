@@ -49,9 +49,11 @@ class StreamRecord {
     const gpu::Location signal = gpu::signal_at(ring_, position);
     hold_->session->ledgers.note_active(*recorder_);
     if (!log_with_guard(info, guard)) [[unlikely]] {
+      shm::keep_from_gpu(*hold_->ring, claim_);
       return end;
     }
     if (must_wait_for_slot(info.id)) [[unlikely]] {
+      shm::raise_to(hold_->ring->last_slot_wait, position);
       *end++ = {gpu::Operation::kWait, signal, position - shm::kSlots};
       hold_->session->wait_report.note_stream_wait(
           Record{hold_, position - shm::kSlots}.waited_for_since({}));

@@ -1,6 +1,7 @@
 #include "client/runtime/sessions.hpp"
 
 #include <cerrno>
+#include <cstring>
 #include <memory>
 
 #include "base/environment.hpp"
@@ -8,6 +9,17 @@
 #include "base/text.hpp"
 
 namespace evring::client {
+namespace {
+
+// setproctitle() overwrites argv[0], and the short name then points into the title or past its end.
+const char* own_command() noexcept {
+  const char* whole = program_invocation_name;
+  const char* last_slash = std::strrchr(whole, '/');
+  return last_slash != nullptr && last_slash + 1 == program_invocation_short_name ? last_slash + 1
+                                                                                  : whole;
+}
+
+}  // namespace
 
 Sessions::Sessions(Watcher& watcher)
     : watcher_(watcher), pid_(getpid()), label_(base::environment("EVRING_LABEL")) {}
@@ -81,8 +93,8 @@ void Sessions::enter(DaemonClient::Admission admission) {
   all_.add(std::move(node));
   const std::uint32_t seen_by_daemon = slot.shared().identity.pid.load();
   shm::store(slot.shared().identity,
-             {static_cast<std::int32_t>(seen_by_daemon != 0 ? seen_by_daemon : pid_),
-              program_invocation_short_name, label_});
+             {static_cast<std::int32_t>(seen_by_daemon != 0 ? seen_by_daemon : pid_), own_command(),
+              label_});
   slot.shared().pid_namespace.store(base::own_pid_namespace());
 }
 
@@ -99,8 +111,7 @@ shm::ProcessInfo Sessions::identity() {
     return shm::load(home->slot.shared().identity);
   }
   const std::scoped_lock lock(mutex_);
-  return {static_cast<std::int32_t>(pid_),
-          base::make_plain(program_invocation_short_name, shm::Label::kMaxLength),
+  return {static_cast<std::int32_t>(pid_), base::make_plain(own_command(), shm::Label::kMaxLength),
           base::make_plain(label_, shm::Label::kMaxLength)};
 }
 

@@ -6,60 +6,67 @@ namespace evring::client {
 
 void Deadlines::lease_more() {
   std::unique_lock lock(mutex_);
-  const std::size_t have = entries_.size();
-  lock.unlock();
-  const std::vector<std::uint32_t> waiters = slot_.lease(shm::Resource::kWaiters, have);
-  lock.lock();
-  for (const std::uint32_t index : waiters) {
-    queue_.push_fresh(entries_.emplace_back(Entry{&slot_.arena.waiter(index), entries_.size()}));
-  }
+  entries_.lease_more(lock);
 }
 
 Deadlines::Posting Deadlines::post(Hold& hold, const shm::WaitEntry& wait) {
-  using Attempt = ReuseQueue<Entry>::Attempt;
-  const auto take_if_over = [this](Entry& old) {
-    return end_if_over(old) ? Attempt::kTaken : Attempt::kBusy;
-  };
   std::unique_lock lock(mutex_);
-  Entry* entry = nullptr;
-  while ((entry = queue_.take(take_if_over)) == nullptr) {
-    lock.unlock();
-    lease_more();
-    lock.lock();
-  }
-  queue_.push_used(*entry);
+  Entry& entry = take(lock);
+  posted_.push_back(&entry);
   holds_.retain(hold);
-  entry->hold = &hold;
-  entry->position = wait.position;
-  shm::post_wait(slot_.arena, *entry->waiter, wait);
-  return {entry->index, ++entry->uses};
+  entry.hold = &hold;
+  entry.position = wait.position;
+  shm::post_wait(slot_.arena, slot_.arena.waiter(entry.index), wait);
+  return {&entry, ++entry.uses};
+}
+
+Deadlines::Entry& Deadlines::take(std::unique_lock<std::mutex>& lock) {
+  if (!posted_.empty() && put_back_if_over(posted_.front())) {
+    posted_.pop_front();
+  }
+  for (;;) {
+    if (Entry* entry = entries_.take()) {
+      return *entry;
+    }
+    // Unless a fair share is over, the next look would come too soon.
+    const std::size_t before = posted_.size();
+    put_back_all_that_are_over();
+    if (before == 0 || 64 * (before - posted_.size()) < before) {
+      entries_.lease_more(lock);
+    }
+  }
 }
 
 void Deadlines::withdraw(Posting posting) noexcept {
   const std::scoped_lock lock(mutex_);
-  if (Entry& entry = entries_[posting.entry]; entry.uses == posting.use && entry.hold != nullptr) {
-    end(entry);
+  if (posting.entry->uses == posting.use && !posting.entry->is_free()) {
+    end(*posting.entry);
   }
 }
 
 void Deadlines::sweep() {
   const std::scoped_lock lock(mutex_);
-  for (Entry& entry : entries_) {
-    end_if_over(entry);
+  put_back_all_that_are_over();
+}
+
+void Deadlines::put_back_all_that_are_over() {
+  std::erase_if(posted_, [this](Entry* entry) { return put_back_if_over(entry); });
+}
+
+bool Deadlines::put_back_if_over(Entry* entry) {
+  if (!entry->is_free()) {
+    if (shm::outcome_of(*entry->hold->ring, entry->position) == shm::Outcome::kPending) {
+      return false;
+    }
+    end(*entry);
   }
+  entries_.put_back(*entry);
+  return true;
 }
 
 void Deadlines::end(Entry& entry) noexcept {
-  shm::clear_wait(*entry.waiter);
+  shm::clear_wait(slot_.arena.waiter(entry.index));
   holds_.release(*std::exchange(entry.hold, nullptr));
-}
-
-bool Deadlines::end_if_over(Entry& entry) noexcept {
-  if (entry.hold != nullptr &&
-      shm::outcome_of(*entry.hold->ring, entry.position) != shm::Outcome::kPending) {
-    end(entry);
-  }
-  return entry.hold == nullptr;
 }
 
 }  // namespace evring::client

@@ -7,7 +7,7 @@
 #include "base/clock.hpp"
 #include "client/session/client_slot.hpp"
 #include "client/session/holds.hpp"
-#include "client/session/reuse_queue.hpp"
+#include "client/session/leased_entries.hpp"
 #include "shm/waiter.hpp"
 
 namespace evring::client {
@@ -15,13 +15,22 @@ namespace evring::client {
 // This process's waits that have a `break_after`. Until its record is over, each shows the daemon
 // its deadline and holds the ring.
 class Deadlines {
+  struct Entry : LeasedEntry {
+    [[nodiscard]] bool is_free() const noexcept { return hold == nullptr; }
+
+    Hold* hold = nullptr;
+    std::uint64_t position = 0;
+    std::uint64_t uses = 0;
+  };
+
  public:
-  Deadlines(const ClientSlot& slot, Holds& holds) : slot_(slot), holds_(holds) {}
+  Deadlines(const ClientSlot& slot, Holds& holds)
+      : slot_(slot), holds_(holds), entries_(slot, shm::Resource::kWaiters) {}
 
   void lease_more();
 
   struct Posting {
-    std::size_t entry;
+    Entry* entry;
     std::uint64_t use;
   };
 
@@ -34,22 +43,16 @@ class Deadlines {
   void sweep();
 
  private:
-  struct Entry {
-    shm::Waiter* waiter;
-    std::size_t index;
-    Hold* hold = nullptr;
-    std::uint64_t position = 0;
-    std::uint64_t uses = 0;
-  };
-
+  Entry& take(std::unique_lock<std::mutex>& lock);
   void end(Entry& entry) noexcept;
-  bool end_if_over(Entry& entry) noexcept;
+  bool put_back_if_over(Entry* entry);
+  void put_back_all_that_are_over();
 
   const ClientSlot& slot_;
   Holds& holds_;
   std::mutex mutex_;
-  std::deque<Entry> entries_;
-  ReuseQueue<Entry> queue_;  // All of them, used or not.
+  LeasedEntries<Entry> entries_;
+  std::deque<Entry*> posted_;  // Oldest first.
 };
 
 }  // namespace evring::client

@@ -1,5 +1,6 @@
 #include "client/session/holds.hpp"
 
+#include <exception>
 #include <ranges>
 
 #include "shm/breaking.hpp"
@@ -19,26 +20,40 @@ Holds::Holds(Session& session, const ClientSlot& slot, Ledgers& ledgers)
 
 Hold& Holds::create(const shm::NewEvent& event) {
   std::unique_lock lock(mutex_);
+  std::exception_ptr refusal;
   // Near the limit, others can take the last vacant rings before this process gets to them.
   for (int leases = 0; leases < 64; ++leases) {
     if (Hold* hold = vacant_.take([&](Hold& vacant) { return try_create(vacant, event); })) {
       prefetch_next();
       return *hold;
     }
-    const std::size_t have = rings_leased_;
-    lock.unlock();
-    const std::vector<std::uint32_t> rings = slot_.lease(Resource::kRings, have);
-    lock.lock();
-    rings_leased_ += rings.size();
-    for (const std::uint32_t ring : std::views::reverse(rings)) {
-      if (Hold& hold = at(ring); !hold.is_queued) {
-        vacant_.push_fresh(hold);
-        hold.is_queued = true;
-      }
+    if (refusal) {
+      std::rethrow_exception(refusal);
+    }
+    try {
+      lease_more(lock);
+    } catch (const base::Error&) {
+      // The queue may only have run out of patience, so it gets one more look.
+      refusal = std::current_exception();
+      lock.lock();
     }
   }
   base::fail(base::Code::kQuotaExceeded,
              "the domain is at its limit of events (limits.events_per_domain); close some");
+}
+
+void Holds::lease_more(std::unique_lock<base::LightMutex>& lock) {
+  const std::size_t have = rings_leased_;
+  lock.unlock();
+  const std::vector<std::uint32_t> rings = slot_.lease(Resource::kRings, have);
+  lock.lock();
+  rings_leased_ += rings.size();
+  for (const std::uint32_t ring : std::views::reverse(rings)) {
+    if (Hold& hold = at(ring); !hold.is_queued) {
+      vacant_.push_fresh(hold);
+      hold.is_queued = true;
+    }
+  }
 }
 
 // The next ring's cache lines are most likely on the cores of its last event's holders.
@@ -153,6 +168,7 @@ void Holds::remove_producer(Hold& hold, base::Code departure) noexcept {
 Hold& Holds::at(std::uint32_t ring) {
   auto& block = blocks_[ring / kBlockSize];
   if (!block) [[unlikely]] {
+    slot_.shared().regions.fetch_or(slot_.arena.region_of(ring / kBlockSize));
     block = std::make_unique<std::array<Hold, kBlockSize>>();
     for (std::uint32_t i = 0; i < kBlockSize; ++i) {
       (*block)[i].ring = {slot_.arena, ring / kBlockSize * kBlockSize + i};

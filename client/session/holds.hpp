@@ -83,6 +83,8 @@ class Holds {
   using Attempt = ReuseQueue<Hold>::Attempt;
 
   [[gnu::noinline]] RecorderState& open_recorder(Hold& hold, gpu::Context* context);
+  // If it throws, the lock is not held.
+  void lease_more(std::unique_lock<base::LightMutex>& lock);
   Hold& at(std::uint32_t ring);
   [[nodiscard]] bool is_leased(const Hold& hold) const noexcept;
   void prefetch_next() const noexcept;

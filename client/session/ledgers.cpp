@@ -5,54 +5,42 @@
 #include "shm/ring.hpp"
 
 namespace evring::client {
-namespace {
 
-// The ring may have moved on to another event by now, but its signals only rise.
-bool owes(const RecorderState& recorder) noexcept {
-  return recorder.ring != nullptr && shm::owes(*recorder.ring, recorder.base, *recorder.ledger) &&
-         recorder.ring->phase.load() == shm::kIntact;
+// The ring may have moved on to another event by now, but its signals only rise. The ledger of an
+// offered block may be another process's.
+bool RecorderState::is_free() const noexcept {
+  return ring == nullptr || block->is_offered || !shm::owes(*ring, base, *ledger) ||
+         ring->phase.load() != shm::kIntact;
 }
-
-}  // namespace
 
 void Ledgers::lease_more() {
   std::unique_lock lock(mutex_);
-  const std::size_t have = recorders_.size();
-  lock.unlock();
-  const std::vector<std::uint32_t> ledgers = slot_.lease(shm::Resource::kLedgers, have);
-  lock.lock();
-  for (const std::uint32_t index : ledgers) {
-    RecorderState& recorder = recorders_.emplace_back();
-    recorder.ledger = &slot_.arena.ledger(index);
-    closed_.push_fresh(recorder);
-  }
+  recorders_.lease_more(lock);
 }
 
 RecorderState& Ledgers::open(const shm::RingRef& ring, std::uint64_t base, gpu::Context* context) {
-  using Attempt = ReuseQueue<RecorderState>::Attempt;
-  for (;; lease_more()) {
-    const std::scoped_lock lock(mutex_);
-    if (RecorderState* recorder = closed_.take([](const RecorderState& closed) {
-          return owes(closed) ? Attempt::kBusy : Attempt::kTaken;
-        })) {
-      recorder->ring = &*ring;
-      recorder->base = base;
-      recorder->context = context;
-      recorder->run_stream = 0;
-      recorder->last_stream = 0;
-      shm::assign(*recorder->ledger, ring.index());
-      if (context != nullptr) {
-        activate(*recorder);  // Now, so that its first record need not take the lock again.
-      }
-      return *recorder;
-    }
+  std::unique_lock lock(mutex_);
+  RecorderState* recorder = nullptr;
+  while ((recorder = recorders_.take()) == nullptr) {
+    recorders_.lease_more(lock);
   }
+  recorder->ledger = &slot_.arena.ledger(recorder->index);
+  recorder->ring = &*ring;
+  recorder->base = base;
+  recorder->context = context;
+  recorder->run_stream = 0;
+  recorder->last_stream = 0;
+  shm::assign(*recorder->ledger, ring.index());
+  if (context != nullptr) {
+    activate(*recorder);  // Now, so that its first record need not take the lock again.
+  }
+  return *recorder;
 }
 
 void Ledgers::close(RecorderState* first) {
   const std::scoped_lock lock(mutex_);
   for (RecorderState* recorder = first; recorder != nullptr; recorder = recorder->next) {
-    closed_.push_used(*recorder);
+    recorders_.put_back(*recorder);
   }
 }
 
@@ -69,7 +57,7 @@ bool Ledgers::stays_active(std::size_t index) noexcept {
   RecorderState& recorder = *active_[index];
   recorder.is_active.store(false);
   static_cast<void>(recorder.ring->write.load());
-  if (recorder.context != nullptr && owes(recorder)) {
+  if (recorder.context != nullptr && !recorder.is_free()) {
     recorder.is_active.store(true, std::memory_order_relaxed);
     return true;
   }

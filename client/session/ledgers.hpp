@@ -2,13 +2,12 @@
 
 #include <atomic>
 #include <cstdint>
-#include <deque>
 #include <mutex>
 #include <vector>
 
 #include "base/light_mutex.hpp"
 #include "client/session/client_slot.hpp"
-#include "client/session/reuse_queue.hpp"
+#include "client/session/leased_entries.hpp"
 #include "gpu/context.hpp"
 #include "shm/arena.hpp"
 
@@ -16,10 +15,12 @@ namespace evring::client {
 
 // The records that one recorder of this process, the host or a GPU context, has made on one event.
 // It outlives the event's close for as long as one of them is pending.
-struct RecorderState {
-  shm::Ledger* ledger = nullptr;
+struct RecorderState : LeasedEntry {
+  // Whether none of its records is pending.
+  [[nodiscard]] bool is_free() const noexcept;
 
   // Set by Ledgers::open(). The context is null for the host.
+  shm::Ledger* ledger = nullptr;
   shm::Ring* ring = nullptr;
   std::uint64_t base = 0;
   gpu::Context* context = nullptr;
@@ -45,7 +46,8 @@ struct RecorderState {
 // while it may have a stream record pending.
 class Ledgers {
  public:
-  explicit Ledgers(const ClientSlot& slot) : slot_(slot) {}
+  explicit Ledgers(const ClientSlot& slot)
+      : slot_(slot), recorders_(slot, shm::Resource::kLedgers) {}
 
   void lease_more();
 
@@ -78,8 +80,7 @@ class Ledgers {
 
   const ClientSlot& slot_;
   base::LightMutex mutex_;
-  std::deque<RecorderState> recorders_;
-  ReuseQueue<RecorderState> closed_;
+  LeasedEntries<RecorderState> recorders_;
   std::vector<RecorderState*> active_;
 };
 

@@ -22,7 +22,8 @@ class ReuseQueue {
 
   // Null when it is time to get more: all are busy, or so many that looking takes too long.
   T* take(const auto& try_take) {
-    while (busy_seen_ < items_.size()) {
+    for (std::size_t left = items_.size();
+         left != 0 && busy_seen_ < std::max(items_.size(), kLeastPatience); --left) {
       T* item = items_.front();
       items_.pop_front();
       const Attempt attempt = try_take(*item);
@@ -47,6 +48,8 @@ class ReuseQueue {
  private:
   // How many busy items a take may pass over, on average, before the queue asks to grow.
   static constexpr std::size_t kBusyPerTaken = 4;
+  // Growing takes a call to the daemon, which costs as much as passing over thousands.
+  static constexpr std::size_t kLeastPatience = 16'384;
 
   std::deque<T*> items_;
   std::size_t busy_seen_ = 0;  // Less kBusyPerTaken for each take that succeeded.

@@ -129,6 +129,16 @@ class RingSleep {
   std::optional<TimerSlack> timer_slack_;
 };
 
+// For something that a host thread will do.
+bool sleep_until(const auto& is_done, shm::Ring& ring, base::Deadline deadline) noexcept {
+  RingSleep sleep(ring, Clock::now());
+  while (!is_done() && !deadline.passed()) {
+    sleep.unless(
+        is_done, [] { return false; }, deadline.at());
+  }
+  return is_done();
+}
+
 bool await(Record record, const auto& is_done, evring_wait_policy policy, base::Deadline deadline) {
   ReportedWait visible(record);
   const Instant start = Clock::now();
@@ -173,14 +183,13 @@ bool await_made(Record record, evring_wait_policy policy, base::Deadline deadlin
   return await(record, is_made, policy, deadline);
 }
 
+bool await_outcome_briefly(Record record, base::Deadline deadline) noexcept {
+  return sleep_until([&] { return record.outcome() != shm::Outcome::kPending; }, *record.ring(),
+                     deadline);
+}
+
 void await_break(const shm::RingRef& ring, base::Deadline deadline) noexcept {
-  const auto is_broken = [&] { return ring->phase.load() == shm::kReleased; };
-  const Instant start = Clock::now();
-  RingSleep sleep(*ring, start);
-  while (!is_broken() && !deadline.passed()) {
-    sleep.unless(
-        is_broken, [] { return false; }, deadline.at());
-  }
+  sleep_until([&] { return ring->phase.load() == shm::kReleased; }, *ring, deadline);
 }
 
 bool await_any(std::span<const Record> records, base::Deadline deadline,
@@ -214,7 +223,7 @@ bool await_any(std::span<const Record> records, base::Deadline deadline,
 shm::Outcome MultiRingSleep::watch(const Record& record) {
   const base::Futex& activity = record.ring().arena().header().activity;
   if (std::ranges::find(words_, &activity, &base::FutexValue::word) == words_.end()) {
-    also_wake_on(activity);
+    also_wake_on({&activity, activity.load()});
   }
   shm::announce_sleep(*record.ring(), shm::kWatched);
   const shm::Outcome outcome = record.outcome();
@@ -222,15 +231,21 @@ shm::Outcome MultiRingSleep::watch(const Record& record) {
   return outcome;
 }
 
+bool MultiRingSleep::has_news() const noexcept {
+  return std::ranges::any_of(words_, [](const auto& each) { return *each.word != each.expected; });
+}
+
+Instant MultiRingSleep::next_look(Instant since) const noexcept {
+  const Instant now = Clock::now();
+  return now + (awaits_gpu_ ? nap_after(now - since) : kLongestSleep);
+}
+
 bool MultiRingSleep::sleep(Instant since, Instant until) const noexcept {
   std::optional<TimerSlack> timer_slack;
-  const Instant now = Clock::now();
-  until = std::min<Instant>(until, now + kLongestSleep);
   if (awaits_gpu_) {
     timer_slack.emplace();
-    until = std::min(until, now + nap_after(now - since));
   }
-  return base::futex_wait_any(words_, until);
+  return base::futex_wait_any(words_, std::min(until, next_look(since)));
 }
 
 }  // namespace evring::client

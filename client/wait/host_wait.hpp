@@ -20,6 +20,10 @@ shm::Outcome await_outcome(Record record, evring_wait_policy policy, base::Deadl
 // Until the record has been made or has failed. False if the deadline came first.
 bool await_made(Record record, evring_wait_policy policy, base::Deadline deadline);
 
+// Until the record is over, in a call that the program does not expect to block, and whose wait is
+// therefore neither reported nor interrupted. False if the deadline came first.
+bool await_outcome_briefly(Record record, base::Deadline deadline) noexcept;
+
 // Until the daemon has broken the event, or the deadline.
 void await_break(const shm::RingRef& ring, base::Deadline deadline) noexcept;
 
@@ -33,9 +37,12 @@ class MultiRingSleep {
  public:
   // Returns the record's outcome. If it is pending, its end cuts the sleep short.
   shm::Outcome watch(const Record& record);
-  void also_wake_on(const base::Futex& word) { words_.push_back({&word, word.load()}); }
+  void also_wake_on(base::FutexValue word) { words_.push_back(word); }
 
+  // Whether a sleep would end at once.
+  [[nodiscard]] bool has_news() const noexcept;
   // `since` is when the waiting began, which sets how soon to look again for a GPU's write.
+  [[nodiscard]] base::Instant next_look(base::Instant since) const noexcept;
   // Returns whether a signal handler has run.
   bool sleep(base::Instant since, base::Instant until) const noexcept;
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 #include <functional>
-#include <list>
+#include <map>
 #include <mutex>
 #include <optional>
 
@@ -10,6 +10,7 @@
 #include "base/futex.hpp"
 #include "base/thread.hpp"
 #include "client/session/record.hpp"
+#include "client/wait/host_wait.hpp"
 
 namespace evring::client {
 
@@ -38,19 +39,28 @@ class Watcher {
  private:
   struct Entry {
     Record record;
-    Key key;
+    bool is_reported;
     Action action;
     base::Instant since;
     shm::Outcome outcome = shm::Outcome::kPending;
     WaitReport::Place place{};
   };
 
+  // By owner and tag. They are destroyed outside the lock, since that may close an event.
+  using Entries = std::multimap<std::pair<const void*, std::uint64_t>, Entry>;
+
   void act_or_sleep();
+  void take_finished(Entries& from, Entries& finished);
 
   base::Futex added_ = 0;
   std::mutex mutex_;
-  std::list<Entry> entries_;
+  Entries fresh_;  // Not looked at yet. Adding one costs no look at the others.
+  Entries watched_;
   base::Instant last_change_;
+
+  // For the thread alone.
+  MultiRingSleep sleep_;
+  base::Instant next_look_;
   base::RepeatingThread thread_{"evring-watch", [this] { act_or_sleep(); }};
 };
 

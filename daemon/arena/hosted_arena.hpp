@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <memory>
 #include <memory_resource>
-#include <set>
 #include <unordered_map>
 #include <vector>
 
@@ -11,6 +10,7 @@
 #include "daemon/arena/domain_environment.hpp"
 #include "daemon/arena/leases.hpp"
 #include "daemon/arena/loss_log.hpp"
+#include "daemon/arena/retired_rings.hpp"
 #include "shm/arena.hpp"
 
 namespace evring::daemon {
@@ -22,6 +22,7 @@ struct HostedArena {
         leases(*memory, usage, environment.memory),
         losses(*memory, usage, leases),
         clients(*memory, environment.now()),
+        retired(environment.limits),
         last_used(environment.now()) {
     memory->header().has_gatekeeper.store(1);
   }
@@ -50,8 +51,7 @@ struct HostedArena {
   std::pmr::unordered_multimap<std::uint32_t, std::uint32_t> rings_by_name_hash{&name_entries};
   std::vector<std::uint32_t> name_hash_by_ring;           // 0 for a ring that has no entry above.
   std::unordered_map<std::uint32_t, std::uint32_t> pins;  // How many Pins each ring has.
-  std::set<std::uint32_t> retired;                        // Rings that a GPU may still write to.
-  Instant last_retirement;                                // When `retired` last grew.
+  RetiredRings retired;
   // Whether it has clients, pins or kept events. Whoever adds one sets it; only a sweep clears it.
   bool in_use = true;
   Instant last_used;

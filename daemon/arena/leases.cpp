@@ -2,7 +2,9 @@
 
 #include <numeric>
 
+#include "shm/ring.hpp"
 #include "shm/tenancy.hpp"
+#include "shm/waiter.hpp"
 
 namespace evring::daemon {
 namespace {
@@ -47,13 +49,17 @@ ArenaUsage::ArenaUsage(const shm::Arena& arena) noexcept
 }
 
 Leases::Leases(const shm::Arena& arena, const ArenaUsage& usage, MemoryBudget& memory)
-    : arena_(arena),
-      memory_(memory),
-      charged_(usage.bytes),
-      used_(usage.blocks),
-      loss_entries_(usage.loss_entries) {
+    : arena_(arena), memory_(memory), charged_(usage.bytes), loss_entries_(usage.loss_entries) {
   if (!memory.try_take(charged_)) {
     fail_out_of_memory();
+  }
+  for (const Resource resource : shm::kResources) {
+    for (std::uint32_t block = 0; block < usage.blocks[static_cast<std::size_t>(resource)];
+         ++block) {
+      const std::uint32_t lessee = arena.block(resource, block).lessee.load();
+      table(resource).lessees.push_back(lessee);
+      table(resource).by_lessee.emplace(lessee, block);
+    }
   }
 }
 
@@ -73,6 +79,11 @@ std::vector<std::uint32_t> Leases::grant(Resource resource, std::uint32_t lessee
     request.wanted = 1;
     reuse(request, [&](std::uint32_t block, std::uint32_t) { return vacant_rings(block) > 0; });
   }
+  if (!rings && request.granted.empty()) {
+    reuse(request, [&](std::uint32_t block, std::uint32_t owner) {
+      return accept_offer(resource, block, owner);
+    });
+  }
   if (!request.granted.empty()) {
     return std::move(request.granted);
   }
@@ -88,14 +99,40 @@ std::vector<std::uint32_t> Leases::grant(Resource resource, std::uint32_t lessee
 // Grants blocks that have been leased before. Each search goes on where the last one ended, so the
 // block that was granted longest ago comes first.
 void Leases::reuse(Request& request, const auto& is_suitable) {
-  std::uint32_t& cursor = cursor_[static_cast<std::size_t>(request.resource)];
+  std::uint32_t& cursor = table(request.resource).cursor;
   const std::uint32_t count = blocks(request.resource);
   for (std::uint32_t seen = 0; seen < count && request.granted.size() < request.wanted; ++seen) {
     cursor = (cursor + 1) % count;
-    shm::Word32& lessee = arena_.block(request.resource, cursor).lessee;
-    if (is_suitable(cursor, lessee.load())) {
-      lessee.store(request.lessee);
+    if (is_suitable(cursor, table(request.resource).lessees[cursor])) {
+      set_lessee(request.resource, cursor, request.lessee);
       request.granted.push_back(cursor);
+    }
+  }
+}
+
+bool Leases::accept_offer(Resource resource, std::uint32_t block, std::uint32_t lessee) {
+  if (!arena_.block(resource, block).offered_by.compare_exchange_strong(lessee, 0)) {
+    return false;
+  }
+  clear(resource, block);
+  return true;
+}
+
+void Leases::set_lessee(Resource resource, std::uint32_t block, std::uint32_t lessee) {
+  Table& blocks = table(resource);
+  blocks.by_lessee.erase({std::exchange(blocks.lessees[block], lessee), block});
+  blocks.by_lessee.emplace(lessee, block);
+  arena_.block(resource, block).offered_by.store(0);
+  arena_.block(resource, block).lessee.store(lessee);
+}
+
+// Or the block's next lessee would seem to have this one's records and waits.
+void Leases::clear(Resource resource, std::uint32_t block) const noexcept {
+  for (std::uint32_t i = 0; i < shm::kBlockSize; ++i) {
+    if (resource == Resource::kLedgers) {
+      shm::assign(arena_.ledger(block * shm::kBlockSize + i), 0);
+    } else if (resource == Resource::kWaiters) {
+      shm::clear_wait(arena_.waiter(block * shm::kBlockSize + i));
     }
   }
 }
@@ -125,11 +162,11 @@ bool Leases::add_losses() noexcept {
 }
 
 void Leases::add(Request& request, std::uint32_t may_add) {
-  std::uint32_t& used = used_[static_cast<std::size_t>(request.resource)];
   const std::uint64_t bytes = arena_.block_bytes(request.resource);
   for (; may_add > 0 && request.granted.size() < request.wanted &&
-         used < arena_.block_count(request.resource);
+         blocks(request.resource) < arena_.block_count(request.resource);
        --may_add) {
+    const std::uint32_t used = blocks(request.resource);
     if (!try_charge(bytes, [&] { arena_.reserve_block(request.resource, used); })) {
       request.out_of_memory = true;
       return;
@@ -138,8 +175,9 @@ void Leases::add(Request& request, std::uint32_t may_add) {
       ask_for_huge_page(used);
     }
     arena_.blocks_used(request.resource).store(used + 1);
-    arena_.block(request.resource, used).lessee.store(request.lessee);
-    request.granted.push_back(used++);
+    table(request.resource).lessees.push_back(shm::kNoLessee);
+    set_lessee(request.resource, used, request.lessee);
+    request.granted.push_back(used);
   }
 }
 
@@ -160,23 +198,30 @@ std::uint32_t Leases::vacant_rings(std::uint32_t block) const noexcept {
   return count;
 }
 
+std::vector<std::uint32_t> Leases::blocks_of(Resource resource, std::uint32_t lessee) const {
+  const auto& by_lessee = tables_[static_cast<std::size_t>(resource)].by_lessee;
+  std::vector<std::uint32_t> blocks;
+  for (auto next = by_lessee.lower_bound({lessee, 0});
+       next != by_lessee.end() && next->first == lessee; ++next) {
+    blocks.push_back(next->second);
+  }
+  return blocks;
+}
+
 std::vector<std::uint32_t> Leases::entries_of(Resource resource, std::uint32_t lessee) const {
   std::vector<std::uint32_t> entries;
-  for (std::uint32_t block = 0; block < blocks(resource); ++block) {
-    if (arena_.block(resource, block).lessee.load() == lessee) {
-      entries.resize(entries.size() + shm::kBlockSize);
-      std::iota(entries.end() - shm::kBlockSize, entries.end(), block * shm::kBlockSize);
-    }
+  for (const std::uint32_t block : blocks_of(resource, lessee)) {
+    entries.resize(entries.size() + shm::kBlockSize);
+    std::iota(entries.end() - shm::kBlockSize, entries.end(), block * shm::kBlockSize);
   }
   return entries;
 }
 
 void Leases::take_back(std::uint32_t lessee) {
   for (const Resource resource : shm::kResources) {
-    for (std::uint32_t block = 0; block < blocks(resource); ++block) {
-      if (shm::Word32& holder = arena_.block(resource, block).lessee; holder.load() == lessee) {
-        holder.store(shm::kNoLessee);
-      }
+    for (const std::uint32_t block : blocks_of(resource, lessee)) {
+      clear(resource, block);
+      set_lessee(resource, block, shm::kNoLessee);
     }
   }
 }

@@ -2,6 +2,8 @@
 
 #include <array>
 #include <cstdint>
+#include <set>
+#include <utility>
 #include <vector>
 
 #include "daemon/arena/domain_environment.hpp"
@@ -49,7 +51,7 @@ class Leases {
   [[nodiscard]] std::uint32_t loss_entries() const noexcept { return loss_entries_; }
 
   [[nodiscard]] std::uint32_t blocks(shm::Resource resource) const noexcept {
-    return used_[static_cast<std::size_t>(resource)];
+    return static_cast<std::uint32_t>(tables_[static_cast<std::size_t>(resource)].lessees.size());
   }
   [[nodiscard]] std::uint32_t rings() const noexcept {
     return blocks(shm::Resource::kRings) * shm::kBlockSize;
@@ -59,6 +61,21 @@ class Leases {
  private:
   struct Request;
 
+  // The blocks of one resource. Clients can write to the arena, so the daemon goes by this copy.
+  struct Table {
+    std::vector<std::uint32_t> lessees;
+    std::set<std::pair<std::uint32_t, std::uint32_t>> by_lessee;
+    std::uint32_t cursor = 0;
+  };
+
+  [[nodiscard]] Table& table(shm::Resource resource) noexcept {
+    return tables_[static_cast<std::size_t>(resource)];
+  }
+  [[nodiscard]] std::vector<std::uint32_t> blocks_of(shm::Resource resource,
+                                                     std::uint32_t lessee) const;
+  void set_lessee(shm::Resource resource, std::uint32_t block, std::uint32_t lessee);
+  void clear(shm::Resource resource, std::uint32_t block) const noexcept;
+  bool accept_offer(shm::Resource resource, std::uint32_t block, std::uint32_t lessee);
   void reuse(Request& request, const auto& is_suitable);
   void add(Request& request, std::uint32_t may_add);
   bool try_charge(std::uint64_t bytes, const auto& reserve) noexcept;
@@ -68,8 +85,7 @@ class Leases {
   const shm::Arena& arena_;
   MemoryBudget& memory_;
   std::uint64_t charged_;
-  std::array<std::uint32_t, shm::kResources.size()> used_;
-  std::array<std::uint32_t, shm::kResources.size()> cursor_{};
+  std::array<Table, shm::kResources.size()> tables_;
   std::uint32_t loss_entries_;
   bool are_huge_pages_cheap_ = true;
 };

@@ -7,8 +7,9 @@
 namespace evring::daemon {
 namespace {
 
-// How long a stream can be held up by a signal that a late GPU write has lowered.
 constexpr auto kLongestPoll = std::chrono::milliseconds(100);
+// How long a break waits for the report of the client that asked for it first.
+constexpr auto kReportPatience = std::chrono::milliseconds(100);
 
 bool is_released(const Pin& event) noexcept { return event.ring()->phase.load() == shm::kReleased; }
 
@@ -37,8 +38,10 @@ void Breaker::examine(const Pin& event) {
     }
   } else if (is_orphan) {
     schedule_break(event, shm::departure_report(ring));
-  } else {
+  } else if (shm::has_report(*ring)) {
     scheduled_.emplace(event.key(), event);
+  } else {
+    unreported_.emplace(event.key(), Unreported{event, environment_.now() + kReportPatience});
   }
 }
 
@@ -117,31 +120,38 @@ void Breaker::shut_gates_of_holders() {
 
 void Breaker::release(const Pin& event) {
   const std::uint32_t holds = event.ring()->daemon_holds.fetch_and(~shm::kKept);
-  shm::release_waiters(event.ring());
+  const shm::SlotSet landed = shm::release_waiters(event.ring());
   if ((holds & shm::kKept) != 0) {
     broken_events_.remember(event);
   }
   if ((holds & shm::kRetired) != 0) {
-    event.arena().retired.insert(event.ring().index());
-    event.arena().last_retirement = environment_.now();
-    next_raise_ = {};
+    event.arena().retired.add(event.ring(), event.base(), landed, environment_.now());
   }
 }
 
 Instant Breaker::poll(Instant now) {
-  const Instant next = poll_orphans(now);
-  if (now >= next_raise_) {
-    next_raise_ = now + std::chrono::seconds(1);
-    for (HostedArena& arena : arenas_) {
-      for (const std::uint32_t index : arena.retired) {
-        shm::raise_signals(*arena.ring(index));
-      }
-      if (!arena.retired.empty()) {
-        next_raise_ = std::min(next_raise_, next_poll(arena.last_retirement, now, kLongestPoll));
-      }
-    }
+  Instant next = std::min(poll_unreported(now), poll_orphans(now));
+  break_scheduled();
+  for (HostedArena& arena : arenas_) {
+    next = std::min(next, arena.retired.poll(now));
   }
-  return std::min(next, next_raise_);
+  return next;
+}
+
+Instant Breaker::poll_unreported(Instant now) {
+  Instant next = base::kNever;
+  std::erase_if(unreported_, [&](const auto& entry) {
+    const auto& [event, until] = entry.second;
+    if (now < until && !shm::has_report(*event.ring())) {
+      next = std::min(next, until);
+      return false;
+    }
+    if (!is_released(event)) {
+      scheduled_.emplace(event.key(), event);
+    }
+    return true;
+  });
+  return next;
 }
 
 Instant Breaker::poll_orphans(Instant now) {
@@ -158,7 +168,6 @@ Instant Breaker::poll_orphans(Instant now) {
     next = std::min(next, next_poll(since, now, kLongestPoll));
     return false;
   });
-  break_scheduled();
   return next;
 }
 

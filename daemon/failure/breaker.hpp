@@ -35,8 +35,8 @@ class Breaker {
   // The last step of break_scheduled(), which may be repeated.
   void release(const Pin& event);
 
-  // Breaks the orphans whose records have completed, and raises again the signals of retired rings,
-  // which a late GPU write may have lowered. Returns when to call again.
+  // Does the breaks that have had to wait, and looks after retired rings. Returns when to call
+  // again.
   Instant poll(Instant now);
 
   [[nodiscard]] const BreakCounts& counts() const noexcept { return counts_; }
@@ -50,8 +50,16 @@ class Breaker {
     Instant since;
   };
 
+  // An event whose break has been asked for by a client that is still writing down why. That
+  // client wakes the daemon when it has done so, unless it is stopped or dies.
+  struct Unreported {
+    Pin event;
+    Instant until;
+  };
+
   void schedule_groups();
   void shut_gates_of_holders();
+  Instant poll_unreported(Instant now);
   Instant poll_orphans(Instant now);
 
   const DomainEnvironment& environment_;
@@ -59,7 +67,7 @@ class Breaker {
   ThrottledLog& log_;
   std::map<Pin::Key, Pin> scheduled_;
   std::map<Pin::Key, Orphan> orphans_;
-  Instant next_raise_;
+  std::map<Pin::Key, Unreported> unreported_;
   BreakCounts counts_;
   BrokenEventCache broken_events_;
 };

@@ -2,7 +2,6 @@
 
 #include "shm/ring.hpp"
 #include "shm/tenancy.hpp"
-#include "shm/waiter.hpp"
 
 namespace evring::daemon {
 namespace {
@@ -58,21 +57,22 @@ void schedule_breaks_for_dead_client(HostedArena& arena, std::uint32_t client, B
 }
 
 void reclaim(HostedArena& arena, std::uint32_t client, Breaker& breaker) {
-  const Code departure = arena.memory->client(client).exited_cleanly.load() != 0
-                             ? Code::kProducerClosed
-                             : Code::kProducerLost;
-  for (std::uint32_t index = 0; index < arena.leases.rings(); ++index) {
-    if (const shm::RingRef ring = arena.ring(index); ring.holders().contains(client)) {
-      drop_hold(arena, ring, client, departure, breaker);
+  const shm::Client& slot = arena.memory->client(client);
+  const Code departure =
+      slot.exited_cleanly.load() != 0 ? Code::kProducerClosed : Code::kProducerLost;
+  const std::uint64_t regions =
+      slot.regions_of.load() == slot.attached_at.load() ? slot.regions.load() : UINT64_MAX;
+  for (std::uint32_t block = 0; block < arena.leases.blocks(Resource::kRings) && regions != 0;
+       ++block) {
+    if ((regions & arena.memory->region_of(block)) == 0) {
+      continue;
     }
-  }
-  // Cleared, or the next client to lease these blocks would seem to have this one's records and
-  // waits.
-  for (const std::uint32_t index : arena.leases.entries_of(Resource::kLedgers, lessee_of(client))) {
-    shm::assign(arena.memory->ledger(index), 0);
-  }
-  for (const std::uint32_t index : arena.leases.entries_of(Resource::kWaiters, lessee_of(client))) {
-    shm::clear_wait(arena.memory->waiter(index));
+    for (std::uint32_t i = 0; i < shm::kBlockSize; ++i) {
+      if (const shm::RingRef ring = arena.ring(block * shm::kBlockSize + i);
+          ring.holders().contains(client)) {
+        drop_hold(arena, ring, client, departure, breaker);
+      }
+    }
   }
   arena.leases.take_back(lessee_of(client));
   arena.clients.vacate(client);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <array>
@@ -42,6 +43,13 @@ base::UniqueFd detach(const std::string& log_file) {
   cpu_set_t every_cpu;
   std::memset(&every_cpu, 0xFF, sizeof every_cpu);
   sched_setaffinity(0, sizeof every_cpu, &every_cpu);
+  // Nor its soft limits.
+  for (const auto resource : {RLIMIT_AS, RLIMIT_CPU, RLIMIT_DATA, RLIMIT_FSIZE, RLIMIT_NPROC}) {
+    if (rlimit limit{}; getrlimit(resource, &limit) == 0) {
+      limit.rlim_cur = limit.rlim_max;
+      setrlimit(resource, &limit);
+    }
+  }
 
   std::array<int, 2> ends{};
   checked(pipe2(ends.data(), O_CLOEXEC), "open a pipe");

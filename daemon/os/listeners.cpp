@@ -20,13 +20,10 @@ using base::checked;
 using base::Code;
 using base::fail;
 
-bool is_abandoned(const std::string& path, int type) {
-  try {
-    base::connect_to(path, type);
-    return false;
-  } catch (const base::NoListener&) {
-    return true;
-  }
+std::pair<dev_t, ino_t> file_at(const std::string& path) noexcept {
+  struct stat file {};
+  lstat(path.c_str(), &file);
+  return {file.st_dev, file.st_ino};
 }
 
 }  // namespace
@@ -69,6 +66,12 @@ base::UniqueFd lock_socket(const std::string& socket_path) {
   return lock;
 }
 
+bool is_lock_in_place(const base::UniqueFd& lock, const std::string& socket_path) {
+  struct stat file {};
+  checked(fstat(lock.get(), &file), "examine the lock file");
+  return file_at(base::lock_file_of(socket_path)) == std::pair(file.st_dev, file.st_ino);
+}
+
 Listener::Listener(std::string path, int type, mode_t mode, std::vector<NamedFd>& inherited)
     : path_(std::move(path)) {
   for (NamedFd& each : inherited) {
@@ -81,7 +84,7 @@ Listener::Listener(std::string path, int type, mode_t mode, std::vector<NamedFd>
   if (struct stat file{}; lstat(path_.c_str(), &file) == 0 && !S_ISSOCK(file.st_mode)) {
     fail(Code::kAlreadyExists, path_, " exists and is not a socket");
   }
-  if (!retry_for_a_second([&] { return is_abandoned(path_, type); })) {
+  if (!retry_for_a_second([&] { return !base::has_listener(path_, type); })) {
     fail(Code::kAlreadyExists, "another program is already serving ", path_);
   }
   // Renamed into place, so that clients never find the path missing or its mode wrong.
@@ -93,11 +96,15 @@ Listener::Listener(std::string path, int type, mode_t mode, std::vector<NamedFd>
   checked(chmod(draft.c_str(), mode), "set the mode of " + path_);
   checked(listen(fd(), SOMAXCONN), "listen on " + path_);
   checked(std::rename(draft.c_str(), path_.c_str()), "create " + path_);
-  owns_file_ = true;
+  own_file_ = file_at(path_);
+}
+
+bool Listener::has_lost_its_file() const noexcept {
+  return own_file_ && file_at(path_) != own_file_;
 }
 
 Listener::~Listener() {
-  if (owns_file_) {
+  if (own_file_ && !has_lost_its_file()) {
     unlink(path_.c_str());
   }
   // Connections that were never accepted close with it, and they may hold descriptors.

@@ -1,8 +1,12 @@
 // Takes the daemon's sockets and its lock file, at the start.
 #pragma once
 
+#include <sys/types.h>
+
 #include <functional>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/fd.hpp"
@@ -24,6 +28,7 @@ std::vector<NamedFd> take_inherited_descriptors();
 // Takes the socket's lock file and writes the pid into it. No other daemon can serve the socket
 // until the result is closed.
 base::UniqueFd lock_socket(const std::string& socket_path);
+bool is_lock_in_place(const base::UniqueFd& lock, const std::string& socket_path);
 
 // A listening socket: the inherited one with this path, or else a new one, whose file it removes
 // at the end. It never replaces a socket on which somebody listens.
@@ -35,11 +40,12 @@ class Listener {
   ~Listener();
 
   [[nodiscard]] int fd() const noexcept { return fd_.get(); }
+  [[nodiscard]] bool has_lost_its_file() const noexcept;
 
  private:
   std::string path_;
   base::UniqueFd fd_;
-  bool owns_file_ = false;
+  std::optional<std::pair<dev_t, ino_t>> own_file_;  // Nothing for an inherited socket.
 };
 
 }  // namespace evring::daemon

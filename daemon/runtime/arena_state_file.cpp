@@ -111,6 +111,11 @@ void ArenaStateFile::stop_awaiting() {
   }
 }
 
+void ArenaStateFile::write_again() const {
+  const std::scoped_lock lock(mutex_);
+  save();
+}
+
 std::vector<std::string> ArenaStateFile::domains_with(const shm::ArenaId& id) const {
   const std::scoped_lock lock(mutex_);
   std::vector<std::string> domains;

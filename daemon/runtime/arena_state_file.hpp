@@ -31,6 +31,9 @@ class ArenaStateFile final : public ArenaStore {
   // back.
   void stop_awaiting();
 
+  // After the file has been removed.
+  void write_again() const;
+
   [[nodiscard]] std::vector<std::string> domains_with(const shm::ArenaId& id) const;
 
   struct Entry {

@@ -15,6 +15,7 @@
 #include "base/socket_files.hpp"
 #include "base/unix_socket.hpp"
 #include "daemon/metrics/endpoint.hpp"
+#include "daemon/os/embedded_folder.hpp"
 #include "daemon/os/heap_trimmer.hpp"
 #include "daemon/os/listeners.hpp"
 #include "daemon/runtime/domain_registry.hpp"
@@ -27,6 +28,7 @@ using namespace std::chrono_literals;
 using base::checked;
 
 constexpr auto kMaintenancePeriod = 100ms;
+constexpr auto kTimeToBecomeIdle = 2s;
 
 // A descriptor can be made to block in close(), and gRPC's threads would close any that came. Linux
 // 6.16 can refuse them; connections inherit that from their listener.
@@ -70,13 +72,7 @@ class Server {
       log(Severity::kWarning,
           base::concat("serving user ", geteuid(), " alone: ", base::kPeersUnknown));
     }
-    const mode_t mode = is_for_one_user_ ? 0600 : 0666;
-    listen(SocketKind::kDescriptors, base::descriptor_socket_of(options.socket), SOCK_SEQPACKET,
-           mode);
-    listen(SocketKind::kGrpc, options.socket, SOCK_STREAM, mode);
-    if (!options.admin_socket.empty()) {
-      listen(SocketKind::kAdmin, options.admin_socket, SOCK_STREAM, 0600);
-    }
+    listen_on_all();
     adopt_stored_arenas();
     if (counters_) {
       serve_metrics();
@@ -99,7 +95,7 @@ class Server {
         connections_.maintain();
         heap.poll(now);
         registry_.end_recovery_if_due();
-        if (has_idled_out(now)) {
+        if (folder_ && (has_idled_out(now) || !keep_files_in_place(now))) {
           break;
         }
       }
@@ -118,7 +114,20 @@ class Server {
     checked(epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, fd, &event), "watch a socket");
   }
 
+  void listen_on_all() {
+    const mode_t mode = is_for_one_user_ ? 0600 : 0666;
+    listen(SocketKind::kDescriptors, base::descriptor_socket_of(options_.socket), SOCK_SEQPACKET,
+           mode);
+    listen(SocketKind::kGrpc, options_.socket, SOCK_STREAM, mode);
+    if (!options_.admin_socket.empty()) {
+      listen(SocketKind::kAdmin, options_.admin_socket, SOCK_STREAM, 0600);
+    }
+  }
+
   void listen(SocketKind kind, const std::string& path, int type, mode_t mode) {
+    if (listeners_.contains(kind)) {
+      return;
+    }
     const int fd = listeners_.try_emplace(kind, path, type, mode, inherited_).first->second.fd();
     if (is_for_one_user_ && kind != SocketKind::kAdmin) {
       require_closed_to_others(path);
@@ -196,10 +205,50 @@ class Server {
 
   bool has_idled_out(Instant now) {
     const auto is_idle = [](const DomainPtr& domain) { return domain->is_idle(); };
+    if (!connections_.empty()) {
+      last_connected_ = now;
+    }
     if (!connections_.empty() || !std::ranges::all_of(registry_.all(), is_idle)) {
       last_busy_ = now;
     }
     return options_.idle_exit && now - last_busy_ > *options_.idle_exit;
+  }
+
+  // Returns false if nobody can reach the daemon and it has nothing to keep.
+  bool keep_files_in_place(Instant now) {
+    const auto is_lost = [](const auto& entry) { return entry.second.has_lost_its_file(); };
+    const bool has_lock = is_lock_in_place(lock_, options_.socket);
+    const bool is_whole = has_lock && listeners_.contains(SocketKind::kGrpc) &&
+                          std::ranges::none_of(listeners_, is_lost);
+    // Not on the first look, when a removal of the whole folder may be halfway.
+    if (std::exchange(was_whole_, is_whole) || is_whole) {
+      return true;
+    }
+    if (last_busy_ < now) {
+      return false;
+    }
+    // Right after its last client a domain is not yet known to be idle.
+    if (last_connected_ < now && now - last_connected_ < kTimeToBecomeIdle) {
+      return true;
+    }
+    try {
+      folder_->restore();
+      if (!has_lock) {
+        lock_ = lock_socket(options_.socket);
+      }
+      registry_.state_file().write_again();
+      std::erase_if(listeners_, is_lost);
+      listen_on_all();
+    } catch (const std::exception& error) {
+      log_.write(Severity::kError, base::concat("cannot put its files back: ", error.what()));
+      if (const auto* refusal = dynamic_cast<const base::Error*>(&error);
+          refusal != nullptr && refusal->code() == base::Code::kAlreadyExists) {
+        // Another daemon has taken its place, and gets the arenas once the clients' connections
+        // close. An orderly end would go on working on them after that.
+        std::_Exit(0);
+      }
+    }
+    return true;
   }
 
   const ServerOptions& options_;
@@ -208,6 +257,8 @@ class Server {
   base::UniqueFd signals_ = take_over_signals();
   std::vector<NamedFd> inherited_ = take_inherited_descriptors();
   const bool has_inherited_ = !inherited_.empty();
+  std::optional<EmbeddedFolder> folder_ =
+      options_.idle_exit ? std::optional<EmbeddedFolder>(options_.socket) : std::nullopt;
   base::UniqueFd lock_ = lock_socket(options_.socket);
   base::UniqueFd epoll_{checked(epoll_create1(EPOLL_CLOEXEC), "create an epoll instance")};
   std::unique_ptr<Counters> counters_ =
@@ -218,6 +269,8 @@ class Server {
   std::map<SocketKind, Listener> listeners_;
   ThrottledLog log_{""};
   Instant last_busy_ = base::Clock::now();
+  Instant last_connected_;
+  bool was_whole_ = true;
 };
 
 }  // namespace

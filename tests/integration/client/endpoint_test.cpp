@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <gtest/gtest.h>
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -54,6 +55,10 @@ class EmbeddedFolder {
   [[nodiscard]] base::UniqueFd start_impatient_daemon() const {
     checked(mkdir(path().c_str(), 0700), "mkdir");
     run_command({program_path("evringd"), "--embedded", "--idle-exit", "2", "--socket", socket()});
+    return process();
+  }
+
+  [[nodiscard]] base::UniqueFd process() const {
     return base::UniqueFd(static_cast<int>(checked(syscall(SYS_pidfd_open, pid(), 0), "pidfd")));
   }
 
@@ -274,6 +279,77 @@ TEST(Embedded, ExitsWhenIdleButNotWhileItHasANameOrAClient) {
   client.kill();
   EXPECT_TRUE(ends_within(name_daemon, kHangGuard));
   EXPECT_TRUE(ends_within(client_daemon, kHangGuard));
+}
+
+// A child's body: keeps an event named "step", and goes on using the daemon each time it is told.
+void run_job(Channel& parent) {
+  const Event step({.name = "step"});
+  for (std::deque<Event> more;;) {
+    parent.notify();
+    parent.await();
+    more.resize(more.size() + 200);
+    more.emplace_back(EventOptions{.name = std::to_string(more.size())});
+  }
+}
+
+TEST(Embedded, PutsBackAFolderThatIsRemovedOrMovedUnderAJob) {
+  const EmbeddedFolder folder;
+  Child job(run_job);
+  job.await();
+  const pid_t daemon = folder.pid();
+  for (const bool is_moved : {false, true}) {
+    if (is_moved) {
+      fs::rename(folder.path(), folder.path() + ".old");
+    } else {
+      fs::remove_all(folder.path());
+    }
+    job.notify();
+    in_child([] { EXPECT_NO_THROW(Event::open("step")); });
+    job.await();
+    EXPECT_EQ(folder.pid(), daemon);
+    EXPECT_NE(read_file(base::state_file_of(folder.socket())), "");
+  }
+}
+
+TEST(Embedded, GivesWayToOneThatTookItsPlaceWhileItWasStopped) {
+  const EmbeddedFolder folder;
+  Child job(run_job);
+  job.await();
+  const pid_t first = folder.pid();
+  const base::UniqueFd process = folder.process();
+  kill(first, SIGSTOP);
+  fs::remove_all(folder.path());
+  in_child([] { attach(); });
+  kill(first, SIGCONT);
+  EXPECT_TRUE(ends_within(process, kHangGuard));
+  in_child([] { EXPECT_NO_THROW(Event::open("step", kHangGuard)); });
+  job.notify();
+  job.await();
+}
+
+TEST(Embedded, EndsAndLeavesNothingIfItsFolderIsRemovedAfterTheJob) {
+  const EmbeddedFolder folder;
+  in_child([] { attach(); });
+  const base::UniqueFd process = folder.process();
+  fs::remove_all(folder.path());
+  EXPECT_TRUE(ends_within(process, kHangGuard));
+  EXPECT_FALSE(fs::exists(folder.path()));
+}
+
+TEST(Embedded, TakesNoSoftLimitFromItsStarterAndIsNotStartedUnderAHardOne) {
+  const EmbeddedFolder folder;
+  constexpr rlim_t kLittle = 100 << 20;
+  in_child([] {
+    const rlimit hard{kLittle, kLittle};
+    checked(setrlimit(RLIMIT_FSIZE, &hard), "setrlimit");
+    EXPECT_REFUSED(Event(), EVRING_UNAVAILABLE, "`ulimit -f` is 100 MiB");
+  });
+  EXPECT_FALSE(folder.is_served());
+  in_child([] {
+    const rlimit soft{kLittle, RLIM_INFINITY};
+    checked(setrlimit(RLIMIT_FSIZE, &soft), "setrlimit");
+    EXPECT_TRUE(Event().record(kHost).query());
+  });
 }
 
 }  // namespace

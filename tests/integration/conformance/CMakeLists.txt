@@ -5,7 +5,7 @@ evring_add_test(
           many_test.cpp notification_test.cpp ordering_test.cpp per_thread_default_test.cpp
           ping_pong_test.cpp pool_test.cpp properties_test.cpp records_test.cpp status_test.cpp
           timing_test.cpp unchecked_test.cpp visibility_test.cpp waiting_test.cpp
-  LIBRARIES evring::evring evring_shm evring_sim_engine
+  LIBRARIES evring::evring evring_shm evring_sim_engine evring_test_rpc
   DEPENDS evringd evring_cli)
 set_source_files_properties(per_thread_default_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

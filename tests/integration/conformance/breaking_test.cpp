@@ -4,6 +4,7 @@
 #include "tests/integration/conformance/fixture.hpp"
 #include "tests/integration/conformance/steps.hpp"
 #include "tests/integration/conformance/witness.hpp"
+#include "tests/support/rpc.hpp"
 
 namespace evring::test {
 namespace {
@@ -182,6 +183,45 @@ TEST_P(Breaking, AGroupFailsARecordWhoseDependencyTheLibraryCannotSee) {
 }
 
 EVRING_ON_EVERY_BACKEND(Breaking);
+
+using LateWrites = Conformance;
+
+TEST_P(LateWrites, AnAbortedEventsRingComesBackOnceTheyHaveLanded) {
+  in_child([&] {
+    TestStream& stream = new_stream();
+    stream.hold(board_->gate);
+    for (const int records : {1, 5, 32}) {
+      Event event;
+      for (int i = 0; i < records; ++i) {
+        stream.record(event);
+      }
+      event.abort("the request was cancelled");
+    }
+    EXPECT_EQ(domain_status(daemon()).retired_rings(), 3U);
+    board_->gate.open();
+    EXPECT_TRUE(
+        eventually([&] { return domain_status(daemon()).retired_rings() == 0; }, kPatience));
+  });
+}
+
+TEST_P(LateWrites, NoneIsAwaitedOfARecordBehindAFailedWait) {
+  in_child([&] {
+    TestStream& stream = new_stream();
+    Event input({.name = "input"});
+    Event output;
+    const Promise promise = input.begin();
+    const Fence waited = stream.wait(input);
+    v1::AbortEventRequest abort;
+    abort.set_name("input");
+    call<v1::Event>(daemon().socket(), "AbortEvent", abort);
+    stream.synchronize();
+    EXPECT_EQ(outcome(stream.record(output)), "Aborted");
+    EXPECT_TRUE(
+        eventually([&] { return domain_status(daemon()).retired_rings() == 0; }, kPatience));
+  });
+}
+
+EVRING_ON_GPU_BACKENDS(LateWrites);
 
 }  // namespace
 }  // namespace evring::test

@@ -51,6 +51,8 @@ class Conformance : public testing::TestWithParam<Backend> {
   static void load_driver();
   static void load_hip();
 
+  [[nodiscard]] const Daemon& daemon() const { return daemon_.value(); }
+
   Shared<Board> board_;
 
  private:

@@ -3,7 +3,10 @@
 #include <thread>
 #include <vector>
 
+#include "shm/host_record.hpp"
+#include "shm/tenancy.hpp"
 #include "tests/integration/failure/fixture.hpp"
+#include "tests/support/errors.hpp"
 
 namespace evring::test {
 namespace {
@@ -188,7 +191,7 @@ ISOLATED_TEST(Producers, OnlyACloseOrAnExitWithZeroIsClean) {
   expect_end(EVRING_PRODUCER_LOST, [](Event&) { exec({"sleep", "1000"}); });
 }
 
-ISOLATED_TEST(Producers, TheLastToLeaveDecidesTheCause) {
+ISOLATED_TEST(Producers, TheEventLastsUntilAllHaveLeftAndNamesTheLastThatWasLost) {
   const Daemon daemon;
   Event event;
   Peer first = producer_of(event);
@@ -196,11 +199,12 @@ ISOLATED_TEST(Producers, TheLastToLeaveDecidesTheCause) {
   Event third = Event::from_ipc_handle(event.ipc_handle(), {.producer = true});
   Event again = Event::from_ipc_handle(event.ipc_handle(), {.producer = true});
   first.kill();
+  EXPECT_TRUE(is_intact(daemon, event));
   third.close();
   second.kill();
   EXPECT_TRUE(is_intact(daemon, event));
   again.close();
-  EXPECT_EQ(verdict_of(event.fence(1)), closed(getpid()));
+  EXPECT_EQ(verdict_of(event.fence(1)), lost(second.pid()));
 }
 
 ISOLATED_TEST(Producers, AnUnfinishedRecordBreaksTheEventThoughOthersRemain) {
@@ -209,6 +213,38 @@ ISOLATED_TEST(Producers, AnUnfinishedRecordBreaksTheEventThoughOthersRemain) {
   Peer recorder = promiser_of(event);
   recorder.kill();
   EXPECT_EQ(verdict_of(event.fence(1)), lost(recorder.pid()));
+}
+
+ISOLATED_TEST(Recorders, OneThatHasChangedItsTitleIsBlamedByThat) {
+  const Daemon daemon;
+  Event event;
+  Child worker([&](Channel& parent) {
+    // What setproctitle() does to argv[0].
+    std::fill_n(program_invocation_name, std::strlen(program_invocation_name), '\0');
+    std::strcpy(program_invocation_name, "ray::W");
+    const Promise promise = event.begin();
+    parent.notify();
+    sleep_until_killed();
+  });
+  worker.await();
+  worker.kill();
+  EXPECT_REFUSED(event.synchronize(), EVRING_PRODUCER_LOST, "(ray::W)");
+}
+
+ISOLATED_TEST(Recorders, OneThatIsPreemptedInAHostRecordIsWaitedFor) {
+  const Daemon daemon;
+  Event event;
+  const shm::Arena arena = fetch_arena(daemon, event.ipc_handle());
+  const shm::RingRef ring = ring_of(arena, event.ipc_handle());
+  shm::Ledger ledger{};
+  const shm::Claim halfway = shm::claim(*ring, shm::base_of(*ring), ledger, shm::Recorder::kHost);
+  const std::jthread resumer([&] {
+    EXPECT_TRUE(eventually([&] { return (ring->wake & shm::kSleeping) != 0; }));
+    shm::complete_host_record(ring, halfway.position, false);
+  });
+  for (std::uint64_t sequence = 2; sequence <= 33; ++sequence) {
+    EXPECT_EQ(event.record(kHost).sequence(), sequence);
+  }
 }
 
 ISOLATED_TEST(Groups, ADeathBreaksEveryMemberAndNothingElse) {

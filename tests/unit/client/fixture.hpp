@@ -98,14 +98,18 @@ class Parts : public testing::Test {
     return session_.slot.arena.blocks_used(resource);
   }
 
+  bool is_daemon_away_ = false;
   base::AppendList<Session>& sessions_ = make_for_good<base::AppendList<Session>>();
-  Session& session_ =
-      sessions_.emplace(ClientSlot{shm::Arena::create({.events = 4096, .clients = 8}), 0, lease});
+  Session& session_ = sessions_.emplace(ClientSlot{
+      shm::Arena::create({.events = 4096, .clients = 8}), 0, std::bind_front(&Parts::lease, this)});
   FakeContext& context_ = make_for_good<FakeContext>();
 
  private:
-  static std::vector<std::uint32_t> lease(const ClientSlot& slot, shm::Resource resource,
-                                          std::uint32_t count) {
+  [[nodiscard]] std::vector<std::uint32_t> lease(const ClientSlot& slot, shm::Resource resource,
+                                                 std::uint32_t count) const {
+    if (is_daemon_away_) {
+      base::fail(base::Code::kUnavailable, "the daemon is away");
+    }
     std::vector<std::uint32_t> blocks;
     while (blocks.size() < count) {
       const std::uint32_t block = blocks.emplace_back(slot.arena.blocks_used(resource)++);

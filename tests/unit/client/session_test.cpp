@@ -56,6 +56,51 @@ TEST_F(SessionParts, ADeadlineHoldsItsEventUntilTheRecordIsOver) {
   EXPECT_TRUE(hold.ring.holders().empty());
 }
 
+TEST_F(SessionParts, APastPeaksLeasesAreOfferedAndComeBackWithoutACallUnlessTaken) {
+  const auto peak = [this] {
+    std::vector<Record> records;
+    while (records.size() < 1000) {
+      Hold& hold = new_event();
+      session_.deadlines.post(hold,
+                              {.kind = shm::kStreamWaiter, .position = hold.base + 1, .since = {}});
+      records.push_back(make_record(hold));
+      session_.holds.release(hold);
+    }
+    std::ranges::for_each(records, complete);
+    session_.deadlines.sweep();
+  };
+  // As the daemon does, if `is_taking`.
+  const auto count_offers = [this](shm::Resource resource, bool is_taking) {
+    std::uint32_t offers = 0;
+    for (std::uint32_t block = 0; block < blocks_leased(resource); ++block) {
+      shm::Word32& offer = session_.slot.arena.block(resource, block).offered_by;
+      offers += (is_taking ? offer.exchange(0) : offer.load()) != 0 ? 1 : 0;
+    }
+    return offers;
+  };
+  peak();
+  peak();
+  EXPECT_EQ(blocks_leased(shm::Resource::kLedgers), 16U);
+  EXPECT_EQ(count_offers(shm::Resource::kWaiters, false), 14U);
+  EXPECT_EQ(count_offers(shm::Resource::kLedgers, true), 14U);
+  peak();
+  EXPECT_EQ(blocks_leased(shm::Resource::kLedgers), 16U + 14U);
+}
+
+TEST_F(SessionParts, RingsThatOthersHoldDoNotHideTheVacantOnes) {
+  for (int i = 0; i < 60; ++i) {
+    Hold& hold = new_event();
+    hold.ring.holders().add(1);
+    session_.holds.release(hold);
+  }
+  is_daemon_away_ = true;
+  for (int i = 0; i < 10'000; ++i) {
+    session_.holds.release(new_event());
+  }
+  std::ranges::for_each(std::array<int, 4>{}, [this](int) { new_event(); });
+  EXPECT_THROW(new_event(), base::Error);
+}
+
 TEST_F(SessionParts, AFullReportStillHasRoomForAThreadAndCountsTheRest) {
   const WaitReport::Wait wait = make_record(new_event()).waited_for_since({});
   std::vector<WaitReport::Place> places(200);

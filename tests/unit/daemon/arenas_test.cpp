@@ -16,7 +16,7 @@ using shm::Resource;
 using Deadlines = Logic;
 using Gates = Logic;
 using Clients = Logic;
-using Retirement = Logic;
+using Aborts = Logic;
 using Orphans = Logic;
 using Leasing = Logic;
 using Adoption = Logic;
@@ -149,45 +149,67 @@ TEST_F(Clients, OnlyAnAttachedOneMayLease) {
   EXPECT_REFUSED(FakeClient(*domain_).lease(Resource{3}, 1), EVRING_UNSUPPORTED, "resource 3");
 }
 
-TEST_F(Retirement, ALateGpuWriteIsRaisedAgainForEverAndTheRingNeverReused) {
+TEST_F(Clients, ADeadOnesRingsAreLookedForWhereItSaysOrElseEverywhere) {
   FakeClient survivor(*domain_);
-  FakeClient recorder(*domain_);
-  const FakeEvent event = recorder.create();
-  recorder.record(event, Recorder::kGpu);
-  recorder.die();
-  advance(0s);
-  EXPECT_EQ(domain_->status().retired_rings, 1);
-
-  const auto expect_late_write_undone = [&] {
-    event.complete(1);
-    sleep_through(100ms);
-    EXPECT_GE(event.signal(1), event.base + shm::kMaxAhead);
-    EXPECT_REFUSED(events().query(event.handle(), 1), EVRING_PRODUCER_LOST, "died");
-  };
-  expect_late_write_undone();
-  advance(24h);
-  expect_late_write_undone();
-
-  for (std::uint32_t i = 1; i < kLimits.events_per_domain; ++i) {
-    ASSERT_NE(survivor.create().ring.index(), event.ring.index());
+  std::vector<FakeEvent> events;
+  while (events.size() <= shm::kBlockSize) {
+    events.push_back(survivor.create());
   }
-  EXPECT_REFUSED(survivor.create(), EVRING_QUOTA_EXCEEDED, "events_per_domain");
-
-  restart();
-  domain_->adopt(descriptor_of(survivor.arena()));
-  expect_late_write_undone();
+  const FakeEvent& near = events.front();
+  const FakeEvent& far = events.back();
+  const auto is_found_after_death = [&](bool says_where) {
+    const FakeClient victim(*domain_);
+    victim.hold(near);
+    victim.hold(far);
+    if (says_where) {
+      victim.slot().regions = victim.arena().region_of(near.ring.index() / shm::kBlockSize);
+      victim.slot().regions_of = victim.slot().attached_at.load();
+    }
+    victim.die();
+    advance(1ms);
+    EXPECT_FALSE(near.ring.holders().contains(victim.index()));
+    return !far.ring.holders().contains(victim.index());
+  };
+  EXPECT_FALSE(is_found_after_death(true));
+  EXPECT_TRUE(is_found_after_death(false));  // Although the slot still has the last one's regions.
 }
 
-TEST_F(Retirement, SparesARingThatNoGpuCanStillWriteTo) {
-  FakeClient recorder(*domain_);
-  const FakeEvent event = recorder.create();
-  recorder.record(event, Recorder::kGpu);
-  event.complete(1);
-  recorder.record(event, Recorder::kHost);
-  recorder.die();
+TEST_F(Aborts, TheFirstGetsTimeToSayWhyButNotForEver) {
+  FakeClient client(*domain_);
+  const FakeEvent slow = client.create();
+  const FakeEvent stopped = client.create();
+  for (const FakeEvent& event : {slow, stopped}) {
+    event.ring->cause = static_cast<std::uint32_t>(base::Code::kAborted);
+    shm::request_break(event.ring, {base::Code::kAborted, "the second", {}});
+    shm::wake_daemon(event.ring);
+  }
   advance(0s);
-  EXPECT_TRUE(event.is_broken());
-  EXPECT_FALSE(shm::is_occupied(event.ring));
+  EXPECT_FALSE(slow.is_broken());
+  shm::write_notes(slow.ring, shm::kHasReport,
+                   [](shm::Notes& notes) { shm::store_text(notes.reason.words, "the first"); });
+  shm::wake_daemon(slow.ring);
+  advance(0s);
+  EXPECT_REFUSED(events().query(slow.handle(), 1), EVRING_ABORTED, "the first");
+  EXPECT_FALSE(stopped.is_broken());
+  sleep_through(100ms);
+  EXPECT_TRUE(stopped.is_broken());
+}
+
+TEST_F(Leasing, AnOfferedBlockGoesToAnotherClientOnlyWhenNoneIsLeft) {
+  FakeClient hoarder(*domain_);
+  FakeClient other(*domain_);
+  const std::uint32_t offered = hoarder.lease(Resource::kLedgers, 1).front();
+  shm::Ledger& ledger = hoarder.arena().ledger(offered * shm::kBlockSize);
+  ledger.claims[0] = 7;
+  shm::Word32& offer = hoarder.arena().block(Resource::kLedgers, offered).offered_by;
+  offer = lessee_of(hoarder.index());
+  for (std::uint32_t i = 1; i < other.arena().block_count(Resource::kLedgers); ++i) {
+    ASSERT_NE(other.lease(Resource::kLedgers, 1).front(), offered);
+  }
+  EXPECT_EQ(other.lease(Resource::kLedgers, 1), std::vector{offered});
+  EXPECT_EQ(offer, 0);
+  EXPECT_EQ(ledger.claims[0], 0);
+  EXPECT_REFUSED(other.lease(Resource::kLedgers, 1), EVRING_QUOTA_EXCEEDED, "recorders");
 }
 
 TEST_F(Orphans, BreakOnlyOnceTheirRecordsHaveFinished) {

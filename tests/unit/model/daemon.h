@@ -132,6 +132,8 @@ inline serve(r) {
               b = R.base };
      STORE(REQUEST_BREAK(r, R.departure); scheduled[r] = b; orphan[r] = 0; b = 0)
   :: !IS_BUSY && raising[r] && IS_LOW(r) -> EACH_SLOT(raise_signal, r)
+  :: !IS_BUSY && raising[r] && ALL_LANDED(r) ->
+     STORE(R.retired = false; raising[r] = false; landed[r] = 0)
   fi
 }
 

@@ -236,7 +236,18 @@ inline shut_gates(c) {
 }
 #endif
 
-inline raise_signal(r, s) { STORE(R.signals[s] = TOP(r)) }
+#define IS_LAST_ON_GPU(r, s) \
+  (ring[r].signals[s] <= LAST_ON_GPU(r) && ring[r].signals[s] + SLOTS > LAST_ON_GPU(r))
+inline raise_signal(r, s) {
+  STORE(landed[r] = landed[r] | (R.retired && IS_LAST_ON_GPU(r, s) -> BIT(s) : 0); R.signals[s] = TOP(r))
+}
+
+/* have_all_writes_landed(). Here a stream always waits for a busy slot, as if each record had a
+ * stream of its own. */
+#define HAS_LANDED(r, position) \
+  (!IS_OPEN(r, ring[r].base, position) || \
+   ((landed[r] & BIT(SLOT(position))) != 0 && !IS_OPEN(r, ring[r].base, (position) - SLOTS)))
+#define ALL_LANDED(r) (HAS_LANDED(r, LAST_ON_GPU(r)) && HAS_LANDED(r, LAST_ON_GPU(r) + 1 - SLOTS))
 
 inline release_waiters(r) {
   STORE(R.phase = RELEASED);

@@ -64,6 +64,7 @@ byte life[CLIENTS];
 local byte scheduled[RINGS]; /* The base of an event that it is about to break */
 local byte orphan[RINGS]; /* The last position of an event whose producers have all left */
 local bool raising[RINGS]; /* A retired ring, whose signals it keeps raising */
+local byte landed[RINGS]; /* Its slots on which it has seen the last write of a GPU */
 local byte reaping; /* 1 + a client whose unfinished records have had their breaks scheduled */
 
 /* Every process has these: a position, a base, and two scratch values. They are cleared after use,
@@ -75,8 +76,9 @@ inline die() {
   if
   :: me == DAEMON ->
      COUNT_RESTART;
-     scheduled[0] = 0; orphan[0] = 0; raising[0] = false; reaping = 0;
-     scheduled[RINGS - 1] = 0; orphan[RINGS - 1] = 0; raising[RINGS - 1] = false
+     scheduled[0] = 0; orphan[0] = 0; raising[0] = false; landed[0] = 0; reaping = 0;
+     scheduled[RINGS - 1] = 0; orphan[RINGS - 1] = 0; raising[RINGS - 1] = false;
+     landed[RINGS - 1] = 0
   :: else -> life[me] = DEAD; faults++
   fi
 }
