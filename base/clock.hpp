@@ -8,18 +8,18 @@
 
 namespace evring::base {
 
-// CLOCK_MONOTONIC, which all processes share, so instants can be stored in an arena.
+// CLOCK_MONOTONIC.
 using Clock = std::chrono::steady_clock;
 using Instant = Clock::time_point;
 using Nanos = std::chrono::nanoseconds;
 
 inline constexpr Instant kNever = Instant::max();
 
-constexpr std::int64_t to_ns(Instant instant) noexcept {
-  return instant.time_since_epoch().count();
-}
-
-constexpr Instant from_ns(std::int64_t ns) noexcept { return Instant(Nanos(ns)); }
+// To and from the times that processes share: the machine's monotonic clock, whatever time
+// namespace each is in. Call read_time_namespace() first, and again after a fork.
+std::int64_t to_ns(Instant instant) noexcept;
+Instant from_ns(std::int64_t ns) noexcept;
+void read_time_namespace();
 
 // `start + span`, or kNever where that would overflow.
 constexpr Instant later(Instant start, Nanos span) noexcept {

@@ -14,6 +14,7 @@ inline std::string state_file_of(const std::string& socket) { return socket + ".
 
 // Only an embedded daemon has these.
 inline std::string log_file_of(const std::string& socket) { return socket + ".log"; }
+inline std::string saved_arena_of(const std::string& socket) { return socket + ".arena"; }
 inline std::string start_lock_of(const std::string& socket) { return socket + ".start"; }
 
 }  // namespace evring::base

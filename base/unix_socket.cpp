@@ -1,5 +1,6 @@
 #include "base/unix_socket.hpp"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -8,6 +9,8 @@
 
 namespace evring::base {
 namespace {
+
+constexpr std::size_t kLongestName = 80;
 
 // CMSG_SPACE rounds up, so a peer can fit more than one descriptor into this.
 struct alignas(cmsghdr) ControlBuffer {
@@ -48,6 +51,18 @@ sockaddr_un unix_address(const std::string& path) {
   return address;
 }
 
+SocketAddress::SocketAddress(const std::string& path) {
+  const std::size_t name = path.rfind('/') + 1;
+  if (path.size() >= sizeof address_.sun_path && name != 0 && path.size() - name < kLongestName) {
+    folder_.reset(::open(path.substr(0, name).c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+    if (!folder_ && errno == ENOENT) {
+      throw NoListener(path, ENOENT);
+    }
+  }
+  address_ = unix_address(folder_ ? concat("/proc/self/fd/", folder_.get(), "/", path.substr(name))
+                                  : path);
+}
+
 Connection::~Connection() {
   if (fd_) {
     ::shutdown(fd_.get(), SHUT_RDWR);
@@ -59,9 +74,9 @@ NoListener::NoListener(const std::string& path, int error)
       socket_exists_(error != ENOENT) {}
 
 Connection connect_to(const std::string& path, int type) {
-  const sockaddr_un address = unix_address(path);
+  const SocketAddress address(path);
   UniqueFd fd(checked(::socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "open a socket"));
-  if (::connect(fd.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
+  if (::connect(fd.get(), address.get(), sizeof(sockaddr_un)) != 0) {
     const int error = errno;
     if (error == ENOENT || error == ECONNREFUSED) {
       throw NoListener(path, error);

@@ -16,6 +16,20 @@ namespace evring::base {
 // Throws kInvalidArgument if the path does not fit.
 sockaddr_un unix_address(const std::string& path);
 
+// An address holds only 107 bytes, so a socket in a deep folder is reached through a descriptor.
+class SocketAddress {
+ public:
+  explicit SocketAddress(const std::string& path);
+
+  [[nodiscard]] const sockaddr* get() const noexcept {
+    return reinterpret_cast<const sockaddr*>(&address_);
+  }
+
+ private:
+  UniqueFd folder_;
+  sockaddr_un address_{};
+};
+
 // A connection that ends for its peer when destroyed, even if a forked child shares it.
 class Connection {
  public:

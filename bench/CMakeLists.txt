@@ -6,6 +6,7 @@ add_executable(
   harness/worker.cpp
   jobs/crowds.cpp
   jobs/daemon.cpp
+  jobs/growth.cpp
   jobs/host.cpp
   jobs/kill.cpp
   jobs/million.cpp

@@ -38,7 +38,7 @@ std::vector<Job> all_jobs() {
 #ifdef EVRING_HAVE_CUDA
       gpu_call_jobs(), gpu_hop_jobs(), gpu_wake_jobs(),
 #endif
-      host_jobs(),     crowd_jobs(),   million_jobs(),  kill_jobs(), daemon_jobs()};
+      host_jobs(),     crowd_jobs(),   million_jobs(),  kill_jobs(), daemon_jobs(), growth_jobs()};
   std::vector<Job> jobs;
   for (const std::vector<Job>& family : families) {
     std::ranges::copy(family, std::back_inserter(jobs));

@@ -47,6 +47,24 @@ ExitCode query(const Arguments& arguments) {
   return record.state() == v1::Record::COMPLETED ? ExitCode::kSuccess : ExitCode::kPending;
 }
 
+// Without --timeout a name that is missing is an error, so that a typo cannot hang a script.
+v1::Event await_name(Connection& daemon, const Arguments& arguments, base::Deadline deadline) {
+  for (;;) {
+    try {
+      return daemon.call(make_request<v1::GetEventRequest>(arguments));
+    } catch (const base::Error& error) {
+      if (error.code() != base::Code::kNotFound || deadline.at() == base::kNever ||
+          deadline.passed()) {
+        throw;
+      }
+    }
+    auto request = make_request<v1::WatchEventsRequest>(arguments);
+    request.clear_event();
+    request.set_name_prefix(arguments.name);
+    daemon.await_name(request, deadline);
+  }
+}
+
 // Binds to a handle and a sequence first. After a restart of the daemon the wait is then still for
 // the same record, even if later ones have been made or the name has passed to another event.
 ExitCode wait(const Arguments& arguments) {
@@ -55,7 +73,7 @@ ExitCode wait(const Arguments& arguments) {
   Arguments bound = arguments;
   if (bound.handle.empty()) {
     // The daemon remembers a broken event by its name for longer than by its handle.
-    const v1::Event event = daemon.call(make_request<v1::GetEventRequest>(arguments));
+    const v1::Event event = await_name(daemon, arguments, deadline);
     bound.handle = event.has_failure() ? "" : event.handle();
   }
   while (true) {

@@ -8,6 +8,7 @@ add_library(
   arena/loss_log.cpp
   arena/pin.cpp
   arena/retired_rings.cpp
+  arena/saved_arena.cpp
   failure/breaker.cpp
   failure/broken_event_cache.cpp
   failure/deadlines.cpp

@@ -114,6 +114,7 @@ int main(int argc, char** argv) {
       return app.exit(error) == 0 ? 0 : 2;
     }
     start_logging(flags.log_level);
+    evring::base::read_time_namespace();
     run(flags);
     return 0;
   } catch (const std::exception& error) {

@@ -32,6 +32,9 @@ constexpr std::uint64_t end_of(const Table& table) noexcept {
 }
 
 constexpr std::uint64_t end_of(const Geometry& geometry) noexcept {
+  if (geometry.inboxes.count != 0) {
+    return end_of(geometry.inboxes);
+  }
   return end_of(geometry.losses.count != 0 ? geometry.losses : geometry.stamps);
 }
 
@@ -71,6 +74,8 @@ Geometry plan(Capacity capacity) {
   geometry.notes = place(sizeof(Notes), rings, kPageBytes);
   geometry.stamps = place(sizeof(Stamps), rings, kPageBytes);
   geometry.losses = place(sizeof(LogEntry), capacity.losses, kPageBytes);
+  geometry.inboxes = place(sizeof(Inbox), capacity.clients, kPageBytes);
+  geometry.optional_features = kLeavesHints;
   return geometry;
 }
 
@@ -120,6 +125,10 @@ void check_tables(const Geometry& geometry, std::uint64_t file_bytes) {
     require(end - geometry.losses.offset <= sizeof(LogEntry) * kMaxCapacity.losses,
             "its counts disagree");
   }
+  if (geometry.inboxes.count != 0) {
+    check(geometry.inboxes, sizeof(Inbox), alignof(Inbox));
+    require(geometry.inboxes.count == geometry.clients.count, "its counts disagree");
+  }
   require(end <= file_bytes, "it is shorter than its tables");
 }
 
@@ -160,15 +169,23 @@ void punch(int fd, std::uint64_t offset, std::uint64_t bytes) noexcept {
 
 }  // namespace
 
-Arena Arena::create(Capacity capacity) {
-  const Geometry geometry = plan(capacity);
+base::UniqueFd Arena::create_file(std::int64_t bytes) {
   base::UniqueFd fd(
       checked(memfd_create("evring-arena", MFD_CLOEXEC | MFD_ALLOW_SEALING), "create an arena"));
-  checked(ftruncate(fd.get(), static_cast<off_t>(end_of(geometry))), "size the arena");
-  reserve(fd.get(), 0, end_of(geometry.blocks.back()));
-  checked(pwrite(fd.get(), &geometry, sizeof geometry, 0), "write the arena's header");
+  checked(ftruncate(fd.get(), bytes), "size the arena");
   checked(fcntl(fd.get(), F_ADD_SEALS, kSeals), "seal the arena");
-  return Arena(std::move(fd));
+  return fd;
+}
+
+Arena Arena::create(Capacity capacity) {
+  const Geometry geometry = plan(capacity);
+  base::UniqueFd fd = create_file(static_cast<std::int64_t>(end_of(geometry)));
+  reserve(fd.get(), 0, end_of(geometry.blocks.back()));
+  reserve_entries(fd.get(), geometry.inboxes, 0, geometry.inboxes.count);
+  checked(pwrite(fd.get(), &geometry, sizeof geometry, 0), "write the arena's header");
+  Arena arena(std::move(fd));
+  arena.header().all_leave_hints.store(1);
+  return arena;
 }
 
 Arena::Arena(base::UniqueFd fd)
@@ -215,7 +232,10 @@ void Arena::discard_journal() const noexcept {
   punch(fd(), geometry_.journal.offset, end_of(geometry_.journal) - geometry_.journal.offset);
 }
 
-std::uint64_t Arena::fixed_bytes() const noexcept { return table(Resource::kRings).offset; }
+std::uint64_t Arena::fixed_bytes() const noexcept {
+  return table(Resource::kRings).offset +
+         std::uint64_t{geometry_.inboxes.stride} * geometry_.inboxes.count;
+}
 
 std::uint64_t Arena::block_bytes(Resource resource) const noexcept {
   const std::uint64_t side =

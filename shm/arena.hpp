@@ -30,6 +30,8 @@ inline constexpr Capacity kMaxCapacity{.events = 1U << 26, .clients = 1U << 15, 
 class Arena {
  public:
   static Arena create(Capacity capacity);
+  // A sealed memfd of zeros.
+  static base::UniqueFd create_file(std::int64_t bytes);
 
   // Throws kUnsupported if the arena is of another layout, and kInvalidArgument if `fd` is no
   // arena or could make an access to it fault.
@@ -47,6 +49,9 @@ class Arena {
     return table(resource).count / kBlockSize;
   }
 
+  [[nodiscard]] bool do_all_leave_hints() const noexcept {
+    return geometry_.inboxes.count != 0 && header().all_leave_hints.load() != 0;
+  }
   // The bit of Client::regions that covers a block of rings.
   [[nodiscard]] std::uint64_t region_of(std::uint32_t block) const noexcept {
     return std::uint64_t{1} << std::uint64_t{block} * 64 / block_count(Resource::kRings);
@@ -82,6 +87,10 @@ class Arena {
     return at<LogEntry>(geometry_.losses,
                         static_cast<std::uint32_t>(ticket % geometry_.losses.count));
   }
+  // Null if the arena has none.
+  [[nodiscard]] Inbox* inbox(std::uint32_t client) const noexcept {
+    return client < geometry_.inboxes.count ? &at<Inbox>(geometry_.inboxes, client) : nullptr;
+  }
   [[nodiscard]] Notes& notes(std::uint32_t ring) const noexcept {
     return at<Notes>(geometry_.notes, ring);
   }
@@ -111,8 +120,8 @@ class Arena {
   void discard() const noexcept;
   void discard_journal() const noexcept;
 
-  // For the daemon's memory limit: the most that the header and the tables of clients and blocks
-  // can take, and the most that one block can, with the notes and stamps of its rings.
+  // For the daemon's memory limit: the most that the header and the tables of clients, inboxes and
+  // blocks can take, and the most that one block can, with the notes and stamps of its rings.
   [[nodiscard]] std::uint64_t fixed_bytes() const noexcept;
   [[nodiscard]] std::uint64_t block_bytes(Resource resource) const noexcept;
 

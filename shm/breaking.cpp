@@ -135,10 +135,14 @@ std::vector<std::uint32_t> leavers_of(const RingRef& ring) {
   return leavers;
 }
 
-void wake_daemon(const RingRef& ring) noexcept {
+void flag_for_daemon(const RingRef& ring) noexcept {
   ring.arena()
       .block(Resource::kRings, ring.index() / kBlockSize)
       .attention.fetch_or(std::uint64_t{1} << ring.index() % kBlockSize);
+}
+
+void wake_daemon(const RingRef& ring) noexcept {
+  flag_for_daemon(ring);
   base::futex_ring(ring.arena().header().doorbell);
 }
 

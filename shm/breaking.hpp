@@ -76,6 +76,9 @@ std::vector<std::uint32_t> leavers_of(const RingRef& ring);
 // Has the daemon look at the ring, after any of the above.
 void wake_daemon(const RingRef& ring) noexcept;
 
+// Has it look when it next looks at any, and at the latest before it breaks a group.
+void flag_for_daemon(const RingRef& ring) noexcept;
+
 // ---- The daemon ---------------------------------------------------------------------------------
 
 // As request_break(), but it also writes the report if the last daemon died before it could.

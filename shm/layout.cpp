@@ -17,9 +17,10 @@ static_assert(sizeof(Ring) == 768 && offsetof(Ring, wake) == 8 && offsetof(Ring,
               offsetof(Ring, flags) == 56 && offsetof(Ring, creator_pid) == 60 &&
               offsetof(Ring, device_kind) == 64 && offsetof(Ring, is_replayed) == 68 &&
               offsetof(Ring, device) == 72 && offsetof(Ring, last_loss) == 88 &&
-              offsetof(Ring, last_slot_wait) == 96 && offsetof(Ring, write) == 128 &&
-              offsetof(Ring, earlier_on_gpu) == 144 && offsetof(Ring, last_promise) == 152 &&
-              offsetof(Ring, leavers) == 160 && offsetof(Ring, inverted_done) == 512);
+              offsetof(Ring, last_slot_wait) == 96 && offsetof(Ring, watchers) == 104 &&
+              offsetof(Ring, write) == 128 && offsetof(Ring, earlier_on_gpu) == 144 &&
+              offsetof(Ring, last_promise) == 152 && offsetof(Ring, leavers) == 160 &&
+              offsetof(Ring, inverted_done) == 512);
 static_assert(sizeof(Ledger) == 272 && offsetof(Ledger, claims) == 16);
 static_assert(sizeof(Waiter) == 64 && offsetof(Waiter, ring) == 4 && offsetof(Waiter, base) == 8 &&
               offsetof(Waiter, position) == 16 && offsetof(Waiter, since) == 24 &&
@@ -40,8 +41,8 @@ static_assert(sizeof(Client) == 256 && offsetof(Client, exited_cleanly) == 4 &&
               offsetof(Client, robust_link) == 8 && offsetof(Client, attached_at) == 16 &&
               offsetof(Client, identity) == 24 && offsetof(Client, pid_namespace) == 160 &&
               offsetof(Client, unshown_waits) == 168 && offsetof(Client, gate_bell) == 172 &&
-              offsetof(Client, regions) == 176 && offsetof(Client, regions_of) == 184 &&
-              offsetof(Client, gates) == 192);
+              offsetof(Client, regions) == 176 && offsetof(Client, gates) == 192);
+static_assert(sizeof(Inbox) == 1088 && offsetof(Inbox, next) == 4 && offsetof(Inbox, entries) == 8);
 static_assert(sizeof(Block) == 16 && offsetof(Block, offered_by) == 4 &&
               offsetof(Block, attention) == 8);
 static_assert(sizeof(Geometry) == 512 && offsetof(Geometry, layout_version) == 8 &&
@@ -52,11 +53,12 @@ static_assert(sizeof(Geometry) == 512 && offsetof(Geometry, layout_version) == 8
               offsetof(Geometry, clients) == 80 && offsetof(Geometry, blocks) == 96 &&
               offsetof(Geometry, entries) == 144 && offsetof(Geometry, notes) == 192 &&
               offsetof(Geometry, stamps) == 208 && offsetof(Geometry, journal) == 224 &&
-              offsetof(Geometry, losses) == 240);
+              offsetof(Geometry, losses) == 240 && offsetof(Geometry, inboxes) == 256);
 static_assert(sizeof(Header) == 1216 && offsetof(Header, doorbell) == 512 &&
               offsetof(Header, activity) == 576 && offsetof(Header, next_break_at) == 640 &&
               offsetof(Header, blocks_used) == 704 && offsetof(Header, daemon_ledger) == 768 &&
               offsetof(Header, is_journal_on) == 1088 && offsetof(Header, has_gatekeeper) == 1092 &&
-              offsetof(Header, journal_next) == 1152 && offsetof(Header, losses_next) == 1160);
+              offsetof(Header, all_leave_hints) == 1096 && offsetof(Header, journal_next) == 1152 &&
+              offsetof(Header, losses_next) == 1160);
 
 }  // namespace evring::shm

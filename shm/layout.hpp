@@ -12,7 +12,7 @@
 //            So a client calls the daemon once for many events, and not once for each.
 //
 //   Header | clients | 3 tables of blocks | rings | ledgers | waiters | journal | notes | stamps |
-//   losses
+//   losses | inboxes
 //
 // ---- Events ----
 //
@@ -104,7 +104,11 @@ using Reason = Text<256>;
 
 inline constexpr std::uint64_t kMagic = 0x0041'474E'4952'5645;  // "EVRINGA"
 inline constexpr std::uint32_t kLayoutVersion = 1;
-inline constexpr std::uint64_t kKnownFeatures = 0;
+// An optional feature, which spares others from searching whole tables. A client that has it sets
+// Client::regions and Ring::watchers, reads its Inbox, and flags each new event of a group in
+// Block::attention.
+inline constexpr std::uint64_t kLeavesHints = std::uint64_t{1} << 32;
+inline constexpr std::uint64_t kKnownFeatures = kLeavesHints;
 
 inline constexpr std::uint32_t kSlots = 32;
 inline constexpr std::uint32_t kBlockSize = 64;  // Rings, ledgers and waiters are leased in blocks.
@@ -131,7 +135,7 @@ constexpr std::uint64_t position_in(std::uint64_t write) noexcept {
 
 // Ring::wake. The other bits count wake-ups.
 inline constexpr std::uint32_t kSleeping = 1;  // A thread sleeps on this word.
-inline constexpr std::uint32_t kWatched = 2;   // One sleeps on Header::activity, for many rings.
+inline constexpr std::uint32_t kWatched = 2;   // One watches it among many (inbox.hpp).
 
 // Ring::phase
 inline constexpr std::uint32_t kIntact = 0;
@@ -189,7 +193,8 @@ struct alignas(64) Ring {
   std::array<Word64, 2> device;  // Whoever set `device_kind`: that GPU's UUID.
   Word64 last_loss;              // Daemon: 1 + the ticket (see LogEntry) of the ring's latest loss.
   Word64 last_slot_wait;  // Recorders: the last position for which a stream waits for its slot.
-  std::array<Word64, 3> reserved_b;
+  Word64 watchers;        // Whoever sets kWatched: their watcher_bit().
+  std::array<Word64, 2> reserved_b;
 
   // Written by every record, so kept away from the cache lines that waiters poll.
   Word64 write;  // Recorders, by CAS: the last position claimed. The daemon adds kNoMoreClaims.
@@ -320,11 +325,18 @@ struct alignas(64) Client {
   Word64 pid_namespace;   // Client: the inode of the one in which `life` names a thread, or 0.
   Word32 unshown_waits;   // Client: how many of its waits have found no Waiter.
   Word32 gate_bell;       // Futex. The daemon bumps it once it has shut the gates.
-  // Client: a bit for each 64th of the table of rings in which it has ever held one, so that its
-  // death costs no look at the rest. It counts only if `regions_of` equals `attached_at`.
+  // Client: a bit for each 64th of the table of rings in which it has ever held one.
   Word64 regions;
-  Time regions_of;
+  Word64 reserved;
   std::array<Word64, kGates> gates;  // The daemon stores; the client only uses CAS.
+};
+
+// The rings that have changed, of those that a client watches. It is a circular log that any
+// notifier writes to, and that the client's threads only read.
+struct alignas(64) Inbox {
+  Word32 bell;                      // Futex. Bumped after each entry.
+  Word32 next;                      // The next ticket.
+  std::array<Word64, 128> entries;  // The inverted ticket above the ring's index.
 };
 
 // Block::lessee is kNoLessee, kDaemonLessee or a client's index + 1.
@@ -373,14 +385,15 @@ struct Geometry {
   Table notes;
   Table stamps;
   Table journal;
-  Table losses;  // Optional: all zeros in an arena made by evringd 0.1.
-  std::array<Table, 16> reserved_tables;
+  Table losses;   // Optional: all zeros in an arena made by evringd 0.1.
+  Table inboxes;  // The same. One for each client.
+  std::array<Table, 15> reserved_tables;
 };
 
 struct Header {
   Geometry geometry;
   alignas(64) Word32 doorbell;  // Futex. Clients bump it to wake the daemon.
-  alignas(64) Word32 activity;  // Futex. A notifier that finds kWatched bumps it.
+  alignas(64) Word32 activity;  // Futex. It stands in for all inboxes unless `all_leave_hints`.
   // No Waiter::break_at is earlier; 0 if there is none. A client that lowers it wakes the daemon.
   alignas(64) Time next_break_at;
   // Daemon: the blocks beyond these counts have never been leased, and have no pages.
@@ -388,6 +401,7 @@ struct Header {
   alignas(64) Ledger daemon_ledger;  // Daemon: its claims for RecordEvent.
   alignas(64) Word32 is_journal_on;  // Daemon. Every record and wait reads it.
   Word32 has_gatekeeper;             // Daemon: 1 if it shuts gates, which evringd 0.1 did not.
+  Word32 all_leave_hints;            // Daemon: 1 until it admits a client without kLeavesHints.
   alignas(64) Word64 journal_next;   // Any writer: the journal's next ticket.
   Word64 losses_next;                // Daemon: the next ticket of the log of losses.
 };

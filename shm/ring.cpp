@@ -3,8 +3,30 @@
 #include <algorithm>
 
 #include "base/futex.hpp"
+#include "shm/inbox.hpp"
 
 namespace evring::shm {
+namespace {
+
+void wake_watchers(const RingRef& ring) noexcept {
+  const Arena& arena = ring.arena();
+  if (!arena.do_all_leave_hints()) {
+    base::futex_ring(arena.header().activity);
+    return;
+  }
+  const std::uint64_t watchers = ring->watchers.load();
+  ring.holders().for_each([&](std::uint32_t client) {
+    if (Inbox* inbox = arena.inbox(client);
+        inbox != nullptr && (watchers & watcher_bit(client)) != 0) {
+      post(*inbox, ring.index());
+    }
+  });
+  if ((watchers & watcher_bit(kNoClient)) != 0 && (ring->daemon_holds.load() & kPinned) != 0) {
+    base::futex_ring(arena.header().doorbell);
+  }
+}
+
+}  // namespace
 
 std::uint64_t settle(Ring& ring, std::uint32_t slot) noexcept {
   std::uint64_t settled = ring.inverted_done[slot].load();
@@ -30,6 +52,13 @@ std::uint64_t count_unfinished(const Ring& ring, std::uint64_t base, std::uint64
   return count;
 }
 
+void announce_watch(Ring& ring, std::uint32_t client) noexcept {
+  if ((ring.watchers.load() & watcher_bit(client)) == 0) {
+    ring.watchers.fetch_or(watcher_bit(client));
+  }
+  announce_sleep(ring, kWatched);
+}
+
 void wake(const RingRef& ring, std::uint32_t flags) noexcept {
   // Adding 1 to the set flags clears them and carries into the count. Without a count, a second
   // sleeper could restore the very value that the first is about to sleep on, and its wake-up would
@@ -41,7 +70,7 @@ void wake(const RingRef& ring, std::uint32_t flags) noexcept {
     base::futex_wake_all(ring->wake);
   }
   if (((word | flags) & kWatched) != 0) {
-    base::futex_ring(ring.arena().header().activity);
+    wake_watchers(ring);
   }
 }
 

@@ -71,6 +71,9 @@ inline std::uint32_t announce_sleep(Ring& ring, std::uint32_t flag) noexcept {
   return (word & flag) != 0 ? word : ring.wake.fetch_or(flag) | flag;
 }
 
+// As announce_sleep(), for a client, or the daemon (kNoClient), that watches many rings.
+void announce_watch(Ring& ring, std::uint32_t client) noexcept;
+
 // Wakes the sleepers that have announced themselves, and also those of the kinds in `flags`.
 void wake(const RingRef& ring, std::uint32_t flags) noexcept;
 

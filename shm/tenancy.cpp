@@ -39,6 +39,7 @@ void reset(Ring& ring, std::uint64_t base, bool was_broken, const NewEvent& even
   ring.creator_pid.store(event.creator_pid, std::memory_order_relaxed);
   ring.device_kind.store(0, std::memory_order_relaxed);
   ring.is_replayed.store(0, std::memory_order_relaxed);
+  ring.watchers.store(0, std::memory_order_relaxed);
   ring.read.store(base, std::memory_order_relaxed);
   ring.write.store(base, std::memory_order_release);
 }

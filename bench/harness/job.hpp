@@ -30,6 +30,7 @@ std::vector<Job> daemon_jobs();
 std::vector<Job> gpu_call_jobs();
 std::vector<Job> gpu_hop_jobs();
 std::vector<Job> gpu_wake_jobs();
+std::vector<Job> growth_jobs();
 std::vector<Job> host_jobs();
 std::vector<Job> kill_jobs();
 std::vector<Job> million_jobs();

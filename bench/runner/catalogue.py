@@ -9,6 +9,7 @@ BARE_STREAM = "bare stream operation"
 BARE_FUTEX = "bare futex"
 PYTORCH = "torch.cuda.Event"
 FEW_EVENTS = "evring, 1,000 live"
+A_TENTH = "evring, a tenth"
 
 
 def faster(times: float, peer: str) -> Target:
@@ -25,6 +26,10 @@ def punctual(wait_us: float) -> Target:
 
 def among_a_million(name: str, work: str) -> Row:
     return Row(name, f"{work}, 1,000,000 live", (within(2, FEW_EVENTS),), baseline=FEW_EVENTS)
+
+
+def growth(name: str, title: str) -> Row:
+    return Row(f"growth/{name}", title, (within(2, A_TENTH),), baseline=A_TENTH)
 
 
 PER_MESSAGE = (faster(6, PYTORCH),)
@@ -101,6 +106,11 @@ ROWS = (
         "From its SIGKILL until a new process has opened one",
         (Target(1e6, figure="p99"),),
     ),
+    growth("awaits", "An await, 25,000 pending"),
+    growth("callbacks", "A callback, 25,000 pending"),
+    growth("exits", "The daemon's CPU for an exit, of 300 after 240,000 events"),
+    growth("groups", "Creating and breaking a group of 4, among 250,000 events"),
+    growth("sleepers", "Waking a sleeper on a name, of 300"),
     Row("host/kill", "SIGKILL with a promise, until a host waiter has its error", RELEASED),
     Row("gpu/kill-promise", "SIGKILL with a promise, until a waiting stream runs on", RELEASED),
     Row("gpu/kill-record", "SIGKILL with a GPU record, until a waiting stream runs on", RELEASED),

@@ -114,13 +114,15 @@ std::string to_text(const v1::Status& status) {
   daemon.add({"embedded", status.embedded() ? "yes" : "no"});
 
   Table domains;
-  domains.add(
-      {"DOMAIN", "CLIENTS", "EVENTS", "NAMES", "CALLS", "ARENAS", "LEASED", "RETIRED", "MEMORY"});
+  domains.add({"DOMAIN", "CLIENTS", "EVENTS", "NAMES", "CALLS", "ARENAS", "LEASED", "RETIRED",
+               "RECORDERS", "WAIT-ENTRIES", "MEMORY"});
   for (const v1::DomainStatus& domain : status.domains()) {
     domains.add({domain.name(), share(domain.clients(), domain.max_clients()),
                  share(domain.events(), domain.max_events()), to_string(domain.names()),
                  share(domain.waits(), domain.max_waits()), to_string(domain.arenas()),
                  to_string(domain.leased_rings()), to_string(domain.retired_rings()),
+                 share(domain.recorders(), domain.max_recorders()),
+                 share(domain.wait_entries(), domain.max_wait_entries()),
                  mebibytes(domain.memory_bytes())});
   }
   return daemon.text() + "\n" + domains.text();

@@ -117,6 +117,10 @@ void check_limits(const v1::Status& status, const CheckSink& report) {
     weigh(domain.name(), domain.clients(), domain.max_clients(), "clients", "clients_per_domain");
     weigh(domain.name(), domain.events() + domain.retired_rings(), domain.max_events(),
           "events, retired ones included", "events_per_domain");
+    weigh(domain.name(), domain.recorders(), domain.max_recorders(), "recorders",
+          "events_per_domain");
+    weigh(domain.name(), domain.wait_entries(), domain.max_wait_entries(), "wait entries",
+          "events_per_domain");
     weigh(domain.name(), domain.waits(), domain.max_waits(), "waiting calls", "waits_per_domain");
   }
   if (has_room) {

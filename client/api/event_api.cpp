@@ -18,10 +18,10 @@ using base::fail;
 // How long an abort waits to see its effect. A running daemon takes well under a millisecond.
 constexpr auto kAbortPatience = std::chrono::seconds(1);
 
-evring_event_options read(const evring_event_options* given) {
-  return read_options(
-      given, EVRING_EVENT_OPTIONS_INIT,
-      EVRING_EVENT_PRODUCER | EVRING_EVENT_TIMED | EVRING_EVENT_EXTERNAL | EVRING_EVENT_LOCAL);
+evring_event_options read(const evring_event_options* given, std::uint32_t more_flags = 0) {
+  return read_options(given, EVRING_EVENT_OPTIONS_INIT,
+                      EVRING_EVENT_PRODUCER | EVRING_EVENT_TIMED | EVRING_EVENT_EXTERNAL |
+                          EVRING_EVENT_LOCAL | more_flags);
 }
 
 OpenOptions common_options(const evring_event_options& options) {
@@ -29,8 +29,7 @@ OpenOptions common_options(const evring_event_options& options) {
           (options.flags & EVRING_EVENT_PRODUCER) != 0};
 }
 
-OpenOptions open_options(const evring_event_options* given) {
-  const evring_event_options options = read(given);
+OpenOptions open_options(const evring_event_options& options) {
   if (options.name != nullptr || options.group != nullptr || options.label != nullptr ||
       ring_flags_of(options.flags) != 0) {
     fail(Code::kInvalidArgument,
@@ -94,11 +93,29 @@ evring_status evring_event_open(const char* name, int64_t timeout_ns,
                                 const evring_event_options* options, evring_event** event) {
   return as_status([&] {
     evring_event*& result = required(event, "place for the event");
-    result = to_c(
-        Event::open(sessions(),
-                    std::string(checked_text("name", &required(name, "name"), EVRING_NAME_SIZE)),
-                    duration_of(timeout_ns, "timeout"), open_options(options))
-            .release());
+    const std::string text(checked_text("name", &required(name, "name"), EVRING_NAME_SIZE));
+    const base::Nanos timeout = duration_of(timeout_ns, "timeout");
+    const evring_event_options given = read(options, EVRING_EVENT_CREATE);
+    result = to_c(((given.flags & EVRING_EVENT_CREATE) != 0
+                       ? Event::open_or_create(sessions(), text, open_options(given))
+                       : Event::open(sessions(), text, timeout, open_options(given)))
+                      .release());
+  });
+}
+
+evring_status evring_list_events(const char* prefix, void (*visit)(const char*, void*),
+                                 void* argument) {
+  return as_status([&] {
+    if (visit == nullptr) {
+      fail(Code::kInvalidArgument, "the function to call is null");
+    }
+    const std::string text(&required(prefix, "prefix"));
+    if (!text.empty()) {
+      checked_text("prefix", prefix, EVRING_NAME_SIZE);
+    }
+    for (const std::string& name : sessions().daemon().list_names(text)) {
+      visit(name.c_str(), argument);
+    }
   });
 }
 
@@ -106,7 +123,7 @@ evring_status evring_event_import(const void* handle, size_t size,
                                   const evring_event_options* options, evring_event** event) {
   return as_status([&] {
     evring_event*& result = required(event, "place for the event");
-    result = to_c(import_event(handle_of(handle, size), open_options(options)).release());
+    result = to_c(import_event(handle_of(handle, size), open_options(read(options))).release());
   });
 }
 

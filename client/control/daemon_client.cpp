@@ -188,6 +188,25 @@ shm::Handle DaemonClient::resolve_name(const std::string& name, Deadline appears
   }
 }
 
+std::vector<std::string> DaemonClient::list_names(const std::string& prefix) {
+  auto request = wire::empty<wire::ListNamesRequest>();
+  request.prefix = wire::borrow(prefix);
+  std::vector<std::string> names;
+  std::unique_ptr<wire::ListNamesResponse, wire::Free> page;
+  do {
+    page = with_retries([&](Deadline deadline) {
+      return wire::unpack<wire::ListNamesResponse>(
+          call("ListNames", wire::pack(request), deadline));
+    });
+    names.insert(names.end(), page->names, page->names + page->n_names);
+    request.arena_id = page->arena_id;
+    request.ring = page->ring;
+  } while (page->arena_id.len != 0);
+  std::ranges::sort(names);
+  names.erase(std::ranges::unique(names).begin(), names.end());
+  return names;
+}
+
 base::Connection DaemonClient::open_link() {
   return endpoint_.connect_for_descriptors(Deadline::after(timeout_));
 }

@@ -33,6 +33,8 @@ class DaemonClient {
   void bind_name(const std::string& name, const shm::Handle& handle);
   shm::Handle resolve_name(const std::string& name, base::Deadline appears_by,
                            const shm::ProcessInfo& waiter);
+  // Sorted.
+  std::vector<std::string> list_names(const std::string& prefix);
 
   // A connection for offer(). It stays silent until the daemon goes away.
   base::Connection open_link();

@@ -101,6 +101,17 @@ pid_t spawn_daemon(std::string socket) {
 
 bool is_served(const std::string& socket) { return base::has_listener(socket, SOCK_STREAM); }
 
+// If so, the system's daemon has been installed under running jobs, whose new workers must stay
+// with them.
+bool has_own_daemon(const std::string& folder) {
+  try {
+    base::require_private_folder(folder);
+    return is_served(base::socket_in(folder));
+  } catch (const base::Error&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 Endpoint::Endpoint() {
@@ -109,12 +120,12 @@ Endpoint::Endpoint() {
     return;
   }
   const std::string folder = base::environment("EVRING_EMBEDDED_DIR");
-  if (folder.empty() && access(base::kSystemFolder, F_OK) == 0) {
+  const std::string usual = base::concat("/tmp/evring-", geteuid());
+  if (folder.empty() && access(base::kSystemFolder, F_OK) == 0 && !has_own_daemon(usual)) {
     socket_ = base::socket_in(base::kSystemFolder);
     return;
   }
-  embedded_folder_ =
-      folder.empty() ? base::concat("/tmp/evring-", geteuid()) : fs::absolute(folder).string();
+  embedded_folder_ = folder.empty() ? usual : fs::absolute(folder).string();
   base::require_private_folder(embedded_folder_);
   socket_ = base::socket_in(embedded_folder_);
 }

@@ -30,6 +30,9 @@ Event::Owned Event::create(Sessions& sessions, const CreateOptions& options) {
   if (!options.group.empty() || !options.label.empty()) {
     shm::write_labels(hold.ring, {std::string(options.group), std::string(options.label)});
   }
+  if (!options.group.empty()) {
+    shm::flag_for_daemon(hold.ring);
+  }
   if (event->has_flag(shm::kTimed)) {
     home.holds.reserve_stamps(hold);
   }
@@ -70,6 +73,21 @@ Event::Owned Event::open(Sessions& sessions, const std::string& name, base::Nano
   }
   base::fail(Code::kNotFound, "each event named \"", name,
              "\" was closed before it could be opened");
+}
+
+Event::Owned Event::open_or_create(Sessions& sessions, const std::string& name,
+                                   const OpenOptions& options) {
+  // Others can create and close the event between the two attempts.
+  for (bool is_creating = false;; is_creating = !is_creating) {
+    try {
+      return is_creating ? create(sessions, {.open = options, .name = name})
+                         : open(sessions, name, {}, options);
+    } catch (const base::Error& error) {
+      if (error.code() != (is_creating ? Code::kAlreadyExists : Code::kNotFound)) {
+        throw;
+      }
+    }
+  }
 }
 
 void Event::adopt(Holds::Opened opened, std::uint64_t base, std::uint32_t flags) noexcept {

@@ -58,6 +58,8 @@ class Event {
   static Owned import(Session& session, const shm::Handle& handle, const OpenOptions& options);
   static Owned open(Sessions& sessions, const std::string& name, base::Nanos timeout,
                     const OpenOptions& options);
+  static Owned open_or_create(Sessions& sessions, const std::string& name,
+                              const OpenOptions& options);
 
   Event(const Event&) = delete;
   Event& operator=(const Event&) = delete;
@@ -78,6 +80,8 @@ class Event {
 
   // Leases now what a later record on the host will need.
   void prepare_host_record();
+  // A host record that takes no lock. Only one thread at a time may use the ledger.
+  void record_on_host_with(shm::Ledger& ledger);
 
   // These return the record's sequence.
   std::uint64_t record_on_host(std::uint64_t expected);

@@ -60,6 +60,16 @@ void Event::prepare_host_record() {
   return note_made(position - base_);
 }
 
+void Event::record_on_host_with(shm::Ledger& ledger) {
+  const Hold& hold = require_live();
+  constexpr JournalStep kStep = JournalStep::kHostRecord;
+  const std::uint64_t position =
+      shm::begin_host_record(hold.ring, base_, ledger, 0, kStep, [&](std::uint64_t claimed) {
+        write_journal(kStep, {&hold, claimed}, nullptr);
+      });
+  shm::complete_host_record(hold.ring, position, has_flag(shm::kTimed));
+}
+
 std::uint64_t Event::begin(std::uint64_t expected) {
   Hold& hold = require_live();
   const std::uint64_t position = claim_on_host(hold, expected, JournalStep::kPromiseBegun);

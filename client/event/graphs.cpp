@@ -48,16 +48,22 @@ class ReplayedRecord final : public gpu::Replayed, public FaultDetector::Depende
       : guard_(guard),
         event_(Event::import(*event.require_live().session, event.handle(), {.producer = true})),
         hold_(event_->require_live()),
-        context_(context) {
-    event_->prepare_host_record();
+        context_(context),
+        recorder_(hold_.session->ledgers.open(hold_.ring, hold_.base, nullptr)) {
+    recorder_.next = nullptr;
     guard_.add_replayed(context_, hold_);
   }
   ReplayedRecord(const ReplayedRecord&) = delete;
   ReplayedRecord& operator=(const ReplayedRecord&) = delete;
-  ~ReplayedRecord() override { guard_.remove_replayed(context_, hold_); }
+  ~ReplayedRecord() override {
+    guard_.remove_replayed(context_, hold_);
+    hold_.session->ledgers.close(&recorder_);
+  }
 
   void run() noexcept override {
-    or_abort(*event_, [this] { event_->record_on_host(0); });
+    // Not under Hold::record_mutex, whose holder may be blocked on a full stream behind this graph.
+    const std::scoped_lock lock(mutex_);
+    or_abort(*event_, [this] { event_->record_on_host_with(*recorder_.ledger); });
   }
 
   // A launch leaves nothing pending for the FaultDetector to find, and a fault skips host
@@ -74,6 +80,8 @@ class ReplayedRecord final : public gpu::Replayed, public FaultDetector::Depende
   Event::Owned event_;
   const Hold& hold_;
   gpu::Context& context_;
+  std::mutex mutex_;  // For the ledger.
+  RecorderState& recorder_;
 };
 
 class ReplayedWait final : public gpu::Replayed, public std::enable_shared_from_this<ReplayedWait> {

@@ -22,7 +22,9 @@ const char* own_command() noexcept {
 }  // namespace
 
 Sessions::Sessions(Watcher& watcher)
-    : watcher_(watcher), pid_(getpid()), label_(base::environment("EVRING_LABEL")) {}
+    : watcher_(watcher), pid_(getpid()), label_(base::environment("EVRING_LABEL")) {
+  base::read_time_namespace();
+}
 
 Session& Sessions::in_arena(const shm::ArenaId& id) {
   Session* known = find(id);

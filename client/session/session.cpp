@@ -10,8 +10,6 @@ namespace evring::client {
 void Session::take_first_leases() {
   for (; !has_first_leases(); ++leases_taken_) {
     if (leases_taken_ == 0) {
-      slot.shared().regions.store(0);
-      slot.shared().regions_of.store(slot.shared().attached_at.load());
       ledgers.lease_more();
     } else if (leases_taken_ == 1) {
       deadlines.lease_more();

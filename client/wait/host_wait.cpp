@@ -3,11 +3,14 @@
 #include <sys/prctl.h>
 
 #include <algorithm>
+#include <boost/container/small_vector.hpp>
 #include <optional>
 
 #include "base/futex.hpp"
 #include "base/interruption.hpp"
+#include "client/session/session.hpp"
 #include "client/wait/reported_wait.hpp"
+#include "shm/inbox.hpp"
 
 namespace evring::client {
 namespace {
@@ -19,16 +22,6 @@ using base::Instant;
 // Longer than a futex takes to wake, so that two threads that answer each other get back to
 // spinning, and short enough to cost little when the other is not running.
 constexpr auto kSpinTime = 30us;
-
-// A notifier that is stopped between clearing the flags and its system call hides every later
-// wake-up, so no sleep is longer than this.
-constexpr auto kLongestSleep = 1s;
-
-// A GPU's write wakes no futex. Looking again after a twentieth of the time waited so far, less
-// what waking takes, makes a wait 2.5% late on average, and a long one nearly free.
-constexpr base::Nanos nap_after(base::Nanos waited) noexcept {
-  return std::clamp<base::Nanos>(waited / 20 - 20us, 8us, 1800us);
-}
 
 // The kernel lets a timer run 50 µs late by default, which is several times the shortest nap.
 class TimerSlack {
@@ -211,41 +204,68 @@ bool await_any(std::span<const Record> records, base::Deadline deadline,
   const auto pause = [&](Instant until) {
     before_sleep();
     MultiRingSleep sleep;
-    return std::ranges::all_of(records,
-                               [&](const Record& record) {
-                                 return sleep.watch(record) == shm::Outcome::kPending;
-                               }) &&
-           sleep.sleep(start, until);
+    bool is_nap = false;
+    for (const Record& record : records) {
+      if (sleep.watch(record) != shm::Outcome::kPending) {
+        return false;
+      }
+      is_nap = is_nap || record.may_be_on_gpu();
+    }
+    const Instant now = Clock::now();
+    return sleep.sleep(std::min(until, now + (is_nap ? nap_after(now - start) : kLongestSleep)),
+                       is_nap);
   };
   return repeat(pause, is_any_over, start, deadline);
 }
 
 shm::Outcome MultiRingSleep::watch(const Record& record) {
-  const base::Futex& activity = record.ring().arena().header().activity;
-  if (std::ranges::find(words_, &activity, &base::FutexValue::word) == words_.end()) {
-    also_wake_on({&activity, activity.load()});
+  const ClientSlot& slot = record.hold->session->slot;
+  if (std::ranges::find(sources_, &slot.arena, &Source::arena) == sources_.end()) {
+    Source& source = sources_.emplace_back(
+        Source{&slot.arena, slot.arena.header().activity.load(), slot.arena.inbox(slot.client)});
+    if (source.inbox != nullptr) {
+      source.bell = source.inbox->bell.load();
+      source.ticket = source.inbox->next.load();
+    }
   }
-  shm::announce_sleep(*record.ring(), shm::kWatched);
-  const shm::Outcome outcome = record.outcome();
-  awaits_gpu_ = awaits_gpu_ || (outcome == shm::Outcome::kPending && record.may_be_on_gpu());
-  return outcome;
+  shm::announce_watch(*record.ring(), slot.client);
+  return record.outcome();
 }
 
-bool MultiRingSleep::has_news() const noexcept {
-  return std::ranges::any_of(words_, [](const auto& each) { return *each.word != each.expected; });
+bool MultiRingSleep::read_news(std::vector<const shm::Ring*>& rings) {
+  return std::ranges::all_of(sources_, [&](Source& source) {
+    if (source.arena->header().activity.load() != source.activity) {
+      return false;
+    }
+    if (source.inbox == nullptr) {
+      return true;
+    }
+    source.bell = source.inbox->bell.load();
+    const std::uint32_t count = source.arena->table(shm::Resource::kRings).count;
+    return shm::read_inbox(*source.inbox, source.ticket, [&](std::uint32_t ring) {
+      rings.push_back(&source.arena->ring(ring % count));
+    });
+  });
 }
 
-Instant MultiRingSleep::next_look(Instant since) const noexcept {
-  const Instant now = Clock::now();
-  return now + (awaits_gpu_ ? nap_after(now - since) : kLongestSleep);
-}
-
-bool MultiRingSleep::sleep(Instant since, Instant until) const noexcept {
+bool MultiRingSleep::sleep(Instant until, bool is_nap, const base::FutexValue* also) const {
+  // The likeliest word comes first, for kernels that can sleep on only one.
+  boost::container::small_vector<base::FutexValue, 4> words;
+  for (const Source& source : sources_) {
+    words.push_back({&source.arena->header().activity, source.activity});
+    if (source.inbox != nullptr) {
+      words.insert(source.arena->do_all_leave_hints() ? words.begin() : words.end(),
+                   {&source.inbox->bell, source.bell});
+    }
+  }
+  if (also != nullptr) {
+    words.push_back(*also);
+  }
   std::optional<TimerSlack> timer_slack;
-  if (awaits_gpu_) {
+  if (is_nap) {
     timer_slack.emplace();
   }
-  return base::futex_wait_any(words_, std::min(until, next_look(since)));
+  return base::futex_wait_any({words.data(), words.size()}, until);
 }
 
 }  // namespace evring::client

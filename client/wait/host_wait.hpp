@@ -4,6 +4,7 @@
 
 #include <evring/evring.h>
 
+#include <algorithm>
 #include <functional>
 #include <span>
 #include <vector>
@@ -31,24 +32,41 @@ void await_break(const shm::RingRef& ring, base::Deadline deadline) noexcept;
 bool await_any(std::span<const Record> records, base::Deadline deadline,
                const std::function<void()>& before_sleep);
 
-// One sleep on many rings. Their recorders ring each arena's activity word, which all such
-// sleepers share.
+// A notifier that is stopped between clearing the flags and its system call hides every later
+// wake-up, so no sleep is longer than this.
+inline constexpr std::chrono::seconds kLongestSleep{1};
+
+// A GPU's write wakes no futex. Looking again after a twentieth of the time waited so far, less
+// what waking takes, makes a wait 2.5% late on average, and a long one nearly free.
+constexpr base::Nanos nap_after(base::Nanos waited) noexcept {
+  using std::chrono::microseconds;
+  return std::clamp<base::Nanos>(waited / 20 - microseconds(20), microseconds(8),
+                                 microseconds(1800));
+}
+
+// Sleeping on many rings, through this process's inbox in each of their arenas.
 class MultiRingSleep {
  public:
-  // Returns the record's outcome. If it is pending, its end cuts the sleep short.
+  // Returns the record's outcome. If it is pending, the ring's next news cuts a sleep short.
   shm::Outcome watch(const Record& record);
-  void also_wake_on(base::FutexValue word) { words_.push_back(word); }
 
-  // Whether a sleep would end at once.
-  [[nodiscard]] bool has_news() const noexcept;
-  // `since` is when the waiting began, which sets how soon to look again for a GPU's write.
-  [[nodiscard]] base::Instant next_look(base::Instant since) const noexcept;
-  // Returns whether a signal handler has run.
-  bool sleep(base::Instant since, base::Instant until) const noexcept;
+  // Adds the rings that have had news since the last call. False if it cannot tell which.
+  bool read_news(std::vector<const shm::Ring*>& rings);
+
+  // A nap ends on time. Returns whether a signal handler has run.
+  [[nodiscard]] bool sleep(base::Instant until, bool is_nap,
+                           const base::FutexValue* also = nullptr) const;
 
  private:
-  std::vector<base::FutexValue> words_;
-  bool awaits_gpu_ = false;
+  struct Source {
+    const shm::Arena* arena;
+    std::uint32_t activity;
+    const shm::Inbox* inbox;
+    std::uint32_t bell = 0;
+    std::uint32_t ticket = 0;
+  };
+
+  std::vector<Source> sources_;
 };
 
 }  // namespace evring::client

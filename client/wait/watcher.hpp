@@ -5,6 +5,8 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <tuple>
+#include <vector>
 
 #include "base/clock.hpp"
 #include "base/futex.hpp"
@@ -39,28 +41,36 @@ class Watcher {
  private:
   struct Entry {
     Record record;
-    bool is_reported;
+    Key key;
     Action action;
     base::Instant since;
     shm::Outcome outcome = shm::Outcome::kPending;
     WaitReport::Place place{};
   };
+  // By serial number. They are destroyed outside the lock, since that may close an event.
+  using Entries = std::map<std::uint64_t, Entry>;
 
-  // By owner and tag. They are destroyed outside the lock, since that may close an event.
-  using Entries = std::multimap<std::pair<const void*, std::uint64_t>, Entry>;
-
+  static void report(Entry& entry) noexcept;
+  void move_out(Entries::iterator entry, Entries& to);
   void act_or_sleep();
-  void take_finished(Entries& from, Entries& finished);
+  void find_due_rings(base::Instant now);
+  void look_at(const shm::Ring* ring, Entries& finished);
 
   base::Futex added_ = 0;
   std::mutex mutex_;
-  Entries fresh_;  // Not looked at yet. Adding one costs no look at the others.
-  Entries watched_;
+  Entries entries_;
+  std::uint64_t next_serial_ = 0;
+  // Each ends with the serial number. Before it come the position, or the tag.
+  std::map<std::tuple<const shm::Ring*, std::uint64_t, std::uint64_t>, Entries::iterator> by_ring_;
+  std::map<std::tuple<const void*, std::uint64_t, std::uint64_t>, Entries::iterator> by_owner_;
+  std::vector<const shm::Ring*> due_;  // Only these get a look, so that the others cost nothing.
   base::Instant last_change_;
 
   // For the thread alone.
   MultiRingSleep sleep_;
-  base::Instant next_look_;
+  std::vector<const shm::Ring*> on_gpu_;  // Due again after a nap.
+  base::Instant end_of_nap_ = base::kNever;
+  base::Instant next_full_look_;
   base::RepeatingThread thread_{"evring-watch", [this] { act_or_sleep(); }};
 };
 

@@ -16,10 +16,6 @@ constexpr std::uint32_t kMaxBlocksPerLease = 16;
 // under higher limits, but even its untouched pages use up the daemon's address space.
 constexpr std::uint64_t kSpareAddressBytes = std::uint64_t{16} << 30;
 
-constexpr std::uint32_t ring_blocks_allowed(const Limits& limits) noexcept {
-  return (limits.events_per_domain + shm::kBlockSize - 1) / shm::kBlockSize;
-}
-
 // Roughly the most that one arena of these limits takes: a ring and its share of each table.
 constexpr std::uint64_t full_arena_bytes(const Limits& limits) noexcept {
   const std::uint64_t per_event = 4096 + limits.clients_per_domain / 4;
@@ -28,6 +24,14 @@ constexpr std::uint64_t full_arena_bytes(const Limits& limits) noexcept {
 }
 
 }  // namespace
+
+std::uint32_t entries_allowed(const Limits& limits, Resource resource) {
+  const auto rings =
+      static_cast<std::uint32_t>(shm::round_up(limits.events_per_domain, shm::kBlockSize));
+  const std::uint32_t spare = limits.clients_per_domain * shm::kBlockSize;
+  return std::array{rings, 2 * rings + spare, rings + 3 * spare}.at(
+      static_cast<std::size_t>(resource));
+}
 
 HostedArena& Arenas::primary() {
   // A new client could not use an arena whose header a client has overwritten.
@@ -124,12 +128,8 @@ void Arenas::drop(HostedArena& arena) {
 
 std::vector<std::uint32_t> Arenas::lease(HostedArena& arena, Resource resource,
                                          std::uint32_t lessee, std::uint32_t wanted) {
-  // Blocks of rings, ledgers and waiters are allowed in the proportions of a new arena. This one's
-  // header is not asked, since a client may have forged it.
-  const std::uint32_t rings = ring_blocks_allowed(environment_.limits);
-  const std::uint32_t clients = environment_.limits.clients_per_domain;
-  std::uint32_t may_add = std::array{rings, 2 * rings + clients, rings + 3 * clients}.at(
-      static_cast<std::size_t>(resource));
+  // The arena's header is not asked, since a client may have forged it.
+  std::uint32_t may_add = entries_allowed(environment_.limits, resource) / shm::kBlockSize;
   for (const HostedArena& each : arenas_) {
     may_add -= std::min(may_add, each.leases.blocks(resource));
   }

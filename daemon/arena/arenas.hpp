@@ -10,6 +10,9 @@
 
 namespace evring::daemon {
 
+// How many rings, ledgers or waiters a domain may have: as many as a new arena has.
+std::uint32_t entries_allowed(const Limits& limits, shm::Resource resource);
+
 // A domain's arenas, oldest first. There is usually one. A second appears if, after a restart of
 // the daemon, a new client attaches before any old client has handed the old arena back.
 class Arenas {

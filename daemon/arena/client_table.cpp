@@ -37,6 +37,7 @@ ClientTable::Admission ClientTable::admit(base::Instant now, std::uint32_t limit
       slot.exited_cleanly.store(0);
       slot.pid_namespace.store(0);
       slot.unshown_waits.store(0);
+      slot.regions.store(0);
       for (shm::Word64& gate : slot.gates) {
         gate.store(0);
       }

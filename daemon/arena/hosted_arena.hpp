@@ -8,6 +8,7 @@
 
 #include "daemon/arena/client_table.hpp"
 #include "daemon/arena/domain_environment.hpp"
+#include "daemon/arena/group_index.hpp"
 #include "daemon/arena/leases.hpp"
 #include "daemon/arena/loss_log.hpp"
 #include "daemon/arena/retired_rings.hpp"
@@ -52,6 +53,7 @@ struct HostedArena {
   std::vector<std::uint32_t> name_hash_by_ring;           // 0 for a ring that has no entry above.
   std::unordered_map<std::uint32_t, std::uint32_t> pins;  // How many Pins each ring has.
   RetiredRings retired;
+  GroupIndex groups;
   // Whether it has clients, pins or kept events. Whoever adds one sets it; only a sweep clears it.
   bool in_use = true;
   Instant last_used;

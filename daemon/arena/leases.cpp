@@ -217,6 +217,15 @@ std::vector<std::uint32_t> Leases::entries_of(Resource resource, std::uint32_t l
   return entries;
 }
 
+std::uint64_t Leases::entries_in_use(Resource resource) const noexcept {
+  std::uint64_t count = 0;
+  for (std::uint32_t block = 0; block < blocks(resource); ++block) {
+    const std::uint32_t lessee = tables_[static_cast<std::size_t>(resource)].lessees[block];
+    count += lessee != arena_.block(resource, block).offered_by.load() ? shm::kBlockSize : 0;
+  }
+  return count;
+}
+
 void Leases::take_back(std::uint32_t lessee) {
   for (const Resource resource : shm::kResources) {
     for (const std::uint32_t block : blocks_of(resource, lessee)) {

@@ -45,6 +45,8 @@ class Leases {
   [[nodiscard]] std::vector<std::uint32_t> entries_of(shm::Resource resource,
                                                       std::uint32_t lessee) const;
   void take_back(std::uint32_t lessee);
+  // Those in blocks that are leased and not offered.
+  [[nodiscard]] std::uint64_t entries_in_use(shm::Resource resource) const noexcept;
 
   // Gives pages to the next block of the log of losses, unless memory has run out.
   [[nodiscard]] bool add_losses() noexcept;

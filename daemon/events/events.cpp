@@ -275,6 +275,7 @@ Pin Events::new_event(std::uint64_t group) {
     }
     if (const auto event =
             Pin::new_event(arena, static_cast<std::uint32_t>(next_ring_.index++), group)) {
+      arena.groups.note(event->ring());
       return *event;
     }
   }

@@ -94,7 +94,7 @@ std::optional<Instant> PendingCalls::check(const RecordWait& wait, Instant now) 
   const shm::RingRef& ring = wait.event.ring();
   const std::uint64_t position = wait.event.base() + wait.sequence;
   const Instant until = base::later(wait.since, wait.timeout);
-  shm::announce_sleep(*ring, shm::kWatched);
+  shm::announce_watch(*ring, shm::kNoClient);
   switch (shm::outcome_of(*ring, position)) {
     case shm::Outcome::kCompleted: {
       shm::Handle record = wait.event.handle();

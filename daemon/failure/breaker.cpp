@@ -1,5 +1,7 @@
 #include "daemon/failure/breaker.hpp"
 
+#include <algorithm>
+#include <bit>
 #include <unordered_set>
 
 #include "shm/ring.hpp"
@@ -22,7 +24,7 @@ void Breaker::schedule_break(const Pin& event, const shm::Report& report) {
   }
 }
 
-void Breaker::examine(const Pin& event) {
+void Breaker::examine(const Pin& event, bool awaits_report) {
   const shm::RingRef& ring = event.ring();
   if (is_released(event)) {
     return;
@@ -38,10 +40,25 @@ void Breaker::examine(const Pin& event) {
     }
   } else if (is_orphan) {
     schedule_break(event, shm::departure_report(ring));
-  } else if (shm::has_report(*ring)) {
+  } else if (!awaits_report || shm::has_report(*ring)) {
     scheduled_.emplace(event.key(), event);
   } else {
     unreported_.emplace(event.key(), Unreported{event, environment_.now() + kReportPatience});
+  }
+}
+
+void Breaker::examine_flagged(HostedArena& arena) {
+  constexpr auto kRings = shm::Resource::kRings;
+  for (std::uint32_t block = 0; block < arena.leases.blocks(kRings); ++block) {
+    shm::Word64& attention = arena.memory->block(kRings, block).attention;
+    for (std::uint64_t rings = attention.load() != 0 ? attention.exchange(0) : 0; rings != 0;
+         rings &= rings - 1) {
+      if (const auto event =
+              Pin::current(arena, block * shm::kBlockSize + std::countr_zero(rings))) {
+        arena.groups.note(event->ring());
+        examine(*event);
+      }
+    }
   }
 }
 
@@ -68,6 +85,13 @@ void Breaker::break_scheduled() {
 }
 
 void Breaker::schedule_groups() {
+  if (std::ranges::none_of(scheduled_,
+                           [](const auto& each) { return each.second.ring()->group != 0; })) {
+    return;
+  }
+  for (HostedArena& arena : arenas_) {
+    examine_flagged(arena);
+  }
   std::unordered_set<std::uint64_t> hashes;
   std::map<std::string, shm::Report> reports;
   for (const auto& [key, event] : scheduled_) {
@@ -84,21 +108,31 @@ void Breaker::schedule_groups() {
       }
     }
   }
-  if (hashes.empty()) {
-    return;
-  }
   for (HostedArena& arena : arenas_) {
-    for (std::uint32_t index = 0; index < arena.leases.rings(); ++index) {
-      const std::uint64_t hash = arena.ring(index)->group.load();
-      if (hash == 0 || !hashes.contains(hash)) {
-        continue;
-      }
-      if (const auto member = Pin::current(arena, index)) {
-        if (const auto report = reports.find(shm::labels_of(member->ring()).group);
-            report != reports.end()) {
-          schedule_break(*member, report->second);
+    if (!hashes.empty() && !arena.memory->do_all_leave_hints()) {
+      for (std::uint32_t index = 0; index < arena.leases.rings(); ++index) {
+        if (hashes.contains(arena.ring(index)->group.load())) {
+          arena.groups.note(arena.ring(index));
         }
       }
+    }
+    for (const std::uint64_t hash : hashes) {
+      schedule_members(arena, hash, reports);
+    }
+  }
+}
+
+void Breaker::schedule_members(HostedArena& arena, std::uint64_t hash,
+                               const std::map<std::string, shm::Report>& reports) {
+  for (const std::uint32_t index : arena.groups.rings_of(hash)) {
+    const auto member = Pin::current(arena, index);
+    if (!member || member->ring()->group.load() != hash) {
+      // If a new event of a group is being made there, its creator will flag the ring again.
+      arena.groups.forget(index);
+    } else if (const auto report = reports.find(shm::labels_of(member->ring()).group);
+               report != reports.end()) {
+      schedule_break(*member, report->second);
+      arena.groups.forget(index);
     }
   }
 }

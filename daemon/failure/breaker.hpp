@@ -26,7 +26,10 @@ class Breaker {
   void schedule_break(const Pin& event, const shm::Report& report);
   // Schedules a break if a client has asked for one. If the event's last producer has left, it is
   // scheduled once its pending records have completed.
-  void examine(const Pin& event);
+  // With `awaits_report`, the client that asked gets a moment to finish writing down why.
+  void examine(const Pin& event, bool awaits_report = true);
+  // Examines the rings that clients have flagged in Block::attention.
+  void examine_flagged(HostedArena& arena);
 
   // Marks the scheduled events and the rest of their groups as broken, shuts their holders' gates,
   // and only then releases any waiter, so that none can run on unaware of the failure.
@@ -58,6 +61,8 @@ class Breaker {
   };
 
   void schedule_groups();
+  void schedule_members(HostedArena& arena, std::uint64_t hash,
+                        const std::map<std::string, shm::Report>& reports);
   void shut_gates_of_holders();
   Instant poll_unreported(Instant now);
   Instant poll_orphans(Instant now);

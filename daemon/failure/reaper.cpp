@@ -31,7 +31,7 @@ void drop_hold(HostedArena& arena, const shm::RingRef& ring, std::uint32_t clien
   // The client may have died between asking for a break and calling the daemon.
   if (ring->cause.load() != 0 || ring->departure.load() != 0) {
     if (const auto event = Pin::current(arena, ring.index())) {
-      breaker.examine(*event);
+      breaker.examine(*event, /*awaits_report=*/false);
     }
   }
   // It may also have died between clearing the sleepers' flags and waking them. The word is 0 if
@@ -61,7 +61,7 @@ void reclaim(HostedArena& arena, std::uint32_t client, Breaker& breaker) {
   const Code departure =
       slot.exited_cleanly.load() != 0 ? Code::kProducerClosed : Code::kProducerLost;
   const std::uint64_t regions =
-      slot.regions_of.load() == slot.attached_at.load() ? slot.regions.load() : UINT64_MAX;
+      arena.memory->do_all_leave_hints() ? slot.regions.load() : UINT64_MAX;
   for (std::uint32_t block = 0; block < arena.leases.blocks(Resource::kRings) && regions != 0;
        ++block) {
     if ((regions & arena.memory->region_of(block)) == 0) {

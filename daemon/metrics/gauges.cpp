@@ -45,6 +45,10 @@ void write_limits(MetricsPage& page, const Limits& limits) {
   page.set("evring_domains_limit", "limits.domains", {}, limits.domains);
   page.set("evring_events_limit", "limits.events_per_domain", {}, limits.events_per_domain);
   page.set("evring_clients_limit", "limits.clients_per_domain", {}, limits.clients_per_domain);
+  page.set("evring_recorders_limit", "Follows from limits.events_per_domain.", {},
+           entries_allowed(limits, shm::Resource::kLedgers));
+  page.set("evring_wait_entries_limit", "Follows from limits.events_per_domain.", {},
+           entries_allowed(limits, shm::Resource::kWaiters));
   page.set("evring_memory_limit_bytes", "limits.memory_mib, which all domains share.", {},
            std::uint64_t{limits.memory_mib} << 20);
 }
@@ -62,6 +66,10 @@ void write_domain(MetricsPage& page, const std::string& name, const DomainSnapsh
            std::chrono::duration<double>(snapshot.oldest_wait).count());
   page.set("evring_retired_rings", "Rings out of use because a GPU may still write to them.",
            domain, snapshot.retired_rings);
+  page.set("evring_recorders", "Room that clients have taken for recording on events.", domain,
+           snapshot.recorders);
+  page.set("evring_wait_entries", "Room that clients have taken for their waits.", domain,
+           snapshot.wait_entries);
   page.set("evring_memory_bytes", "Shared memory charged to limits.memory_mib.", domain,
            snapshot.memory_bytes);
   for (const base::Code cause : kBreakCauses) {

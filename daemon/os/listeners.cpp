@@ -89,10 +89,10 @@ Listener::Listener(std::string path, int type, mode_t mode, std::vector<NamedFd>
   }
   // Renamed into place, so that clients never find the path missing or its mode wrong.
   const std::string draft = path_ + "~";
-  const sockaddr_un address = base::unix_address(draft);
+  const base::SocketAddress address(draft);
   fd_.reset(checked(socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "open a socket"));
   unlink(draft.c_str());
-  checked(bind(fd(), reinterpret_cast<const sockaddr*>(&address), sizeof address), "bind " + path_);
+  checked(bind(fd(), address.get(), sizeof(sockaddr_un)), "bind " + path_);
   checked(chmod(draft.c_str(), mode), "set the mode of " + path_);
   checked(listen(fd(), SOMAXCONN), "listen on " + path_);
   checked(std::rename(draft.c_str(), path_.c_str()), "create " + path_);

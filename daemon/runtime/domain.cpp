@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <bit>
 
 #include "base/text.hpp"
 #include "daemon/failure/deadlines.hpp"
@@ -60,7 +59,7 @@ Instant Domain::tick() {
   for (HostedArena& arena : arenas_) {
     const std::uint32_t doorbell = arena.memory->header().doorbell.load();
     if (std::exchange(arena.last_doorbell, doorbell) != doorbell) {
-      answer_doorbell(arena);
+      breaker_.examine_flagged(arena);
     }
     next = std::min(next, enforce_deadlines(arena, now, breaker_));
   }
@@ -68,21 +67,6 @@ Instant Domain::tick() {
   next = std::min(next, breaker_.poll(now));
   next = std::min(next, events_.poll(now));
   return std::min(next, traces_.poll(now));
-}
-
-// A client that needs the daemon to look at a ring sets the ring's attention bit, and then rings
-// the doorbell.
-void Domain::answer_doorbell(HostedArena& arena) {
-  for (std::uint32_t block = 0; block < arena.leases.blocks(Resource::kRings); ++block) {
-    shm::Word64& attention = arena.memory->block(Resource::kRings, block).attention;
-    for (std::uint64_t rings = attention.load() != 0 ? attention.exchange(0) : 0; rings != 0;
-         rings &= rings - 1) {
-      if (const auto event =
-              Pin::current(arena, block * shm::kBlockSize + std::countr_zero(rings))) {
-        breaker_.examine(*event);
-      }
-    }
-  }
 }
 
 void Domain::reap_dead_clients() {
@@ -98,7 +82,7 @@ void Domain::reap_dead_clients() {
   for (const auto& [arena, client] : dead) {
     // The client may have closed an event as its producer since this tick began. That must be seen
     // before its slot is freed, since the error names the client from its slot.
-    answer_doorbell(*arena);
+    breaker_.examine_flagged(*arena);
     reclaim(*arena, client, breaker_);
   }
 }
@@ -109,7 +93,7 @@ void Domain::sweep(Instant now) {
   for (auto next = arenas_.begin(); next != arenas_.end();) {
     HostedArena& arena = *next++;
     arena.clients.expire_tickets(now);
-    answer_doorbell(arena);
+    breaker_.examine_flagged(arena);
     if (arena.in_use) {
       arena.last_used = now;
       arena.in_use = is_in_use(arena);
@@ -146,6 +130,9 @@ AttachResult Domain::attach(const std::optional<shm::ArenaId>& id, const Library
   shm::require_compatible(arena.memory->geometry(),
                           "libevring " + base::make_plain(library.version, 32),
                           library.layout_version, library.features);
+  if ((library.features & shm::kLeavesHints) == 0) {
+    arena.memory->header().all_leave_hints.store(0);
+  }
   arena.in_use = true;
   return {arena.memory->id(),
           arena.clients.admit(environment_.now(), environment_.limits.clients_per_domain)};
@@ -188,6 +175,7 @@ void Domain::recover(HostedArena& arena) {
   for (std::uint32_t index = 0; index < arena.leases.rings(); ++index) {
     const shm::RingRef ring = arena.ring(index);
     arena.losses.recover(*ring);
+    arena.groups.note(ring);
     const std::uint32_t holds = ring->daemon_holds.load();
     if (holds == 0 && ring->cause.load() == 0 && ring->departure.load() == 0 &&
         (ring->notes.load() & shm::kHasName) == 0) {
@@ -225,6 +213,8 @@ DomainStatus Domain::status() {
   for (HostedArena& arena : arenas_) {
     ++status.arenas;
     status.clients += arena.clients.occupied();
+    status.recorders += arena.leases.entries_in_use(Resource::kLedgers);
+    status.wait_entries += arena.leases.entries_in_use(Resource::kWaiters);
     status.retired_rings += arena.retired.size();
     status.memory_bytes += arena.leases.memory_bytes();
     for (std::uint32_t index = 0; index < arena.leases.rings(); ++index) {

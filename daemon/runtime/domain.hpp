@@ -38,6 +38,8 @@ struct DomainStatus {
   std::uint64_t pending_records = 0;
   std::uint64_t leased_rings = 0;
   std::uint64_t retired_rings = 0;
+  std::uint64_t recorders = 0;
+  std::uint64_t wait_entries = 0;
   std::uint64_t memory_bytes = 0;
   std::uint32_t waits = 0;
 };
@@ -90,7 +92,6 @@ class Domain {
 
  private:
   void recover(HostedArena& arena);
-  void answer_doorbell(HostedArena& arena);
   void reap_dead_clients();
   void sweep(Instant now);
 

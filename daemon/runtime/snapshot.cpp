@@ -44,6 +44,8 @@ SnapshotTaker::Reply SnapshotTaker::reply_of(Domain& domain) {
   for (const HostedArena& arena : domain.arenas()) {
     reply.snapshot.clients += arena.clients.occupied();
     reply.snapshot.retired_rings += arena.retired.size();
+    reply.snapshot.recorders += arena.leases.entries_in_use(shm::Resource::kLedgers);
+    reply.snapshot.wait_entries += arena.leases.entries_in_use(shm::Resource::kWaiters);
     reply.snapshot.memory_bytes += arena.leases.memory_bytes();
     reply.rings.push_back({arena.memory, arena.leases.rings()});
   }

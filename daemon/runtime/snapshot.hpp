@@ -20,6 +20,8 @@ struct DomainSnapshot {
   std::uint64_t waits = 0;
   base::Nanos oldest_wait{};
   std::uint64_t retired_rings = 0;
+  std::uint64_t recorders = 0;
+  std::uint64_t wait_entries = 0;
   std::uint64_t memory_bytes = 0;
   BreakCounts breaks;
 };

@@ -68,6 +68,27 @@ class ClientService final : public wire::ClientService::CallbackService {
         });
   }
 
+  Reactor* ListNames(CallContext* context, const wire::ListNamesRequest* request,
+                     wire::ListNamesResponse* response) override {
+    return answer(context, route(), [=](Domain& domain) {
+      const std::string& id = request->arena_id();
+      const Cursor from{id.empty() ? shm::ArenaId{} : arena_id_of(id), request->ring()};
+      const Page<EventView> page = domain.events().list(from, kNamesPerPage, request->prefix());
+      for (const EventView& event : page.items) {
+        if (!event.name.empty() && !event.failure) {
+          response->add_names(event.name);
+        }
+      }
+      if (page.next) {
+        response->set_arena_id(to_bytes(page.next->arena));
+        response->set_ring(page.next->index);
+      }
+    });
+  }
+
+  // Few enough for a page to be no larger than the largest request.
+  static constexpr std::size_t kNamesPerPage = 250;
+
   DomainPtr own_;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -34,6 +35,12 @@ class Connections {
   void maintain();
 
   [[nodiscard]] bool empty() const noexcept { return peers_.empty(); }
+  // Each keeps a connection to the descriptor socket. Those to gRPC are closed late.
+  [[nodiscard]] bool has_clients() const noexcept {
+    return std::ranges::any_of(destinations_, [](const auto& each) {
+      return each.second.connections > each.second.grpc_connections;
+    });
+  }
 
  private:
   // Where connections go: one domain, or the admin socket's server.

@@ -196,6 +196,10 @@ void fill(v1::DomainStatus& message, const DomainStatus& status,
   message.set_waits(status.waits);
   message.set_max_waits(environment.limits.waits_per_domain);
   message.set_pending_records(status.pending_records);
+  message.set_recorders(status.recorders);
+  message.set_max_recorders(entries_allowed(environment.limits, shm::Resource::kLedgers));
+  message.set_wait_entries(status.wait_entries);
+  message.set_max_wait_entries(entries_allowed(environment.limits, shm::Resource::kWaiters));
 }
 
 }  // namespace evring::daemon

@@ -14,6 +14,7 @@
 
 #include "base/socket_files.hpp"
 #include "base/unix_socket.hpp"
+#include "daemon/arena/saved_arena.hpp"
 #include "daemon/metrics/endpoint.hpp"
 #include "daemon/os/embedded_folder.hpp"
 #include "daemon/os/heap_trimmer.hpp"
@@ -28,7 +29,6 @@ using namespace std::chrono_literals;
 using base::checked;
 
 constexpr auto kMaintenancePeriod = 100ms;
-constexpr auto kTimeToBecomeIdle = 2s;
 
 // A descriptor can be made to block in close(), and gRPC's threads would close any that came. Linux
 // 6.16 can refuse them; connections inherit that from their listener.
@@ -74,6 +74,9 @@ class Server {
     }
     listen_on_all();
     adopt_stored_arenas();
+    if (folder_) {
+      adopt_saved_arena();
+    }
     if (counters_) {
       serve_metrics();
     }
@@ -95,7 +98,11 @@ class Server {
         connections_.maintain();
         heap.poll(now);
         registry_.end_recovery_if_due();
-        if (folder_ && (has_idled_out(now) || !keep_files_in_place(now))) {
+        if (has_idled_out(now)) {
+          save_own_arena();
+          break;
+        }
+        if (folder_ && !keep_files_in_place(now)) {
           break;
         }
       }
@@ -155,6 +162,26 @@ class Server {
     }
   }
 
+  void adopt_saved_arena() {
+    try {
+      if (base::UniqueFd saved = take_saved_arena(base::saved_arena_of(options_.socket))) {
+        registry_.open(own_domain_)->post([fd = saved.release()](Domain& domain) {
+          domain.adopt(base::UniqueFd(fd));
+        });
+      }
+    } catch (const std::exception& error) {
+      log(Severity::kError, base::concat("cannot adopt the saved arena: ", error.what()));
+    }
+  }
+
+  void save_own_arena() {
+    registry_.open(own_domain_)->post([path = base::saved_arena_of(options_.socket)](Domain& idle) {
+      if (idle.arenas().size() != 0) {
+        save_arena(*idle.arenas().primary().memory, path);
+      }
+    });
+  }
+
   // Anybody can take the port while no daemon runs. That may fail a first start by hand, where
   // somebody reads the error, but must not leave clients unserved.
   void serve_metrics() {
@@ -205,9 +232,6 @@ class Server {
 
   bool has_idled_out(Instant now) {
     const auto is_idle = [](const DomainPtr& domain) { return domain->is_idle(); };
-    if (!connections_.empty()) {
-      last_connected_ = now;
-    }
     if (!connections_.empty() || !std::ranges::all_of(registry_.all(), is_idle)) {
       last_busy_ = now;
     }
@@ -220,15 +244,16 @@ class Server {
     const bool has_lock = is_lock_in_place(lock_, options_.socket);
     const bool is_whole = has_lock && listeners_.contains(SocketKind::kGrpc) &&
                           std::ranges::none_of(listeners_, is_lost);
-    // Not on the first look, when a removal of the whole folder may be halfway.
-    if (std::exchange(was_whole_, is_whole) || is_whole) {
+    if (is_whole) {
+      last_whole_ = now;
       return true;
     }
     if (last_busy_ < now) {
       return false;
     }
-    // Right after its last client a domain is not yet known to be idle.
-    if (last_connected_ < now && now - last_connected_ < kTimeToBecomeIdle) {
+    // A removal of the whole folder may be halfway. And if it comes after the last client, the
+    // domain takes a moment to count as idle.
+    if (now - last_whole_ < (connections_.has_clients() ? 150ms : 3s)) {
       return true;
     }
     try {
@@ -253,6 +278,7 @@ class Server {
 
   const ServerOptions& options_;
   const bool has_descriptor_store_ = std::getenv("NOTIFY_SOCKET") != nullptr;
+  const std::string own_domain_ = options_.config.domain_of(geteuid(), {});
   const bool is_for_one_user_ = !base::can_identify_peers();
   base::UniqueFd signals_ = take_over_signals();
   std::vector<NamedFd> inherited_ = take_inherited_descriptors();
@@ -269,8 +295,7 @@ class Server {
   std::map<SocketKind, Listener> listeners_;
   ThrottledLog log_{""};
   Instant last_busy_ = base::Clock::now();
-  Instant last_connected_;
-  bool was_whole_ = true;
+  Instant last_whole_ = last_busy_;  // When its files were last all in place.
 };
 
 }  // namespace

@@ -207,6 +207,15 @@ class Event {
     return Event(event);
   }
 
+  // Of any number of processes that call this at once, one creates the event and the rest open it.
+  static Event open_or_create(const std::string& name, const OpenOptions& options = {}) {
+    evring_event_options native = detail::native_options(options);
+    native.flags |= EVRING_EVENT_CREATE;
+    evring_event* event = nullptr;
+    detail::check(evring_event_open(detail::c_text(name), 0, &native, &event));
+    return Event(event);
+  }
+
   static Event from_ipc_handle(const Handle& handle, const OpenOptions& options = {}) {
     return from_ipc_handle(handle.bytes(), options);
   }

@@ -169,6 +169,8 @@ typedef EVRING_ENUM(evring_wait_policy){
 #define EVRING_EVENT_EXTERNAL 0x4U
 /* For this process alone: the event can have no name, and cannot be exported. */
 #define EVRING_EVENT_LOCAL 0x8U
+/* For evring_event_open() alone: create the event if there is none of that name. */
+#define EVRING_EVENT_CREATE 0x10U
 
 typedef struct evring_event_options {
   uint32_t size;
@@ -196,6 +198,11 @@ EVRING_API evring_status evring_event_create(const evring_event_options* options
 EVRING_API evring_status evring_event_open(const char* name, int64_t timeout_ns,
                                            const evring_event_options* options,
                                            evring_event** event);
+
+/* Calls `visit` with the name of each event of the domain that starts with `prefix`. */
+EVRING_API evring_status evring_list_events(const char* prefix,
+                                            void (*visit)(const char* name, void* argument),
+                                            void* argument);
 
 /* Opens a handle. If the event is gone and all its records completed, the result is a finished
  * event: complete for ever, and EVRING_EXPIRED to whoever records on it. */

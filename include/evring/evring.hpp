@@ -11,10 +11,20 @@
 #include <evring/pool.hpp>
 #include <evring/types.hpp>
 #include <string>
+#include <vector>
 
 namespace evring {
 
 inline void attach() { detail::check(evring_attach()); }
+
+// The names that start with `prefix`, sorted.
+inline std::vector<std::string> list_events(const std::string& prefix = "") {
+  using Names = std::vector<std::string>;
+  Names names;
+  const auto add = [](const char* name, void* to) { static_cast<Names*>(to)->emplace_back(name); };
+  detail::check(evring_list_events(detail::c_text(prefix), add, &names));
+  return names;
+}
 
 inline void flush(Duration timeout = kForever) { detail::check(evring_flush(timeout.ns())); }
 

@@ -81,8 +81,10 @@ void create_event(Event* self, const Flag& enable_timing, const Flag& blocking,
 }
 
 Self open_event(nb::type_object_t<Event> type, const std::string& name, Seconds timeout,
-                const DeviceLike& device, const Flag& producer, const WaitPolicy& policy) {
-  const evring_event_options options = opening_options(device, producer, policy);
+                const Flag& create, const DeviceLike& device, const Flag& producer,
+                const WaitPolicy& policy) {
+  evring_event_options options = opening_options(device, producer, policy);
+  options.flags |= is_set(create) ? EVRING_EVENT_CREATE : 0;
   const char* text = c_string_of(name, "name");
   const std::int64_t timeout_ns = nanoseconds_of(timeout);
   Opened opened;
@@ -168,8 +170,11 @@ producer: as declare_producer().
 label: shown beside the event by the `evring` command; need not be unique.
 wait_policy: how host waits pass the time. `blocking` is short for 'blocking'.)");
   def_class_method(type, "open", open_event, "name"_a, "timeout"_a.none() = 0.0, nb::kw_only(),
-                   "device"_a = nb::none(), "producer"_a = false, "wait_policy"_a = nb::none(),
-                   "Open a named event, or raise NotFound if none appears in `timeout` seconds.");
+                   "create"_a = false, "device"_a = nb::none(), "producer"_a = false,
+                   "wait_policy"_a = nb::none(),
+                   R"(Open a named event, or raise NotFound if none appears in `timeout` seconds.
+
+create: create it if there is none. Any number of processes may do so at once.)");
   def_class_method(type, "from_ipc_handle", import_event, "device"_a.none(), "handle"_a,
                    nb::kw_only(), "producer"_a = false, "wait_policy"_a = nb::none(),
                    "Open the bytes of ipc_handle(), or their text. `device` may be None.");

@@ -1,6 +1,7 @@
 // Functions of the whole process, and its hooks for fork and exit.
 #include <array>
 #include <climits>
+#include <vector>
 
 #include "python/binding/errors.hpp"
 #include "python/binding/event.hpp"
@@ -18,6 +19,19 @@ nb::object socket_path() {
   std::array<char, PATH_MAX> path{};
   check(evring_socket_path(path.data(), path.size()));
   return nb::steal(PyUnicode_DecodeFSDefault(path.data()));
+}
+
+nb::typed<nb::list, nb::str> list_events(const std::string& prefix) {
+  using Names = std::vector<std::string>;
+  Names names;
+  const char* text = c_string_of(prefix, "prefix");
+  const auto add = [](const char* name, void* to) { static_cast<Names*>(to)->emplace_back(name); };
+  check(without_gil([&] { return evring_list_events(text, add, &names); }));
+  nb::list list;
+  for (const std::string& name : names) {
+    list.append(str_of(name.c_str()));
+  }
+  return list;
 }
 
 std::int32_t count_devices(const Kind& kind) {
@@ -74,6 +88,8 @@ A normal exit does so for up to 5 seconds.)");
   module.def(
       "attach", [] { check(without_gil(evring_attach)); },
       "Connect to the daemon now, starting it if need be, instead of at the first event.");
+  module.def("list_events", list_events, "prefix"_a = "",
+             "Return the names of the events that start with `prefix`, sorted.");
   module.def("socket_path", socket_path, nb::sig("def socket_path() -> str"),
              "Return the socket of the daemon that this process uses or would use.");
   module.def(

@@ -151,9 +151,11 @@ class Event:
         """
 
     @classmethod
-    def open(cls, name: str, timeout: float | None = 0.0, *, device: evring._types.DeviceLike | None = None, producer: bool = False, wait_policy: evring._types.WaitPolicy | None = None) -> Self:
+    def open(cls, name: str, timeout: float | None = 0.0, *, create: bool = False, device: evring._types.DeviceLike | None = None, producer: bool = False, wait_policy: evring._types.WaitPolicy | None = None) -> Self:
         """
         Open a named event, or raise NotFound if none appears in `timeout` seconds.
+
+        create: create it if there is none. Any number of processes may do so at once.
         """
 
     @classmethod
@@ -456,6 +458,9 @@ def attach() -> None:
     """
     Connect to the daemon now, starting it if need be, instead of at the first event.
     """
+
+def list_events(prefix: str = '') -> list[str]:
+    """Return the names of the events that start with `prefix`, sorted."""
 
 def socket_path() -> str:
     """Return the socket of the daemon that this process uses or would use."""

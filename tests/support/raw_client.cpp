@@ -92,12 +92,15 @@ shm::Geometry laid_out(shm::Geometry geometry) {
   place(geometry.notes);
   place(geometry.stamps);
   place(geometry.losses);
+  geometry.inboxes = {};
   return geometry;
 }
 
 base::UniqueFd forge_arena(const shm::Geometry& geometry, bool sealed) {
   base::UniqueFd fd(checked(memfd_create("forged", MFD_CLOEXEC | MFD_ALLOW_SEALING), "memfd"));
-  checked(ftruncate(fd.get(), static_cast<off_t>(end_of(geometry.losses))), "ftruncate");
+  checked(ftruncate(fd.get(), static_cast<off_t>(
+                                  std::max(end_of(geometry.losses), end_of(geometry.inboxes)))),
+          "ftruncate");
   checked(pwrite(fd.get(), &geometry, sizeof geometry, 0), "pwrite");
   if (sealed) {
     checked(fcntl(fd.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL), "fcntl");

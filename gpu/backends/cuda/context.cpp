@@ -164,7 +164,13 @@ CudaKernels& CudaContext::kernels() {
 std::uint64_t CudaContext::register_memory(void* memory, std::size_t size) {
   const ScopedContext current(api_, handle_);
   const RelaxedCapture relaxed(api_);
-  api_.check(api_.register_memory(memory, size, CU_MEMHOSTREGISTER_DEVICEMAP), "cuMemHostRegister");
+  const CUresult result = api_.register_memory(memory, size, CU_MEMHOSTREGISTER_DEVICEMAP);
+  if (result == CUDA_ERROR_NOT_SUPPORTED) {
+    base::fail(base::Code::kUnsupported,
+               "this GPU cannot map host memory, as under confidential computing, so its streams "
+               "cannot record or wait for events; synchronize the stream and use the host");
+  }
+  api_.check(result, "cuMemHostRegister");
   CUdeviceptr address = 0;
   api_.check(api_.device_pointer(&address, memory, 0), "cuMemHostGetDevicePointer");
   registered_address_.store(reinterpret_cast<std::uintptr_t>(memory));

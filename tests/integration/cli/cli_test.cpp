@@ -52,6 +52,24 @@ TEST_F(Cli, CreatesRecordsQueriesAndDeletes) {
   EXPECT_TRUE(exits(cli({"query", "job"}), 1, "NotFound"));
 }
 
+TEST_F(Cli, AWaitWithATimeoutAlsoWaitsForTheName) {
+  EXPECT_TRUE(exits(cli({"wait", "job", "--timeout", "0.05"}), 1, "NotFound"));
+  Command waiter(cli_words({"wait", "job", "--sequence", "1", "--timeout", "60"}));
+  ASSERT_TRUE(eventually([&] { return has(output_of(cli({"status"})), " 1/4096"); }));
+  create({"jobless"});
+  create({"job"});
+  output_of(cli({"record", "job"}));
+  EXPECT_EQ(output_of(waiter.finish()), "1 completed\n");
+}
+
+TEST_F(Cli, StatusShowsTheRoomThatClientsHaveTaken) {
+  const Child producer(slow_producer);
+  producer.await();
+  const std::string text = output_of(cli({"status"}));
+  EXPECT_TRUE(has(text, " 64/589824 "));
+  EXPECT_TRUE(has(text, " 192/458752 "));
+}
+
 TEST_F(Cli, SharesAnAnonymousEventWithAProgram) {
   const std::string handle = create({});
   Child program([&] {

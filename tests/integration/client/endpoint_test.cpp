@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <gtest/gtest.h>
 #include <poll.h>
+#include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -14,6 +15,7 @@
 #include "base/socket_files.hpp"
 #include "tests/integration/client/mock_daemon.hpp"
 #include "tests/support/child.hpp"
+#include "tests/support/container.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/footprint.hpp"
 #include "tests/support/raw_client.hpp"
@@ -27,7 +29,7 @@ namespace fs = std::filesystem;
 // A folder for an embedded daemon, which the environment names. The daemon is killed with it.
 class EmbeddedFolder {
  public:
-  EmbeddedFolder() {
+  explicit EmbeddedFolder(std::string name = "embedded") : name_(std::move(name)) {
     test::apply({{"EVRING_EMBEDDED_DIR", path()}, {"EVRING_SOCKET", std::nullopt}});
   }
   EmbeddedFolder(const EmbeddedFolder&) = delete;
@@ -38,7 +40,7 @@ class EmbeddedFolder {
     }
   }
 
-  [[nodiscard]] std::string path() const { return parent_ / "embedded"; }
+  [[nodiscard]] std::string path() const { return parent_ / name_; }
   [[nodiscard]] std::string socket() const { return base::socket_in(path()); }
   [[nodiscard]] pid_t pid() const { return std::stoi(read_file(base::lock_file_of(socket()))); }
 
@@ -64,6 +66,7 @@ class EmbeddedFolder {
 
  private:
   TempDir parent_;
+  std::string name_;
 };
 
 bool ends_within(const base::UniqueFd& process, base::Nanos time) {
@@ -349,6 +352,55 @@ TEST(Embedded, TakesNoSoftLimitFromItsStarterAndIsNotStartedUnderAHardOne) {
     const rlimit soft{kLittle, RLIM_INFINITY};
     checked(setrlimit(RLIMIT_FSIZE, &soft), "setrlimit");
     EXPECT_TRUE(Event().record(kHost).query());
+  });
+}
+
+TEST(Embedded, AHandleStillTellsItsOutcomeAfterTheIdleExit) {
+  const EmbeddedFolder folder;
+  const base::UniqueFd daemon = folder.start_impatient_daemon();
+  Child worker([](Channel& parent) {
+    parent.send(Event().record(kHost).ipc_handle());
+    Promise promise = Event().begin();
+    parent.send(promise.fence().ipc_handle());
+    promise.fail("on purpose");
+  });
+  const auto completed = worker.receive<Handle>();
+  const auto failed = worker.receive<Handle>();
+  worker.join();
+  ASSERT_TRUE(ends_within(daemon, kHangGuard));
+  in_child([&] {
+    EXPECT_TRUE(Event::from_ipc_handle(completed).query());
+    EXPECT_REFUSED(Event::from_ipc_handle(failed).query(), EVRING_ABORTED, "on purpose");
+    EXPECT_TRUE(Event().record(kHost).query());
+  });
+}
+
+TEST(Embedded, ServesFromAFolderTooDeepForASocketsAddress) {
+  const EmbeddedFolder folder(std::string(200, 'd'));
+  in_child([] { EXPECT_TRUE(Event({.name = "deep"}).record(kHost).query()); });
+}
+
+TEST(Embedded, KeepsItsJobWhenTheSystemsDaemonIsInstalled) {
+  if (!may_unshare(CLONE_NEWNS | CLONE_NEWNET)) {
+    GTEST_SKIP() << "needs the privilege to make namespaces";
+  }
+  in_child([] {
+    const std::string usual = "/tmp/evring-" + std::to_string(geteuid());
+    mkdir(usual.c_str(), 0700);
+    checked(unshare(CLONE_NEWNS | CLONE_NEWNET), "unshare");
+    checked(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), "mount");
+    checked(mount("tmpfs", usual.c_str(), "tmpfs", 0, "mode=0700"), "mount");
+    checked(mount("tmpfs", "/run", "tmpfs", 0, nullptr), "mount");
+    test::apply({{"EVRING_EMBEDDED_DIR", std::nullopt}, {"EVRING_SOCKET", std::nullopt}});
+    Child job(run_job);
+    job.await();
+    fs::create_directory(base::kSystemFolder);
+    in_child([] { EXPECT_NO_THROW(Event::open("step")); });
+    job.kill();
+    const std::string socket = base::socket_in(usual);
+    kill(std::stoi(read_file(base::lock_file_of(socket))), SIGKILL);
+    EXPECT_TRUE(eventually([&] { return !base::has_listener(socket, SOCK_STREAM); }));
+    in_child([] { EXPECT_EQ(socket_path(), base::socket_in(base::kSystemFolder)); });
   });
 }
 

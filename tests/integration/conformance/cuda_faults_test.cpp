@@ -10,6 +10,7 @@
 #include "tests/integration/conformance/witness.hpp"
 #include "tests/support/cuda_context.hpp"
 #include "tests/support/cuda_driver.hpp"
+#include "tests/support/errors.hpp"
 
 namespace evring::test {
 namespace {
@@ -18,6 +19,19 @@ namespace {
 constexpr std::chrono::seconds kDriversChance{2};
 
 using CudaFaults = Conformance;
+
+TEST_P(CudaFaults, AGpuThatCannotMapHostMemoryIsUnsupportedAndBreaksNothing) {
+  if (on_real_gpu()) {
+    GTEST_SKIP() << "needs the simulated driver, in place of confidential computing";
+  }
+  in_child([&] {
+    cuda::Stream stream(primary_context());
+    test::apply({{"EVRING_SIM_CONFIDENTIAL", "1"}});
+    Event event;
+    EXPECT_REFUSED(stream.record(event), EVRING_UNSUPPORTED, "confidential computing");
+    EXPECT_EQ(outcome(event.record(kHost)), "completed");
+  });
+}
 
 TEST_P(CudaFaults, ADeviceSideAssertReleasesAStreamOfAnotherProcess) {
   Child recorder([&](Channel& parent) {

@@ -99,6 +99,32 @@ TEST_P(CudaGraphs, AGraphFeedsAHost) {
   pass_payloads(200, &CudaGraphs::by_graph, &CudaGraphs::by_host);
 }
 
+TEST_P(CudaGraphs, ADirectRecordOnAFullStreamDoesNotHoldUpTheGraphAheadOfIt) {
+  Child recorder([&](Channel& parent) {
+    cuda::Stream stream(primary_context());
+    Event event({.external = true});
+    const cuda::Graph graph(stream, [&] { stream.record(event); });
+    graph.launch();
+    EXPECT_EQ(outcome(event.fence(1)), "completed");
+    stream.hold(board_->gate);
+    graph.launch();
+    parent.notify();
+    // The replay finds the ring full of these, and so breaks the event.
+    const std::string error = error_of([&] {
+      for (int i = 0; i < 100'000; ++i) {
+        stream.record(event);
+      }
+    });
+    EXPECT_EQ(error, "Aborted");
+    stream.synchronize();
+  });
+  recorder.await();
+  std::this_thread::sleep_for(
+      kSeveralProbes);  // A driver spins on a full stream, so nothing shows.
+  board_->gate.open();
+  recorder.join();
+}
+
 TEST_P(CudaGraphs, AFaultBeforeALaunchedRecordBreaksTheEvent) {
   in_child([&] {
     cuda::Stream stream(primary_context());

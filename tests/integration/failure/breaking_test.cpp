@@ -6,7 +6,9 @@
 #include "shm/host_record.hpp"
 #include "shm/tenancy.hpp"
 #include "tests/integration/failure/fixture.hpp"
+#include "tests/support/container.hpp"
 #include "tests/support/errors.hpp"
+#include "tests/support/stream.hpp"
 
 namespace evring::test {
 namespace {
@@ -229,6 +231,31 @@ ISOLATED_TEST(Recorders, OneThatHasChangedItsTitleIsBlamedByThat) {
   worker.await();
   worker.kill();
   EXPECT_REFUSED(event.synchronize(), EVRING_PRODUCER_LOST, "(ray::W)");
+}
+
+ISOLATED_TEST(Recorders, OneInAnotherTimeNamespaceKeepsTheSameTime) {
+  if (!may_unshare(CLONE_NEWTIME)) {
+    GTEST_SKIP() << "needs the privilege to make a time namespace";
+  }
+  const Daemon daemon;
+  Event event({.timed = true});
+  const Fence start = event.record(kHost);
+  in_child([&] {
+    checked(unshare(CLONE_NEWTIME), "unshare");
+    write_file("/proc/self/timens_offsets", "monotonic 86400 0\n");
+    in_child([&] {
+      event.record(kHost);
+      EXPECT_THROW(event.fence(3).wait(kHost, {.timeout = kPatience,
+                                               .ahead = true,
+                                               .break_after = std::chrono::milliseconds(1)}),
+                   Aborted);
+    });
+  });
+  evring_elapsed elapsed{};
+  ASSERT_EQ(evring_fence_elapsed(start.native(), event.fence(2).native(), &elapsed), EVRING_OK);
+  const auto& [nanoseconds, error] = elapsed;
+  EXPECT_GT(nanoseconds, 0);
+  EXPECT_LT(std::chrono::nanoseconds(nanoseconds), kHangGuard);
 }
 
 ISOLATED_TEST(Recorders, OneThatIsPreemptedInAHostRecordIsWaitedFor) {

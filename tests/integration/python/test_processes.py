@@ -290,3 +290,30 @@ def has_expired(pickled):
 def test_an_expired_event_unpickles_and_raises_when_used():
     pickled = pickle.dumps(failed_event())
     eventually(lambda: has_expired(pickled))
+
+
+def check_in(arrived, everybody):
+    with evring.Event.open("meeting", create=True) as meeting:
+        meeting.record(evring.HOST)
+        arrived.record(evring.HOST)
+        everybody.fence(1).synchronize(PATIENCE)
+
+
+def test_processes_that_want_the_same_name_share_one_event():
+    arrived, everybody = evring.Event(), evring.Event()
+    workers = [start(check_in, arrived, everybody) for _ in range(8)]
+    for sequence in range(1, 9):
+        arrived.fence(sequence).synchronize(PATIENCE)
+    assert evring.Event.open("meeting").fence().sequence == 8
+    everybody.record()
+    for worker in workers:
+        finish(worker)
+
+
+def test_names_are_listed_by_prefix_over_many_pages():
+    names = [f"job/{number:03}" for number in range(600)]
+    events = [evring.Event(name=name) for name in (None, "étape", "broken", *reversed(names))]
+    events[2].abort()
+    assert evring.list_events("job/") == names
+    assert evring.list_events() == [*names, "étape"]
+    assert evring.list_events("nothing") == []

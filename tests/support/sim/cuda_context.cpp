@@ -238,6 +238,7 @@ CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
 CUresult cuMemHostRegister(void* host, size_t size, unsigned int flags) {
   return entry([&](Machine& machine) {
     forbid_captures();
+    require(std::getenv("EVRING_SIM_CONFIDENTIAL") == nullptr, Refusal::kNotSupported);
     machine.memory().add(*current_context(), host, size,
                          (flags & CU_MEMHOSTREGISTER_PORTABLE) != 0);
   });

@@ -53,5 +53,37 @@ TEST_F(WaitParts, TheWatcherActsOnceForEachRecordThatIsNotCancelled) {
   EXPECT_EQ(acted[0], 0);
 }
 
+TEST_F(WaitParts, ARecordWakesOnlyThoseWhoWatchItsRing) {
+  const shm::Arena& arena = session_.slot.arena;
+  const Record watched = make_record(new_event());
+  const Record other = make_record(new_event());
+  watched.ring().holders().add(1);
+  MultiRingSleep sleep;
+  EXPECT_EQ(sleep.watch(watched), shm::Outcome::kPending);
+  complete(other);
+  complete(watched);
+  std::vector<const shm::Ring*> news;
+  EXPECT_TRUE(sleep.read_news(news));
+  EXPECT_EQ(news, std::vector<const shm::Ring*>{&*watched.ring()});
+  EXPECT_EQ(arena.inbox(1)->bell + arena.header().activity + arena.header().doorbell, 0U);
+}
+
+TEST_F(WaitParts, NewsThatOverflowsTheInboxOrComesWithoutHintsAsksForAFullLook) {
+  std::vector<const shm::Ring*> news;
+  const auto can_tell_after = [&](std::size_t records) {
+    MultiRingSleep sleep;
+    for (std::size_t i = 0; i < records; ++i) {
+      const Record record = make_record(new_event());
+      sleep.watch(record);
+      complete(record);
+    }
+    return sleep.read_news(news);
+  };
+  EXPECT_TRUE(can_tell_after(128));
+  EXPECT_FALSE(can_tell_after(129));
+  session_.slot.arena.header().all_leave_hints = 0;
+  EXPECT_FALSE(can_tell_after(1));
+}
+
 }  // namespace
 }  // namespace evring::client::test

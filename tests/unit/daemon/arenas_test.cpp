@@ -110,7 +110,7 @@ TEST_F(Gates, AreShutBeforeAnySignalIsRaised) {
   test::Process dying([&] {
     prctl(PR_SET_DUMPABLE, 0);
     std::signal(SIGSEGV, SIG_DFL);
-    mprotect(&daemons.header(), daemons.fixed_bytes(), PROT_READ);
+    mprotect(&daemons.header(), daemons.table(Resource::kRings).offset, PROT_READ);
     events().abort(event.handle(), {});
     return 0;
   });
@@ -149,29 +149,47 @@ TEST_F(Clients, OnlyAnAttachedOneMayLease) {
   EXPECT_REFUSED(FakeClient(*domain_).lease(Resource{3}, 1), EVRING_UNSUPPORTED, "resource 3");
 }
 
-TEST_F(Clients, ADeadOnesRingsAreLookedForWhereItSaysOrElseEverywhere) {
-  FakeClient survivor(*domain_);
+TEST_F(Clients, ADeadOnesRingsAreLookedForWhereItSaysUnlessSomeLeaveNoHints) {
+  FakeClient survivor(*domain_, shm::kLeavesHints);
   std::vector<FakeEvent> events;
   while (events.size() <= shm::kBlockSize) {
     events.push_back(survivor.create());
   }
-  const FakeEvent& near = events.front();
-  const FakeEvent& far = events.back();
-  const auto is_found_after_death = [&](bool says_where) {
-    const FakeClient victim(*domain_);
-    victim.hold(near);
-    victim.hold(far);
-    if (says_where) {
-      victim.slot().regions = victim.arena().region_of(near.ring.index() / shm::kBlockSize);
-      victim.slot().regions_of = victim.slot().attached_at.load();
-    }
+  const FakeEvent& hinted = events.front();
+  const FakeEvent& other = events.back();
+  const auto is_other_found = [&](std::uint64_t features) {
+    const FakeClient victim(*domain_, features);
+    victim.hold(hinted);
+    victim.hold(other);
+    victim.slot().regions = victim.arena().region_of(hinted.ring.index() / shm::kBlockSize);
     victim.die();
     advance(1ms);
-    EXPECT_FALSE(near.ring.holders().contains(victim.index()));
-    return !far.ring.holders().contains(victim.index());
+    EXPECT_FALSE(hinted.ring.holders().contains(victim.index()));
+    return !other.ring.holders().contains(victim.index());
   };
-  EXPECT_FALSE(is_found_after_death(true));
-  EXPECT_TRUE(is_found_after_death(false));  // Although the slot still has the last one's regions.
+  EXPECT_FALSE(is_other_found(shm::kLeavesHints));
+  EXPECT_TRUE(is_other_found(0));
+}
+
+TEST_F(Aborts, ReachTheMembersOfAGroupThatAreFlaggedOrElseAll) {
+  FakeClient client(*domain_, shm::kLeavesHints);
+  const auto member = [&](bool is_flagged) {
+    const FakeEvent event = client.create();
+    event.ring->group = shm::hash_group("job");
+    shm::write_labels(event.ring, {"job", ""});
+    if (is_flagged) {
+      shm::flag_for_daemon(event.ring);
+    }
+    return event;
+  };
+  const FakeEvent flagged = member(true);
+  const FakeEvent unflagged = member(false);
+  events().abort(member(true).handle(), {});
+  EXPECT_TRUE(flagged.is_broken());
+  EXPECT_FALSE(unflagged.is_broken());
+  const FakeClient without_hints(*domain_);
+  events().abort(member(true).handle(), {});
+  EXPECT_TRUE(unflagged.is_broken());
 }
 
 TEST_F(Aborts, TheFirstGetsTimeToSayWhyButNotForEver) {

@@ -29,7 +29,9 @@ struct FakeEvent {
 
 class FakeClient {
  public:
-  explicit FakeClient(Domain& domain) : FakeClient(domain, domain.attach(std::nullopt, {})) {}
+  // It leaves no hints by itself, whatever `features` says.
+  explicit FakeClient(Domain& domain, std::uint64_t features = 0)
+      : FakeClient(domain, domain.attach(std::nullopt, {.version = "", .features = features})) {}
 
   [[nodiscard]] const shm::Arena& arena() const { return arena_; }
   [[nodiscard]] std::uint32_t index() const { return client_; }

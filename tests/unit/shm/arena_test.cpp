@@ -199,7 +199,7 @@ TEST(Arena, AcceptsOptionalFeaturesAndLongerEntries) {
   Geometry geometry = good.geometry();
   geometry.optional_features = ~std::uint64_t{0};
   geometry.stamps.stride *= 2;
-  geometry.losses = {};
+  geometry.losses = geometry.inboxes = {};
   const Arena newer(forge(geometry, 1 << 30));
   EXPECT_EQ(&newer.stamps(1), &newer.stamps(0) + 2);
 }

@@ -30,20 +30,27 @@ void in_threads(std::uint32_t count, const auto& work) {
   }
 }
 
-// `flag` is kSleeping or kWatched. Nothing but a wake-up ends the sleep in time.
+constexpr std::uint32_t kWatcher = 200;
+
+// `flag` is kSleeping, or kWatched if kWatcher holds the ring. Nothing but a wake-up ends the sleep
+// in time.
 Outcome sleep_for_outcome(const RingRef& ring, std::uint64_t position, std::uint32_t flag) {
   const auto deadline = base::Deadline::after(std::chrono::seconds(60));
-  const Word32& activity = ring.arena().header().activity;
-  while (!deadline.passed()) {
-    const std::uint32_t heard = activity.load();
-    const std::uint32_t word = announce_sleep(*ring, flag);
-    if (const Outcome outcome = outcome_of(*ring, position); outcome != Outcome::kPending) {
-      return outcome;
+  const Word32& bell = ring.arena().inbox(kWatcher)->bell;
+  Outcome outcome = Outcome::kPending;
+  while (outcome == Outcome::kPending && !deadline.passed()) {
+    const base::FutexValue word = flag == kSleeping
+                                      ? base::FutexValue{&ring->wake, announce_sleep(*ring, flag)}
+                                      : base::FutexValue{&bell, bell.load()};
+    if (flag == kWatched) {
+      announce_watch(*ring, kWatcher);
     }
-    flag == kSleeping ? base::futex_wait(ring->wake, word, deadline.at())
-                      : base::futex_wait(activity, heard, deadline.at());
+    outcome = outcome_of(*ring, position);
+    if (outcome == Outcome::kPending) {
+      base::futex_wait(*word.word, word.expected, deadline.at());
+    }
   }
-  return Outcome::kPending;
+  return outcome;
 }
 
 class Threads : public testing::Test {
@@ -105,7 +112,7 @@ TEST_F(Threads, RacingRecordersTakeEachPositionOnceAndEachSlotInTurn) {
 TEST_F(Threads, NoSleeperOrWatcherMissesItsWakeUp) {
   constexpr std::uint32_t kThreads = 4;
   std::uint64_t baton = 0;
-  ASSERT_EQ(create_event(ring(0), 0), 1U);
+  ASSERT_EQ(create_event(ring(0), kWatcher), 1U);
   in_threads(kThreads, [&](std::uint32_t me) {
     for (std::uint64_t k = me; k < 4000; k += kThreads) {
       if (k > 0) {
@@ -170,7 +177,9 @@ TEST_F(Threads, AllAgreeOnTheOutcomeOfARecordThatRacesWithABreak) {
   std::array<std::array<Outcome, kSlots>, 2> seen{};
 
   const auto prepare = [&] {
+    ring(0).holders().remove(kWatcher);
     base = create_event(ring(0), 0).value();
+    ring(0).holders().add(kWatcher);
     for (std::uint32_t i = 0; i < kSlots; ++i) {
       publish(*ring(0), claim(*ring(0), base, arena_.ledger(0), Recorder::kHost).position);
     }
