@@ -26,8 +26,8 @@ using evring::test::kHangGuard;
 // For the parts whose threads are never joined, and for whatever those use.
 template <class T, class... Arguments>
 T& make_for_good(Arguments&&... arguments) {
-  static auto* const kMade = new base::AppendList<T>;
-  return kMade->emplace(std::forward<Arguments>(arguments)...);
+  static auto* const made = new base::AppendList<T>;
+  return made->emplace(std::forward<Arguments>(arguments)...);
 }
 
 // A context with no streams: the test writes the signals.

@@ -23,7 +23,7 @@ between_calls:
   :: abort_event(0)
   :: atomic { !enough -> skip };
      withdraw_producer(0, me, CLOSED);
-     call_daemon(0);
+     wake_daemon(0);
      STORE(LET_GO(0, me));
      break
   :: DIE

@@ -12,7 +12,7 @@
 
 typedef Guard {
   bool has_wait, has_record; /* Log */
-  bool has_failure, is_slot_busy, has_passed; /* FailedWaits::Failure */
+  bool has_failure, is_behind, has_passed; /* FailedWaits::Failure */
   bool is_in_charge; /* The program holds the fence, has said checked, or has been told. */
   bool is_stopped /* The context has been failed. */
 }
@@ -33,7 +33,7 @@ inline take_failures() {
        is_held = v == PENDING && is_marked;
        G.has_wait = v == PENDING;
        G.has_failure = v == FAILED;
-       G.is_slot_busy = G.has_record && G.has_failure;
+       G.is_behind = G.has_record && G.has_failure;
        G.has_record = G.has_record && G.has_wait;
        v = 0; is_marked = false
     :: else
@@ -45,19 +45,19 @@ inline break_event_of(r) { STORE(REQUEST_BREAK(r, ring[INPUT(me)].cause)); wake_
 
 inline break_due_events() {
   OUTCOME(1, BEHIND);
-  G.is_slot_busy = v == PENDING;
+  G.is_behind = v == PENDING;
   OUTCOME(1, AHEAD); /* must_let_finish() */
   if
-  :: G.is_slot_busy && ring[1].cause == 0 && v != PENDING -> v = 0; break_event_of(1)
+  :: G.is_behind && ring[1].cause == 0 && v != PENDING -> v = 0; break_event_of(1)
   :: else -> v = 0
   fi
 }
 
 /* The program may take charge at any time, which shows only here. */
 inline decide() {
-  if :: G.is_slot_busy -> break_due_events() :: else fi;
-  if :: !G.is_slot_busy -> G.is_in_charge = true :: true fi;
-  G.has_passed = G.has_passed || (!G.is_slot_busy && G.is_in_charge);
+  if :: G.is_behind -> break_due_events() :: else fi;
+  if :: !G.is_behind -> G.is_in_charge = true :: true fi;
+  G.has_passed = G.has_passed || (!G.is_behind && G.is_in_charge);
   is_held = !G.has_passed
 }
 
@@ -67,7 +67,7 @@ inline decide() {
   (!G.is_stopped && \
    (IS_SHUT(gates[me]) || \
     (G.has_wait && gates[me] != GATE_OPEN && ring[INPUT(me)].phase == RELEASED) || \
-    (G.is_slot_busy && (MAY_BREAK || ring[1].phase == RELEASED))))
+    (G.is_behind && (MAY_BREAK || ring[1].phase == RELEASED))))
 
 #define LIMIT (is_held -> WAIT_NUMBER - 1 : GATE_OPEN)
 inline review() {
@@ -83,7 +83,7 @@ inline log_waits() {
 }
 
 /* Leaves in ok whether the record may be enqueued. */
-inline log_record() { G.has_record = G.has_wait; G.is_slot_busy = G.has_failure; ok = !G.has_failure }
+inline log_record() { G.has_record = G.has_wait; G.is_behind = G.has_failure; ok = !G.has_failure }
 
 /* Its time may pass at any moment. Later the context's probe breaks what the stream still owes. */
 inline stop_unchecked_work() {

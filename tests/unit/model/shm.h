@@ -105,7 +105,7 @@ inline notify(r) {
 
 #define HOST 0
 #define GPU 1
-#define IS_BEHIND(r) (n - b > SLOTS && ring[r].signals[SLOT(n)] < n - SLOTS)
+#define IS_SLOT_BUSY(r) (n - b > SLOTS && ring[r].signals[SLOT(n)] < n - SLOTS)
 
 /* One attempt, which leaves the position in n. If the ring is full or the swap is lost, the caller
  * is back at its label `between_calls`. */
@@ -114,8 +114,8 @@ inline claim(r, recorder) {
   LOAD(MAY_RECORD && !R.no_more_claims && R.write - b < RECORDS -> n = R.write + 1; v = R.on_gpu; owed[me]++);
   if
   :: recorder == GPU
-  :: LOAD(recorder == HOST && IS_BEHIND(r) -> REFUSED)
-  :: recorder == HOST && !IS_BEHIND(r) -> STORE_IF(v, R.earlier_on_gpu = MAX(R.earlier_on_gpu, n - 1))
+  :: LOAD(recorder == HOST && IS_SLOT_BUSY(r) -> REFUSED)
+  :: recorder == HOST && !IS_SLOT_BUSY(r) -> STORE_IF(v, R.earlier_on_gpu = MAX(R.earlier_on_gpu, n - 1))
   fi;
   STORE(v = CLAIMS(me, SLOT(n)); CLAIMS(me, SLOT(n)) = n);
   if
@@ -141,7 +141,7 @@ inline record_on_host(r) {
 
 #define MINE streams[me]
 inline enqueue_record(r) {
-  STORE(MINE.position[MINE.length] = n; MINE.behind[MINE.length] = IS_BEHIND(r);
+  STORE(MINE.position[MINE.length] = n; MINE.behind[MINE.length] = IS_SLOT_BUSY(r);
         MINE.length++; n = 0)
 }
 
