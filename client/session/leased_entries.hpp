@@ -44,7 +44,9 @@ class LeasedEntries {
     const std::vector<std::uint32_t> indices = slot_.lease(resource_, have);
     lock.lock();
     for (std::size_t i = 0; i < indices.size(); i += shm::kBlockSize) {
-      keep(indices[i] / shm::kBlockSize);
+      const std::uint32_t block = indices[i] / shm::kBlockSize;
+      slot_.arena.block(resource_, block).offered_by.store(0);  // evringd 0.1 leaves a dead one's.
+      keep(block);
     }
   }
 
