@@ -8,6 +8,7 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/unix_socket.hpp"
 #include "cli/common/processes.hpp"
 #include "cli/common/requests.hpp"
 #include "cli/common/table.hpp"
@@ -30,6 +31,7 @@ ExitCode forward(const Arguments& arguments) {
 
 ExitCode create(const Arguments& arguments) {
   if (arguments.socket.empty() && arguments.domain.empty()) {
+    prepare_library(arguments);
     attach();  // Starts the embedded daemon if there is no other.
   }
   auto request = make_request<v1::CreateEventRequest>(arguments);
@@ -48,20 +50,27 @@ ExitCode query(const Arguments& arguments) {
 }
 
 // Without --timeout a name that is missing is an error, so that a typo cannot hang a script.
-v1::Event await_name(Connection& daemon, const Arguments& arguments, base::Deadline deadline) {
-  for (;;) {
-    try {
-      return daemon.call(make_request<v1::GetEventRequest>(arguments));
-    } catch (const base::Error& error) {
-      if (error.code() != base::Code::kNotFound || deadline.at() == base::kNever ||
-          deadline.passed()) {
-        throw;
-      }
+std::optional<Event> await_name(const Arguments& arguments) {
+  if (arguments.timeout == base::Nanos::max() || !arguments.handle.empty() ||
+      !arguments.domain.empty()) {
+    return std::nullopt;
+  }
+  try {
+    connect(arguments).call(make_request<v1::GetEventRequest>(arguments));
+    return std::nullopt;
+  } catch (
+      const base::NoListener&) {  // The library starts the embedded daemon, if that is the one.
+  } catch (const base::Error& error) {
+    if (error.code() != base::Code::kNotFound) {
+      throw;
     }
-    auto request = make_request<v1::WatchEventsRequest>(arguments);
-    request.clear_event();
-    request.set_name_prefix(arguments.name);
-    daemon.await_name(request, deadline);
+  }
+  prepare_library(arguments);
+  try {
+    return Event::open(arguments.name, arguments.timeout);
+  } catch (const NotFound&) {
+    base::fail(base::Code::kTimeout, "no event named \"", arguments.name, "\" has appeared within ",
+               base::seconds_text(arguments.timeout));
   }
 }
 
@@ -69,11 +78,14 @@ v1::Event await_name(Connection& daemon, const Arguments& arguments, base::Deadl
 // the same record, even if later ones have been made or the name has passed to another event.
 ExitCode wait(const Arguments& arguments) {
   const auto deadline = base::Deadline::after(arguments.timeout);
+  const std::optional<Event> held = await_name(arguments);
   Connection daemon = connect(arguments);
   Arguments bound = arguments;
-  if (bound.handle.empty()) {
+  if (held) {
+    bound.handle = held->ipc_handle().text();
+  } else if (bound.handle.empty()) {
     // The daemon remembers a broken event by its name for longer than by its handle.
-    const v1::Event event = await_name(daemon, arguments, deadline);
+    const v1::Event event = daemon.call(make_request<v1::GetEventRequest>(arguments));
     bound.handle = event.has_failure() ? "" : event.handle();
   }
   while (true) {

@@ -43,6 +43,10 @@ std::unique_ptr<ipc::mapped_region> map_region(int fd, std::uint64_t offset, std
     if (address != nullptr) {
       munmap(address, size);
     }
+    if (error.get_native_error() == ENOMEM) {
+      base::fail(base::Code::kQuotaExceeded, "there is no address space left to map ", size >> 20,
+                 " MiB of the arena; see `ulimit -v`");
+    }
     base::fail(base::Code::kUnavailable, "map ", size, " bytes of the arena: ", error.what());
   }
 }

@@ -226,23 +226,6 @@ std::optional<v1::Record> Connection::wait(const v1::WaitEventRequest& request) 
   return std::nullopt;
 }
 
-void Connection::await_name(const v1::WatchEventsRequest& request, Deadline deadline) try {
-  grpc::ClientContext context;
-  set_deadline(context, deadline);
-  const auto reader = transport_->stub().WatchEvents(&context, request);
-  for (v1::EventChange change; reader->Read(&change);) {
-    if (change.event().name() == request.name_prefix()) {
-      context.TryCancel();
-    }
-  }
-  const grpc::Status status = reader->Finish();
-  if (status.error_code() != grpc::CANCELLED && status.error_code() != grpc::DEADLINE_EXCEEDED) {
-    transport_->check(status, context);
-  }
-} catch (const DaemonAway&) {
-  std::this_thread::sleep_for(kRetryPause);
-}
-
 void Connection::watch(const v1::WatchEventsRequest& request, Deadline deadline,
                        const std::function<void(const v1::EventChange&)>& on_change) {
   grpc::ClientContext context;

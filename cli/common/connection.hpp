@@ -41,10 +41,6 @@ class Connection {
   void watch(const v1::WatchEventsRequest& request, base::Deadline deadline,
              const std::function<void(const v1::EventChange&)>& on_change);
 
-  // Returns once an event is named just as the request's prefix, and at the deadline, and if the
-  // daemon goes away.
-  void await_name(const v1::WatchEventsRequest& request, base::Deadline deadline);
-
   // Returns when the daemon ends the trace, or `on_batch` returns false.
   void trace(const v1::TraceRequest& request,
              const std::function<bool(const v1::TraceBatch&)>& on_batch);

@@ -1,5 +1,6 @@
 #include "cli/common/requests.hpp"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -35,6 +36,16 @@ std::string socket_of(const Arguments& arguments) {
   // The ordinary socket serves the caller's own domain, and says why it refuses another.
   return arguments.all_domains || !arguments.domain.empty() ? admin_socket().value_or(socket_path())
                                                             : socket_path();
+}
+
+void prepare_library(const Arguments& arguments) {
+  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur < rlim_t{2} << 30) {
+    base::fail(base::Code::kQuotaExceeded, "`ulimit -v` is ", limit.rlim_cur >> 20,
+               " MiB, and this command needs 2048");
+  }
+  if (!arguments.socket.empty()) {
+    setenv("EVRING_SOCKET", std::filesystem::absolute(arguments.socket).c_str(), 1);
+  }
 }
 
 v1::Process own_process() {

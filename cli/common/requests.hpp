@@ -19,6 +19,10 @@ std::string socket_of(const Arguments& arguments);
 
 inline Connection connect(const Arguments& arguments) { return Connection(socket_of(arguments)); }
 
+// For a command that goes on to use libevring: has it use --socket. Throws if there is too little
+// address space for both an arena and gRPC, which hangs when it cannot start a thread.
+void prepare_library(const Arguments& arguments);
+
 // This process, as others are to see it when it waits or breaks an event.
 v1::Process own_process();
 

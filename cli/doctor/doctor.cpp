@@ -1,4 +1,5 @@
 #include "cli/doctor/doctor.hpp"
+#include "cli/common/requests.hpp"
 
 #include <unistd.h>
 
@@ -87,11 +88,10 @@ ExitCode doctor(const Arguments& arguments) {
   const DaemonHealth health = check_daemon(arguments, report);
   // The probes are forked children, in which the library reads its environment anew.
   unsetenv("EVRING_NO_WAIT_AHEAD");  // It would block the probe, which must record next.
+  prepare_library(arguments);
   std::optional<TrialDaemon> trial;
   if (health == DaemonHealth::kOnDemand) {
     trial.emplace();
-  } else if (!arguments.socket.empty()) {
-    setenv("EVRING_SOCKET", arguments.socket.c_str(), 1);
   }
   if (health == DaemonHealth::kUnusable) {
     report(make_check("host", Check::SKIPPED, "round trips need a socket that serves programs"));

@@ -96,10 +96,9 @@ void await_earlier_stages(const Event& event, std::uint64_t sequence) {
 
 ExitCode run_as_record(const Arguments& arguments) {
   const Launcher launcher;
+  prepare_library(arguments);
   if (arguments.socket.empty()) {
     attach();  // Starts the embedded daemon if there is no other.
-  } else {
-    setenv("EVRING_SOCKET", std::filesystem::absolute(arguments.socket).c_str(), 1);
   }
   if (base::environment("EVRING_LABEL").empty()) {
     set_label(base::make_plain(std::filesystem::path(arguments.command.front()).filename().string(),

@@ -82,6 +82,7 @@ Event::Owned Event::open_or_create(Sessions& sessions, const std::string& name,
     try {
       return is_creating ? create(sessions, {.open = options, .name = name})
                          : open(sessions, name, {}, options);
+    } catch (const shm::BrokenError&) {  // Its last producer has just left, which frees the name.
     } catch (const base::Error& error) {
       if (error.code() != (is_creating ? Code::kAlreadyExists : Code::kNotFound)) {
         throw;

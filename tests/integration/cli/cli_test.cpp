@@ -10,6 +10,7 @@
 
 #include "tests/integration/cli/fixture.hpp"
 #include "tests/support/child.hpp"
+#include "tests/support/footprint.hpp"
 
 namespace evring::test {
 namespace {
@@ -53,13 +54,23 @@ TEST_F(Cli, CreatesRecordsQueriesAndDeletes) {
 }
 
 TEST_F(Cli, AWaitWithATimeoutAlsoWaitsForTheName) {
-  EXPECT_TRUE(exits(cli({"wait", "job", "--timeout", "0.05"}), 1, "NotFound"));
+  EXPECT_TRUE(exits(cli({"wait", "job", "--timeout", "0.05"}), 124, "has appeared"));
   Command waiter(cli_words({"wait", "job", "--sequence", "1", "--timeout", "60"}));
-  ASSERT_TRUE(eventually([&] { return has(output_of(cli({"status"})), " 1/4096"); }));
+  ASSERT_TRUE(eventually([&] { return has(cli({"why"}).out, "job"); }));
   create({"jobless"});
   create({"job"});
   output_of(cli({"record", "job"}));
   EXPECT_EQ(output_of(waiter.finish()), "1 completed\n");
+}
+
+TEST_F(Cli, RefusesToAttachWithTooLittleAddressSpace) {
+  if (!kMemoryIsMeasurable) {
+    GTEST_SKIP() << "AddressSanitizer needs terabytes";
+  }
+  for (const Words& command : {Words{"run", "job", "--", "true"}, Words{"doctor"}}) {
+    const Words limited = {"sh", "-c", R"(ulimit -v 1048576 && exec "$@")", "sh"};
+    EXPECT_TRUE(exits(run_command(limited + cli_words(command)), 1, "`ulimit -v` is 1024 MiB"));
+  }
 }
 
 TEST_F(Cli, StatusShowsTheRoomThatClientsHaveTaken) {

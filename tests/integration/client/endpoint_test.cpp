@@ -355,6 +355,19 @@ TEST(Embedded, TakesNoSoftLimitFromItsStarterAndIsNotStartedUnderAHardOne) {
   });
 }
 
+TEST(Attaching, AProcessWithNoRoomForTheArenaIsToldAtOnceAndTakesOneSlot) {
+  if (!kMemoryIsMeasurable) {
+    GTEST_SKIP() << "AddressSanitizer needs terabytes";
+  }
+  const Daemon daemon;
+  in_child([] {
+    const rlimit limit{512 << 20, 512 << 20};
+    checked(setrlimit(RLIMIT_AS, &limit), "setrlimit");
+    EXPECT_REFUSED(attach(), EVRING_QUOTA_EXCEEDED, "ulimit -v");
+  });
+  EXPECT_LE(domain_status(daemon).clients(), 1U);
+}
+
 TEST(Embedded, AHandleStillTellsItsOutcomeAfterTheIdleExit) {
   const EmbeddedFolder folder;
   const base::UniqueFd daemon = folder.start_impatient_daemon();

@@ -317,3 +317,13 @@ def test_names_are_listed_by_prefix_over_many_pages():
     assert evring.list_events("job/") == names
     assert evring.list_events() == [*names, "étape"]
     assert evring.list_events("nothing") == []
+
+
+def come_and_go_as_a_producer():
+    for _ in range(300):
+        evring.Event.open("shift", create=True, producer=True).close()
+
+
+def test_a_name_whose_last_producer_is_just_leaving_gets_a_new_event():
+    for worker in [start(come_and_go_as_a_producer) for _ in range(4)]:
+        finish(worker)
