@@ -1,9 +1,5 @@
 #include "client/runtime/expected_producers.hpp"
 
-#include <poll.h>
-
-#include <vector>
-
 namespace evring::client {
 namespace {
 
@@ -34,12 +30,12 @@ void ExpectedProducers::add(Hold& hold, pid_t worker) {
 void ExpectedProducers::sleep_and_review() {
   std::unique_lock lock(mutex_);
   added_.wait(lock, [this] { return !entries_.empty(); });
-  std::vector<pollfd> workers;
+  polled_.clear();
   for (const Entry& entry : entries_) {
-    workers.push_back({entry.stand_in.worker().fd(), POLLIN, 0});
+    polled_.push_back({entry.stand_in.worker().fd(), POLLIN, 0});
   }
   lock.unlock();
-  poll(workers.data(), workers.size(), kReviewPeriod.count());
+  poll(polled_.data(), polled_.size(), kReviewPeriod.count());
   dismiss_relieved();
 }
 

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <poll.h>
+
 #include <atomic>
 #include <condition_variable>
 #include <list>
 #include <mutex>
+#include <vector>
 
 #include "base/append_list.hpp"
 #include "base/thread.hpp"
@@ -46,6 +49,7 @@ class ExpectedProducers {
   std::condition_variable added_;
   std::list<Entry> entries_;
   base::AppendList<Listing> listings_;
+  std::vector<pollfd> polled_;  // The thread's. On its stack it would leak in a forked child.
   base::RepeatingThread thread_{"evring-expect", [this] { sleep_and_review(); }};
 };
 

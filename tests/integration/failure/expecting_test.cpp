@@ -291,7 +291,7 @@ ISOLATED_TEST(Expecting, AForkedChildInheritsNothingOfIt) {
   EXPECT_EQ(verdict_of(event.fence(1)), lost(worker.pid()));
 }
 
-ISOLATED_TEST(Expecting, ItWorksWhileTheKeeperWatchesFencesAndTheDaemonRestarts) {
+ISOLATED_TEST(Expecting, ItWorksWhileFencesAreWatchedAndTheDaemonRestarts) {
   Daemon daemon;
   Event event;
   Peer worker = stranger();
