@@ -56,6 +56,8 @@ class Misbehaviour : public testing::Test {
  protected:
   // Runs `rounds` rounds, and up to as many again while another user is being served.
   void expect_harmless(int rounds, const std::function<void(int round)>& misbehave) {
+    // Being served is what counts here. Under a sanitizer on a busy machine it takes seconds.
+    test::apply({{"EVRING_DAEMON_TIMEOUT", kMemoryIsMeasurable ? "5" : "20"}});
     const std::int64_t kib = memory_kib(daemon_.pid(), "RssAnon");
     const std::ptrdiff_t descriptors = descriptor_count(daemon_.pid());
     Child culprit([&](Channel& parent) {

@@ -39,7 +39,9 @@ TEST_F(GuardParts, AFailedWaitStandsUntilTheRecordBehindItHasFailedToo) {
   EXPECT_TRUE(may_pass(earlier));
   EXPECT_TRUE(may_pass(bystander));
   EXPECT_FALSE(may_pass(failing));
+  ASSERT_TRUE(eventually([&] { return shm::has_report(*output.ring); }));
   EXPECT_EQ(shm::report_of(output.ring).culprit.pid, 123);
+  EXPECT_FALSE(may_pass(failing));
 
   break_event(output);
   EXPECT_TRUE(eventually([&] { return may_pass(failing); }));

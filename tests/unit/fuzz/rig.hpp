@@ -69,7 +69,7 @@ struct Word {
 };
 using Image = std::vector<Word>;
 
-inline constexpr std::uint32_t kFileWords = 9 << 13;
+inline constexpr std::uint32_t kFileWords = 10 << 13;
 inline constexpr std::size_t kFileBytes = sizeof(std::uint64_t) * kFileWords;
 
 // A sealed memfd of kFileBytes.
