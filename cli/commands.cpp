@@ -58,8 +58,8 @@ std::optional<Event> await_name(const Arguments& arguments) {
   try {
     connect(arguments).call(make_request<v1::GetEventRequest>(arguments));
     return std::nullopt;
-  } catch (
-      const base::NoListener&) {  // The library starts the embedded daemon, if that is the one.
+  } catch (const base::NoListener&) {
+    // The library starts the embedded daemon, if that is the one.
   } catch (const base::Error& error) {
     if (error.code() != base::Code::kNotFound) {
       throw;

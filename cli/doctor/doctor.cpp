@@ -1,5 +1,4 @@
 #include "cli/doctor/doctor.hpp"
-#include "cli/common/requests.hpp"
 
 #include <unistd.h>
 
@@ -14,6 +13,7 @@
 #include "base/socket_files.hpp"
 #include "base/unix_socket.hpp"
 #include "cli/common/output.hpp"
+#include "cli/common/requests.hpp"
 #include "cli/common/table.hpp"
 #include "cli/common/wording.hpp"
 #include "cli/doctor/daemon_checks.hpp"

@@ -54,7 +54,7 @@ void require_limits_for_daemon() {
                                      "; raise that, or start it from another process"));
     }
   };
-  // An arena is a sparse file of just over 1 GiB.
+  // An arena is a sparse file of nearly 1 GiB. The rest is a margin, for threads and heaps.
   require(RLIMIT_FSIZE, "-f", kGiB + kGiB / 4);
   require(RLIMIT_AS, "-v", 3 * kGiB);
 }

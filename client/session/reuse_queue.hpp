@@ -43,7 +43,6 @@ class ReuseQueue {
   [[nodiscard]] const T* peek(std::size_t place) const noexcept {
     return place < items_.size() ? items_[place] : nullptr;
   }
-  [[nodiscard]] std::size_t size() const noexcept { return items_.size(); }
 
  private:
   // How many busy items a take may pass over, on average, before the queue asks to grow.
