@@ -1,6 +1,7 @@
 // Owning file descriptors, and checking system calls.
 #pragma once
 
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -44,6 +45,16 @@ Result checked(Result result, std::string_view attempt) {
     fail_system(errno, attempt);
   }
   return result;
+}
+
+inline UniqueFd open_eventfd() {
+  return UniqueFd(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "open an eventfd"));
+}
+
+// Makes a readable eventfd unreadable again.
+inline void reset_eventfd(int fd) noexcept {
+  eventfd_t ignored = 0;
+  eventfd_read(fd, &ignored);
 }
 
 }  // namespace evring::base

@@ -3,6 +3,7 @@
 #include <exception>
 #include <iostream>
 
+#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "cli/common/table.hpp"
@@ -17,6 +18,7 @@ ExitCode report(base::Code code, const std::exception& error) {
 
 ExitCode run(int argc, const char* const* argv) {
   try {
+    base::read_time_namespace();
     const auto parsed = parse(commands(), argc, argv);
     if (const auto* invocation = std::get_if<Invocation>(&parsed)) {
       return invocation->command->run(invocation->arguments);

@@ -74,7 +74,7 @@ Geometry plan(Capacity capacity) {
   geometry.notes = place(sizeof(Notes), rings, kPageBytes);
   geometry.stamps = place(sizeof(Stamps), rings, kPageBytes);
   geometry.losses = place(sizeof(LogEntry), capacity.losses, kPageBytes);
-  geometry.inboxes = place(sizeof(Inbox), capacity.clients, kPageBytes);
+  geometry.inboxes = place(sizeof(Inbox), capacity.clients + 1, kPageBytes);
   geometry.optional_features = kLeavesHints;
   return geometry;
 }
@@ -127,7 +127,7 @@ void check_tables(const Geometry& geometry, std::uint64_t file_bytes) {
   }
   if (geometry.inboxes.count != 0) {
     check(geometry.inboxes, sizeof(Inbox), alignof(Inbox));
-    require(geometry.inboxes.count == geometry.clients.count, "its counts disagree");
+    require(geometry.inboxes.count == geometry.clients.count + 1, "its counts disagree");
   }
   require(end <= file_bytes, "it is shorter than its tables");
 }

@@ -1,6 +1,8 @@
 // Creating an arena, mapping one that another process made, and finding its entries.
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -56,6 +58,18 @@ class Arena {
   [[nodiscard]] std::uint64_t region_of(std::uint32_t block) const noexcept {
     return std::uint64_t{1} << std::uint64_t{block} * 64 / block_count(Resource::kRings);
   }
+  // Calls `visit(block)` for each block below `end` in these regions. Without hints, for all.
+  void for_each_block_in(std::uint64_t regions, std::uint32_t end, const auto& visit) const {
+    const std::uint64_t count = block_count(Resource::kRings);
+    for (regions = do_all_leave_hints() ? regions : UINT64_MAX; regions != 0;
+         regions &= regions - 1) {
+      const std::uint64_t region = std::countr_zero(regions);
+      const std::uint64_t last = std::min<std::uint64_t>(end, ((region + 1) * count + 63) / 64);
+      for (std::uint64_t block = (region * count + 63) / 64; block < last; ++block) {
+        visit(static_cast<std::uint32_t>(block));
+      }
+    }
+  }
 
   [[nodiscard]] Header& header() const noexcept {
     return *reinterpret_cast<Header*>(mapping_.data());
@@ -87,10 +101,11 @@ class Arena {
     return at<LogEntry>(geometry_.losses,
                         static_cast<std::uint32_t>(ticket % geometry_.losses.count));
   }
-  // Null if the arena has none.
+  // These two are null if the arena has none.
   [[nodiscard]] Inbox* inbox(std::uint32_t client) const noexcept {
     return client < geometry_.inboxes.count ? &at<Inbox>(geometry_.inboxes, client) : nullptr;
   }
+  [[nodiscard]] Inbox* daemon_inbox() const noexcept { return inbox(geometry_.clients.count); }
   [[nodiscard]] Notes& notes(std::uint32_t ring) const noexcept {
     return at<Notes>(geometry_.notes, ring);
   }

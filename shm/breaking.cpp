@@ -139,6 +139,7 @@ void flag_for_daemon(const RingRef& ring) noexcept {
   ring.arena()
       .block(Resource::kRings, ring.index() / kBlockSize)
       .attention.fetch_or(std::uint64_t{1} << ring.index() % kBlockSize);
+  ring.arena().header().flagged_regions.fetch_or(ring.arena().region_of(ring.index() / kBlockSize));
 }
 
 void wake_daemon(const RingRef& ring) noexcept {

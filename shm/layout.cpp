@@ -41,7 +41,8 @@ static_assert(sizeof(Client) == 256 && offsetof(Client, exited_cleanly) == 4 &&
               offsetof(Client, robust_link) == 8 && offsetof(Client, attached_at) == 16 &&
               offsetof(Client, identity) == 24 && offsetof(Client, pid_namespace) == 160 &&
               offsetof(Client, unshown_waits) == 168 && offsetof(Client, gate_bell) == 172 &&
-              offsetof(Client, regions) == 176 && offsetof(Client, gates) == 192);
+              offsetof(Client, regions) == 176 && offsetof(Client, producer_bell) == 184 &&
+              offsetof(Client, gates) == 192);
 static_assert(sizeof(Inbox) == 1088 && offsetof(Inbox, next) == 4 && offsetof(Inbox, entries) == 8);
 static_assert(sizeof(Block) == 16 && offsetof(Block, offered_by) == 4 &&
               offsetof(Block, attention) == 8);
@@ -55,9 +56,10 @@ static_assert(sizeof(Geometry) == 512 && offsetof(Geometry, layout_version) == 8
               offsetof(Geometry, stamps) == 208 && offsetof(Geometry, journal) == 224 &&
               offsetof(Geometry, losses) == 240 && offsetof(Geometry, inboxes) == 256);
 static_assert(sizeof(Header) == 1216 && offsetof(Header, doorbell) == 512 &&
-              offsetof(Header, activity) == 576 && offsetof(Header, next_break_at) == 640 &&
-              offsetof(Header, blocks_used) == 704 && offsetof(Header, daemon_ledger) == 768 &&
-              offsetof(Header, is_journal_on) == 1088 && offsetof(Header, has_gatekeeper) == 1092 &&
+              offsetof(Header, flagged_regions) == 520 && offsetof(Header, activity) == 576 &&
+              offsetof(Header, next_break_at) == 640 && offsetof(Header, blocks_used) == 704 &&
+              offsetof(Header, daemon_ledger) == 768 && offsetof(Header, is_journal_on) == 1088 &&
+              offsetof(Header, has_gatekeeper) == 1092 &&
               offsetof(Header, all_leave_hints) == 1096 && offsetof(Header, journal_next) == 1152 &&
               offsetof(Header, losses_next) == 1160);
 

@@ -105,8 +105,8 @@ using Reason = Text<256>;
 inline constexpr std::uint64_t kMagic = 0x0041'474E'4952'5645;  // "EVRINGA"
 inline constexpr std::uint32_t kLayoutVersion = 1;
 // An optional feature, which spares others from searching whole tables. A client that has it sets
-// Client::regions and Ring::watchers, reads its Inbox, and flags each new event of a group in
-// Block::attention.
+// Client::regions, Ring::watchers and Header::flagged_regions, reads its Inbox, rings
+// Client::producer_bell, and flags each new event of a group in Block::attention.
 inline constexpr std::uint64_t kLeavesHints = std::uint64_t{1} << 32;
 inline constexpr std::uint64_t kKnownFeatures = kLeavesHints;
 
@@ -327,12 +327,13 @@ struct alignas(64) Client {
   Word32 gate_bell;       // Futex. The daemon bumps it once it has shut the gates.
   // Client: a bit for each 64th of the table of rings in which it has ever held one.
   Word64 regions;
-  Word64 reserved;
+  Word32 producer_bell;  // Futex. Bumped by whoever joins it as a producer of an event.
+  Word32 reserved;
   std::array<Word64, kGates> gates;  // The daemon stores; the client only uses CAS.
 };
 
-// The rings that have changed, of those that a client watches. It is a circular log that any
-// notifier writes to, and that the client's threads only read.
+// The rings that have changed, of those that a client or the daemon watches. It is a circular log
+// that any notifier writes to, and that its owner only reads.
 struct alignas(64) Inbox {
   Word32 bell;                      // Futex. Bumped after each entry.
   Word32 next;                      // The next ticket.
@@ -386,13 +387,15 @@ struct Geometry {
   Table stamps;
   Table journal;
   Table losses;   // Optional: all zeros in an arena made by evringd 0.1.
-  Table inboxes;  // The same. One for each client.
+  Table inboxes;  // The same. One for each client, and the last for the daemon.
   std::array<Table, 15> reserved_tables;
 };
 
 struct Header {
   Geometry geometry;
   alignas(64) Word32 doorbell;  // Futex. Clients bump it to wake the daemon.
+  // Clients, after Block::attention: a bit for each 64th of the table of rings that has some.
+  Word64 flagged_regions;
   alignas(64) Word32 activity;  // Futex. It stands in for all inboxes unless `all_leave_hints`.
   // No Waiter::break_at is earlier; 0 if there is none. A client that lowers it wakes the daemon.
   alignas(64) Time next_break_at;

@@ -22,7 +22,7 @@ void wake_watchers(const RingRef& ring) noexcept {
     }
   });
   if ((watchers & watcher_bit(kNoClient)) != 0 && (ring->daemon_holds.load() & kPinned) != 0) {
-    base::futex_ring(arena.header().doorbell);
+    post(*arena.daemon_inbox(), ring.index());
   }
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "base/freezer.hpp"
 #include "base/pid_namespace.hpp"
 
 namespace evring::cli {
@@ -36,41 +37,11 @@ struct ThreadStatus {
   }
 };
 
-bool has_line(const std::string& path, std::string_view wanted) {
-  std::ifstream file(path);
-  for (std::string line; std::getline(file, line);) {
-    if (line == wanted) {
-      return true;
-    }
-  }
-  return false;
-}
-
-// /proc shows a frozen thread as merely sleeping, so this asks its cgroup, of version 1 or 2. These
-// files also say so if it is a parent cgroup that was frozen.
-bool is_frozen(const std::filesystem::path& thread) {
-  std::ifstream cgroups(thread / "cgroup");
-  for (std::string id, controllers, path; std::getline(cgroups, id, ':') &&
-                                          std::getline(cgroups, controllers, ':') &&
-                                          std::getline(cgroups, path);) {
-    const auto says = [&](const char* mount, const char* file, const char* line) {
-      return has_line(base::concat("/sys/fs/cgroup", mount, path, file), line);
-    };
-    if (controllers.empty()
-            ? says("", "/cgroup.events", "frozen 1") ||
-                  says("/unified", "/cgroup.events", "frozen 1")
-            : controllers == "freezer" && says("/freezer", "/freezer.state", "FROZEN")) {
-      return true;
-    }
-  }
-  return false;
-}
-
 v1::Client::State state_of_thread(const std::filesystem::path& thread, char letter) {
   if (letter == 'Z' || letter == 'X') {
     return v1::Client::DEAD;
   }
-  if (is_frozen(thread)) {
+  if (base::Freezer(thread).is_frozen()) {
     return v1::Client::FROZEN;
   }
   return letter == 'T' || letter == 't' ? v1::Client::STOPPED : v1::Client::RUNNING;

@@ -26,7 +26,6 @@ constexpr std::size_t kMaxTraceSteps = 2'000'000;
 std::atomic<std::int64_t> interrupted_at = INT64_MAX;
 
 void note_interruptions() {
-  base::read_time_namespace();
   struct sigaction action {};
   action.sa_handler = [](int) {
     std::int64_t never = INT64_MAX;

@@ -59,7 +59,8 @@ DescriptorReply await_reply(const base::Connection& connection, Deadline deadlin
 
 // Returns `attempt(deadline)`.
 auto DaemonClient::with_retries(const auto& attempt) {
-  const Deadline deadline = Deadline::after(timeout_);
+  Deadline deadline = Deadline::after(timeout_);
+  pid_t daemon = endpoint_.last_daemon();
   for (base::Nanos pause = 1ms;; pause = std::min<base::Nanos>(2 * pause, 50ms)) {
     try {
       return attempt(deadline);
@@ -67,7 +68,9 @@ auto DaemonClient::with_retries(const auto& attempt) {
       if (!may_pass(error)) {
         throw;
       }
-      if (deadline.left() <= pause) {
+      if (deadline.left() <= pause && endpoint_.has_replaced(std::exchange(daemon, 0))) {
+        deadline = Deadline::after(timeout_);  // The time went on one that had been suspended.
+      } else if (deadline.left() <= pause) {
         fail(Code::kUnavailable, "no answer from ", endpoint_.socket(), " within ",
              base::seconds_text(timeout_), ": ", error.what());
       }

@@ -38,6 +38,9 @@ class DaemonClient {
 
   // A connection for offer(). It stays silent until the daemon goes away.
   base::Connection open_link();
+  [[nodiscard]] base::Freezer freezer_of(const base::Connection& link) const {
+    return endpoint_.freezer_of(link);
+  }
   static void offer(const base::Connection& link, const shm::Arena& arena, std::uint32_t client);
   // Once the link is readable: the daemon's reason, if it has not taken the arena.
   static std::optional<base::Error> refusal_of_offer(const base::Connection& link);

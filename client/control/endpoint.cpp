@@ -148,17 +148,52 @@ base::Connection Endpoint::connect(const std::string& path, int type, base::Dead
   }
   const auto connect_to_own = [&] {
     base::Connection connection = base::connect_to(path, type);
-    if (const uid_t owner = base::peer_of(connection.fd()).uid; owner != geteuid()) {
-      base::fail(Code::kPermissionDenied, "the daemon on ", path, " is run by user ", owner);
+    const ucred daemon = base::peer_of(connection.fd());
+    if (daemon.uid != geteuid()) {
+      base::fail(Code::kPermissionDenied, "the daemon on ", path, " is run by user ", daemon.uid);
     }
+    last_daemon_.store(daemon.pid);
     return connection;
   };
   try {
-    return connect_to_own();
-  } catch (const base::NoListener&) {
-    start_embedded_daemon(deadline);
-    return connect_to_own();
+    if (base::Connection connection = connect_to_own(); !freezer_of(connection).is_frozen()) {
+      return connection;
+    }
+  } catch (const base::NoListener&) {  // It is started below.
   }
+  start_embedded_daemon(deadline);
+  return connect_to_own();
+}
+
+base::Freezer Endpoint::freezer_of(const base::Connection& connection) const {
+  return is_embedded() ? base::Freezer(base::concat("/proc/", base::peer_of(connection.fd()).pid))
+                       : base::Freezer();
+}
+
+bool Endpoint::has_replaced(pid_t daemon) try {
+  return daemon != 0 &&
+         base::peer_of(connect_for_grpc(base::Deadline::after(2s)).fd()).pid != daemon;
+} catch (const base::Error&) {
+  return false;
+}
+
+// A suspended daemon would hold up the user's other jobs, and one that is killed loses nothing.
+void Endpoint::end_if_suspended() const try {
+  const base::Connection connection = base::connect_to(socket_, SOCK_STREAM);
+  const base::Freezer freezer = freezer_of(connection);
+  if (!freezer.is_frozen()) {
+    return;
+  }
+  std::this_thread::sleep_for(100ms);  // The whole machine may be waking, one cgroup after another.
+  if (freezer.is_frozen() && kill(base::peer_of(connection.fd()).pid, SIGKILL) == 0) {
+    // Under version 1 of cgroups it keeps these until it is thawed, though it never runs again.
+    for (const std::string& file :
+         {socket_, base::descriptor_socket_of(socket_), base::lock_file_of(socket_)}) {
+      unlink(file.c_str());
+    }
+  }
+} catch (const base::NoListener&) {
+  return;
 }
 
 void Endpoint::start_embedded_daemon(base::Deadline deadline) {
@@ -171,9 +206,10 @@ void Endpoint::start_embedded_daemon(base::Deadline deadline) {
   const base::UniqueFd lock(
       checked(open(lock_path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600), "open " + lock_path));
   const base::Deadline patience(std::min(deadline.at(), base::Clock::now() + 500ms));
-  while (lockf(lock.get(), F_TLOCK, 0) != 0 && !patience.passed() && !is_served(socket_)) {
+  while (lockf(lock.get(), F_TLOCK, 0) != 0 && !patience.passed()) {
     std::this_thread::sleep_for(2ms);
   }
+  end_if_suspended();
   if (is_served(socket_)) {
     return;
   }

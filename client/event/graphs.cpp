@@ -216,6 +216,7 @@ void capture_records(std::span<Event* const> events, std::uint64_t expected,
         hold.ring);  // The FaultDetector asks a context about memory that it has registered.
     stream.runtime.start();
     stream.runtime.faults.add_dependent(context, record);
+    stream.runtime.note_work();
     graphs.capture_call(stream.pointer, record);
   }
 }

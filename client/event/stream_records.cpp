@@ -44,11 +44,12 @@ class StreamRecord {
   // and not an operation, so for a timed event all that comes before it is enqueued here.
   [[gnu::always_inline]] gpu::Operation* append(gpu::Operation* first, gpu::Operation* end,
                                                 void* stream, const gpu::StreamInfo& info,
-                                                StreamGuard& guard) {
+                                                StreamRuntime& runtime) {
     const std::uint64_t position = claim_.position;
     const gpu::Location signal = gpu::signal_at(ring_, position);
     hold_->session->ledgers.note_active(*recorder_);
-    if (!log_with_guard(info, guard)) [[unlikely]] {
+    runtime.note_work();
+    if (!log_with_guard(info, runtime.guard)) [[unlikely]] {
       shm::keep_from_gpu(*hold_->ring, claim_);
       return end;
     }
@@ -193,9 +194,8 @@ void record_all_on_gpu(std::span<Event* const> events, const GpuStream& on,
   try {
     gpu::Operation* end = operations.data();
     for (StreamRecord& record : records) {
-      end = record.is_claimed()
-                ? record.append(operations.data(), end, stream, info, on.runtime.guard)
-                : end;
+      end = record.is_claimed() ? record.append(operations.data(), end, stream, info, on.runtime)
+                                : end;
     }
     context->enqueue(stream, {operations.data(), end});
   } catch (const std::exception& error) {
@@ -244,8 +244,8 @@ std::uint64_t record_on_gpu(Event& event, const GpuStream& stream, std::uint64_t
     try {
       std::array<gpu::Operation, 2> operations;
       gpu::Operation* first = operations.data();
-      context->enqueue(stream.pointer, {first, record.append(first, first, stream.pointer, info,
-                                                             stream.runtime.guard)});
+      context->enqueue(stream.pointer,
+                       {first, record.append(first, first, stream.pointer, info, stream.runtime)});
       return record.publish(stream.runtime.guard);
     } catch (const std::exception& error) {
       record.give_up(error.what());

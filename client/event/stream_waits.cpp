@@ -113,6 +113,7 @@ void enqueue_waits(std::span<const StreamGuard::NewWait> waits, const gpu::Strea
   stream.runtime.start();
   const StreamGuard::GateWait at_gate =
       stream.runtime.guard.log_waits({&context, info.key}, waits, verdict);
+  stream.runtime.note_work();
   for (const auto& [arena, first_gate] : gates) {
     operations.push_back(wait_at(first_gate, at_gate));
   }
@@ -150,6 +151,7 @@ void wait_on_gpu(std::span<const Fence> fences, const GpuStream& stream,
       stream.context().enqueue_store(stream.pointer, options.status, 0);
     }
     deadlines.keep();
+    stream.runtime.note_work();
   } catch (const base::Error& error) {
     // Otherwise the word could still say 0, from an earlier wait. Bad arguments touch nothing.
     if (options.status != nullptr && error.code() != base::Code::kInvalidArgument) {
@@ -172,6 +174,7 @@ void wait_on_gpu(std::span<const Fence> fences, const GpuStream& stream,
     stream.runtime.start();
     const StreamGuard::GateWait at_gate = stream.runtime.guard.log_wait(
         {info.context, info.key}, *record, fence.event->responsibility_for(options));
+    stream.runtime.note_work();
     operations[1] = wait_at(gates, at_gate);
     enqueue_logged(operations, info, stream, at_gate);
   }

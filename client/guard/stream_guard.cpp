@@ -12,6 +12,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kTidyPeriod = 100ms;
+// Waking the thread costs a wait a system call, which only a program that waits rarely should pay.
+constexpr auto kTimeToDormancy = 1s;
 
 using Gates = FailedWaits::ByGate;
 
@@ -95,8 +97,15 @@ StreamLog& StreamGuard::start_log(StreamKey stream) {
       static_cast<std::uint32_t>(std::ranges::min_element(logs_at_gate_) - logs_at_gate_.begin());
   last_log_ = &*logs_.try_emplace(stream, gate).first;
   ++logs_at_gate_[gate];
-  is_idle_.store(false);
+  note_busy();
   return last_log_->second;
+}
+
+void StreamGuard::note_busy() noexcept {
+  is_idle_.store(false);
+  if (std::exchange(is_dormant_, false)) {
+    base::futex_ring(guarded_.front()->slot.shared().gate_bell);
+  }
 }
 
 void StreamGuard::start_guarding(Session& session) {
@@ -124,6 +133,7 @@ StreamGuard::CapturedWait StreamGuard::capture_wait(gpu::Context& context, const
                                                     Responsibility responsibility) {
   const Lock lock(mutex_);
   guard(*first.hold->session);
+  note_busy();
   responsibility.note_held();
   return {&context, next_number(), share(responsibility, first.position)};
 }
@@ -133,7 +143,7 @@ void StreamGuard::note_failed_replay(const CapturedWait& wait, const Record& rec
   Lock lock(mutex_);
   // First, so that a recorder whose claim is not among the pending records below comes to the
   // mutex.
-  is_idle_.store(false);
+  note_busy();
   std::vector<HeldRecord> behind = next_replayed_records(*wait.context);
   sessions_.for_each([&](Session& session) {
     session.for_each_stream_record(wait.context,
@@ -394,16 +404,19 @@ void StreamGuard::review_and_sleep() {
   const bool is_waiting = review(lock);
   lock.lock();
   const base::Instant now = base::Clock::now();
+  last_busy_ = is_idle() && failed_.empty() ? last_busy_ : now;
   if (now >= next_tidying_) {
     tidy();
     next_tidying_ = now + kTidyPeriod;
   }
+  is_dormant_ = now - last_busy_ >= kTimeToDormancy;
+  const base::Instant next_look = is_dormant_ ? base::kNever : next_tidying_;
   lock.unlock();
   stop_unchecked_work();
 
   // The daemon finishes a break within microseconds, but a GPU's earlier work can take long.
   const base::Nanos nap = std::clamp<base::Nanos>((now - last_rung_) / 8, 20us, 5ms);
-  base::futex_wait_any(bells, is_waiting ? now + nap : next_tidying_);
+  base::futex_wait_any(bells, is_waiting ? now + nap : next_look);
   if (std::ranges::any_of(bells, [](const auto& each) { return *each.word != each.expected; })) {
     last_rung_ = base::Clock::now();
   }

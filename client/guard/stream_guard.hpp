@@ -74,6 +74,8 @@ class StreamGuard {
     return is_idle_.load() || log_record_behind_waits(stream, record, predecessor);
   }
 
+  [[nodiscard]] bool is_idle() const noexcept { return is_idle_.load(); }
+
   // The counter of guarded_steps.hpp.
   [[nodiscard]] std::uint64_t last_number() const noexcept {
     return last_number_.load(std::memory_order_relaxed);
@@ -148,6 +150,7 @@ class StreamGuard {
   StreamLog* look_up_log(StreamKey stream) noexcept;
   StreamLog& start_log(StreamKey stream);
   void start_guarding(Session& session);
+  void note_busy() noexcept;
   std::shared_ptr<Responsibility> share(Responsibility responsibility, std::uint64_t position);
   void visit_responsibilities(const auto& visit) noexcept;
 
@@ -178,8 +181,10 @@ class StreamGuard {
   FailedWaits failed_;
   bool has_run_unchecked_ = false;  // Work has run behind a failed wait whose fence was dropped.
   bool has_reported_ = false;       // At exit, whose handler runs more than once.
+  bool is_dormant_ = false;         // The thread sleeps until its bell rings.
 
   // For the thread alone.
+  base::Instant last_busy_;
   base::Instant next_tidying_;
   base::Instant last_rung_;
   base::RepeatingThread thread_{"evring-guard", [this] { review_and_sleep(); }};

@@ -3,19 +3,20 @@
 #include <poll.h>
 
 #include <atomic>
-#include <condition_variable>
 #include <list>
 #include <mutex>
 #include <vector>
 
 #include "base/append_list.hpp"
+#include "base/futex.hpp"
 #include "base/thread.hpp"
 #include "client/runtime/stand_in.hpp"
 
 namespace evring::client {
 
-// The thread `evring-expect`, which looks after this process's StandIns. A worker's end makes a
-// descriptor readable. Its declaration wakes nobody, so the thread also looks now and then.
+// Looks after this process's StandIns. A worker's end makes a descriptor readable, and its
+// declaration rings a bell in the arena. No thread can sleep on both kinds, so `evring-expect` has
+// the first and `evring-declared` the second.
 class ExpectedProducers {
  public:
   // Stands in for `worker` on a held event, unless it has declared itself or ended already.
@@ -42,15 +43,21 @@ class ExpectedProducers {
     Listed listed{nullptr, [](Listing* listing) { listing->store(kVacant); }};
   };
 
-  void sleep_and_review();
+  void await_end();
+  void await_declaration();
   void dismiss_relieved();
 
   std::mutex mutex_;
-  std::condition_variable added_;
+  base::UniqueFd added_;  // An eventfd.
+  base::Futex new_bell_ = 0;
+  std::vector<const base::Futex*> bells_;
   std::list<Entry> entries_;
   base::AppendList<Listing> listings_;
-  std::vector<pollfd> polled_;  // The thread's. On its stack it would leak in a forked child.
-  base::RepeatingThread thread_{"evring-expect", [this] { sleep_and_review(); }};
+  // The threads'. On their stacks these would leak in a forked child.
+  std::vector<pollfd> polled_;
+  std::vector<base::FutexValue> awaited_;
+  base::RepeatingThread ends_{"evring-expect", [this] { await_end(); }};
+  base::RepeatingThread declarations_{"evring-declared", [this] { await_declaration(); }};
 };
 
 }  // namespace evring::client

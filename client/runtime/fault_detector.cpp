@@ -10,9 +10,9 @@ void FaultDetector::add_dependent(gpu::Context& context, std::weak_ptr<Dependent
   dependents_.emplace(&context, std::move(dependent));
 }
 
-void FaultDetector::look() {
+bool FaultDetector::look() {
   look_for_recorders();
-  look_for_dependents();
+  return look_for_dependents() || !had_pending_records_.empty();
 }
 
 // A context is asked only if it has had records pending at two looks in a row, so most never are.
@@ -41,7 +41,7 @@ void FaultDetector::look_for_recorders() {
   had_pending_records_ = std::move(has_pending_records);
 }
 
-void FaultDetector::look_for_dependents() {
+bool FaultDetector::look_for_dependents() {
   std::unique_lock lock(mutex_);
   std::erase_if(dependents_, [](const auto& entry) { return entry.second.expired(); });
   const auto dependents = dependents_;
@@ -56,6 +56,7 @@ void FaultDetector::look_for_dependents() {
       dependent->on_fault(*fault);
     }
   }
+  return !dependents.empty();
 }
 
 }  // namespace evring::client

@@ -27,12 +27,13 @@ class FaultDetector {
 
   void add_dependent(gpu::Context& context, std::weak_ptr<Dependent> dependent);
 
-  // It calls the driver, which may block. One thread at a time.
-  void look();
+  // It calls the driver, which may block. One thread at a time. Returns whether a later fault
+  // would matter to anything that it has found.
+  bool look();
 
  private:
   void look_for_recorders();
-  void look_for_dependents();
+  bool look_for_dependents();
 
   const base::AppendList<Session>& sessions_;
   std::set<gpu::Context*> had_pending_records_;

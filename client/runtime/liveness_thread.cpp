@@ -1,7 +1,6 @@
 #include "client/runtime/liveness_thread.hpp"
 
 #include <poll.h>
-#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -43,8 +42,7 @@ void LivenessThread::Unmap::operator()(robust_list_head* head) const noexcept {
 }
 
 LivenessThread::LivenessThread(DaemonClient& daemon)
-    : daemon_(daemon),
-      new_arena_(base::checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "open an eventfd")) {
+    : daemon_(daemon), new_arena_(base::open_eventfd()) {
   base::start_background_thread("evring-keeper", [this] { run(); });
   while (thread_id_.load() == 0) {
     base::futex_wait(thread_id_, 0, base::kNever);
@@ -111,6 +109,7 @@ void LivenessThread::run() noexcept {
 // Returns when the daemon has gone.
 void LivenessThread::serve_link(base::Nanos& pause) {
   const base::Connection link = daemon_.open_link();
+  freezer_ = daemon_.freezer_of(link);
   link_fd_.store(link.fd());
   // Reset before the descriptor is closed, or a child could close whatever took its number.
   const std::unique_ptr<std::atomic<int>, decltype([](auto* fd) { fd->store(-1); })> reset(
@@ -127,13 +126,21 @@ void LivenessThread::serve_link(base::Nanos& pause) {
   }
 }
 
-// Returns false at `until`, or sooner if there is a new arena.
-bool LivenessThread::await_readable(int fd, base::Instant until) const noexcept {
-  std::array<pollfd, 2> polled = {{{fd, POLLIN, 0}, {new_arena_.get(), POLLIN, 0}}};
+// Returns false at `until`, or sooner. Throws if the daemon has been suspended: the next link then
+// replaces it.
+bool LivenessThread::await_readable(int fd, base::Instant until) const {
+  std::array<pollfd, 3> polled = {
+      {{fd, POLLIN, 0}, {new_arena_.get(), POLLIN, 0}, {freezer_.fd(), POLLPRI, 0}}};
+  if (freezer_.is_frozen()) {
+    base::fail(base::Code::kUnavailable, "the daemon is suspended");
+  }
+  if (freezer_.must_be_polled()) {
+    until = std::min(until, base::Clock::now() + 1s);
+  }
   const timespec left = base::to_timespec(base::Deadline(until).left());
   ppoll(polled.data(), polled.size(), until == base::kNever ? nullptr : &left, nullptr);
-  if (eventfd_t ignored = 0; polled[1].revents != 0) {
-    eventfd_read(new_arena_.get(), &ignored);
+  if (polled[1].revents != 0) {
+    base::reset_eventfd(new_arena_.get());
   }
   return polled[0].revents != 0;
 }

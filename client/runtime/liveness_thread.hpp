@@ -51,10 +51,11 @@ class LivenessThread {
   [[noreturn]] void run() noexcept;
   void serve_link(base::Nanos& pause);
   bool offer_all(const base::Connection& link);
-  bool await_readable(int fd, base::Instant until) const noexcept;
+  bool await_readable(int fd, base::Instant until) const;
 
   DaemonClient& daemon_;
   base::UniqueFd new_arena_;  // An eventfd.
+  base::Freezer freezer_;     // That of the daemon at the other end of the link.
   std::atomic<int> link_fd_ = -1;
   std::atomic<bool> has_new_arena_ = false;
   base::Futex thread_id_ = 0;

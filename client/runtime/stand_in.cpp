@@ -34,6 +34,10 @@ bool StandIn::is_relieved() {
   return true;
 }
 
+bool StandIn::is_news_announced() const noexcept {
+  return worker_.fd() >= 0 && hold_.ring.arena().do_all_leave_hints();
+}
+
 bool StandIn::has_worker_declared() const {
   // The producers come first, since one that leaves notes its departure and then clears its bit.
   bool is_producer = false;

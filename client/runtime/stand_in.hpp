@@ -24,6 +24,9 @@ class StandIn {
   // true, the event has the worker's departure if there was one, and this has no job left.
   [[nodiscard]] bool is_relieved();
 
+  // Whether the worker's end and its declaration will each wake this process.
+  [[nodiscard]] bool is_news_announced() const noexcept;
+
   [[nodiscard]] const WatchedProcess& worker() const noexcept { return worker_; }
 
  private:

@@ -11,7 +11,7 @@ StreamRuntime::StreamRuntime(const base::AppendList<Session>& sessions, Watcher&
       guard(sessions, its_watcher),
       faults(sessions),
       on_start_(on_start),
-      maintenance_(sessions, faults) {}
+      maintenance_(sessions, guard, faults) {}
 
 gpu::Driver& StreamRuntime::load_driver(evring_backend kind, gpu::Loading loading) {
   if (kind != EVRING_BACKEND_CUDA && kind != EVRING_BACKEND_HIP) {

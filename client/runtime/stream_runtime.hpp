@@ -35,6 +35,8 @@ class StreamRuntime {
       start_once();
     }
   }
+  // Call once it has been claimed, logged or posted.
+  void note_work() noexcept { maintenance_.rouse(); }
   void stop() { maintenance_.stop(); }
 
   const bool may_wait_ahead;

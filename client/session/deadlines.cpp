@@ -44,9 +44,10 @@ void Deadlines::withdraw(Posting posting) noexcept {
   }
 }
 
-void Deadlines::sweep() {
+bool Deadlines::sweep() {
   const std::scoped_lock lock(mutex_);
   put_back_all_that_are_over();
+  return !posted_.empty();
 }
 
 void Deadlines::put_back_all_that_are_over() {

@@ -39,8 +39,8 @@ class Deadlines {
   // For a wait that has been given up.
   void withdraw(Posting posting) noexcept;
 
-  // Lets go of the waits that are over.
-  void sweep();
+  // Lets go of the waits that are over. Returns whether any is left.
+  bool sweep();
 
  private:
   Entry& take(std::unique_lock<std::mutex>& lock);

@@ -5,6 +5,7 @@
 
 #include "shm/breaking.hpp"
 #include "shm/losses.hpp"
+#include "shm/ring.hpp"
 
 namespace evring::client {
 
@@ -137,6 +138,9 @@ void Holds::release(Hold& hold) noexcept {
     return;
   }
   hold.ring.holders().remove(slot_.client);
+  if ((hold.ring->wake.load() & shm::kWatched) != 0) [[unlikely]] {
+    shm::wake(hold.ring, 0);  // WatchEvents tells of an event's end.
+  }
   try {
     if (hold.recorders != nullptr) {
       ledgers_.close(std::exchange(hold.recorders, nullptr));
@@ -154,6 +158,11 @@ void Holds::add_producer(Hold& hold) {
   const std::scoped_lock lock(mutex_);
   if (hold.producers++ == 0) {
     hold.ring.producers().add(slot_.client);
+    hold.ring.producers().for_each([this](std::uint32_t client) {
+      if (client != slot_.client && client < slot_.arena.geometry().clients.count) {
+        base::futex_ring(slot_.arena.client(client).producer_bell);  // It may stand in for us.
+      }
+    });
   }
 }
 

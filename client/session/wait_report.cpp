@@ -78,7 +78,7 @@ void WaitReport::make_room() {
   noted_.reserve(std::max(2 * noted_.size(), kEntries));
 }
 
-void WaitReport::report_stream_waits() {
+bool WaitReport::report_stream_waits() {
   std::erase_if(reported_streams_, [](const auto& each) { return is_released(each.first); });
   reported_streams_.reserve(kEntries);
   const std::scoped_lock lock(noted_mutex_);
@@ -99,6 +99,7 @@ void WaitReport::report_stream_waits() {
   if (noted_.empty()) {
     first_unreported_stream_ = {};
   }
+  return !noted_.empty() || !reported_streams_.empty();
 }
 
 }  // namespace evring::client

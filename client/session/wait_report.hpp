@@ -78,8 +78,9 @@ class WaitReport {
     noted_.push_back(wait);
   }
 
-  // For the MaintenanceThread: reports the oldest of them that are still in progress.
-  void report_stream_waits();
+  // For the MaintenanceThread: reports the oldest of them that are still in progress, and returns
+  // whether there is any.
+  bool report_stream_waits();
 
  private:
   void vacate(shm::Waiter* waiter) noexcept;

@@ -26,6 +26,7 @@ class ClientTable {
 
   // Frees the slots whose tickets have not been used in time.
   void expire_tickets(base::Instant now);
+  [[nodiscard]] bool has_tickets() const noexcept { return !tickets_.empty(); }
 
   [[nodiscard]] bool is_alive(std::uint32_t client) const noexcept;
   [[nodiscard]] std::vector<std::uint32_t> dead() const;

@@ -30,11 +30,12 @@ struct HostedArena {
 
   [[nodiscard]] shm::RingRef ring(std::uint32_t index) const noexcept { return {*memory, index}; }
 
-  // Calls `visit(client, index)` for each entry that a live client has leased.
+  // Calls `visit(client, index)` for each entry that a live client has leased and can use.
   void for_each_leased(shm::Resource resource, const auto& visit) const {
     for (std::uint32_t block = 0; block < leases.blocks(resource); ++block) {
-      const std::uint32_t client = memory->block(resource, block).lessee.load() - 1;
-      if (clients.is_alive(client)) {
+      const shm::Block& lease = memory->block(resource, block);
+      const std::uint32_t client = lease.lessee.load() - 1;
+      if (clients.is_alive(client) && lease.offered_by.load() == 0) {
         for (std::uint32_t i = 0; i < shm::kBlockSize; ++i) {
           visit(client, block * shm::kBlockSize + i);
         }
@@ -58,7 +59,10 @@ struct HostedArena {
   bool in_use = true;
   Instant last_used;
   std::uint32_t last_kept_ring = 0;  // Where a sweep last found a kept event.
-  std::uint32_t last_doorbell = 0;   // The header's doorbell, as the last tick saw it.
+  // The header's words and the daemon's inbox, as the last tick saw them.
+  std::uint32_t last_doorbell = 0;
+  std::uint32_t last_activity = 0;
+  std::uint32_t inbox_ticket = 0;
 };
 
 }  // namespace evring::daemon

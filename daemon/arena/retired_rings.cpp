@@ -9,6 +9,8 @@ using namespace std::chrono_literals;
 
 // How long a stream can be held up by a signal that a late write has lowered.
 constexpr auto kLongestHoldUp = 100ms;
+// Between looks, if no stream can be waiting.
+constexpr auto kLongestPause = 30s;
 // A look takes about a twentieth of this for each ring.
 constexpr auto kPausePerRing = 5us;
 constexpr auto kShortestRetirement = 60s;
@@ -19,7 +21,7 @@ void RetiredRings::add(const shm::RingRef& ring, std::uint64_t base, shm::SlotSe
                        Instant now) {
   if (indices_.insert(ring.index()).second) {
     oldest_first_.push_back({ring, base, landed, now});
-    next_look_ = std::min(next_look_, next_look(now));
+    next_look_ = std::min(next_look_, next_look(now, kLongestHoldUp));
   }
 }
 
@@ -41,13 +43,16 @@ Instant RetiredRings::poll(Instant now) {
     give_back(oldest_first_.front());
     oldest_first_.pop_front();
   }
-  next_look_ = empty() ? base::kNever : next_look(now);
+  const bool can_hold_up = std::ranges::any_of(
+      oldest_first_, [](const Retired& each) { return !each.ring.holders().empty(); });
+  next_look_ =
+      empty() ? base::kNever : next_look(now, can_hold_up ? kLongestHoldUp : kLongestPause);
   return next_look_;
 }
 
-Instant RetiredRings::next_look(Instant now) const noexcept {
+Instant RetiredRings::next_look(Instant now, base::Nanos longest) const noexcept {
   const base::Nanos pause = kPausePerRing * std::ssize(oldest_first_);
-  return std::max(next_poll(oldest_first_.back().since, now, kLongestHoldUp),
+  return std::max(next_poll(oldest_first_.back().since, now, longest),
                   now + std::min<base::Nanos>(pause, kLongestHoldUp));
 }
 

@@ -36,7 +36,7 @@ class RetiredRings {
     Instant since;
   };
 
-  [[nodiscard]] Instant next_look(Instant now) const noexcept;
+  [[nodiscard]] Instant next_look(Instant now, base::Nanos longest) const noexcept;
   void give_back(const Retired& retired);
 
   std::size_t most_kept_;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "shm/host_record.hpp"
+#include "shm/inbox.hpp"
 #include "shm/ring.hpp"
 #include "shm/tenancy.hpp"
 
@@ -14,6 +15,10 @@ using base::fail;
 
 // A page ends after this many rings, full or not, so that it takes milliseconds in any arena.
 constexpr std::uint32_t kRingsPerPage = 32'768;
+
+// A notifier that is stopped between clearing a ring's flags and posting hides all later changes,
+// so whatever is awaited or watched gets a look this often.
+constexpr auto kLongestSilence = std::chrono::seconds(1);
 
 // The record that a request names: the one given, else the handle's, else 0.
 std::uint64_t sequence_named(const Selector& selector, std::uint64_t given) noexcept {
@@ -139,6 +144,7 @@ void Events::remove(const Selector& selector) {
   if (const std::optional<Pin> event = find(selector)) {
     event->ring()->daemon_holds.fetch_and(~shm::kKept);
     Names::unbind(*event);
+    watches_.note_change(event->arena(), event->ring().index());
     if (!event->is_in_use()) {
       calls_.event_deleted(*event);
     }
@@ -228,6 +234,36 @@ void Events::watch(CallId call, const std::optional<Selector>& selector,
   } else {
     watches_.watch_names(call, name_prefix, sink);
   }
+}
+
+Instant Events::poll(Instant now) {
+  for (HostedArena& arena : arenas_) {
+    next_full_look_ = read_news(arena) ? next_full_look_ : now;
+  }
+  if (now >= next_full_look_) {
+    next_full_look_ = now + kLongestSilence;
+    calls_.note_change_of_all();
+    watches_.note_change_of_all();
+  }
+  const Instant next = std::min(calls_.poll(now), watches_.poll(now));
+  return calls_.record_waits().empty() && watches_.size() == 0 ? next
+                                                               : std::min(next, next_full_look_);
+}
+
+bool Events::read_news(HostedArena& arena) {
+  const std::uint32_t activity = arena.memory->header().activity.load();
+  const bool is_in_inbox = std::exchange(arena.last_activity, activity) == activity;
+  const shm::Inbox* inbox = arena.memory->daemon_inbox();
+  if (inbox != nullptr && !shm::read_inbox(*inbox, arena.inbox_ticket, [&](std::uint32_t ring) {
+        if (ring < arena.leases.rings()) {
+          calls_.note_change(arena.ring(ring));
+          watches_.note_change(arena, ring);
+        }
+      })) {
+    arena.inbox_ticket = inbox->next.load();
+    return false;
+  }
+  return is_in_inbox;
 }
 
 std::optional<Pin> Events::find(const Selector& selector, std::uint64_t sequence) {

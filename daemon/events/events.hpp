@@ -57,7 +57,8 @@ class Events {
   // Drops the call without an answer. False if it has been answered.
   bool cancel(CallId call) { return calls_.cancel(call) || watches_.cancel(call); }
 
-  Instant poll(Instant now) { return std::min(calls_.poll(now), watches_.poll(now)); }
+  // Answers the calls whose events have changed. Returns when to call again.
+  Instant poll(Instant now);
 
   [[nodiscard]] Names& names() noexcept { return names_; }
   [[nodiscard]] const PendingCalls& pending_calls() const noexcept { return calls_; }
@@ -69,6 +70,8 @@ class Events {
   std::optional<Pin> find(const Selector& selector, std::uint64_t sequence = 0);
   // Null unless the selector is the name that a kept event lost by breaking.
   const BrokenEvent* find_broken(const Selector& selector);
+  // Passes on which of its rings have changed. False if it cannot tell.
+  bool read_news(HostedArena& arena);
   Pin require_live(const Selector& selector);
   Pin new_event(std::uint64_t group);
   void require_room_to_wait() const;
@@ -83,6 +86,7 @@ class Events {
                }};
   PendingCalls calls_{environment_};
   Watches watches_{environment_, names_};
+  Instant next_full_look_;
   Cursor next_ring_;  // The ring that create() tries next.
 };
 

@@ -20,74 +20,77 @@ base::Error no_such_name(const std::string& name) {
 
 void PendingCalls::for_record(CallId call, const Pin& event, std::uint64_t sequence,
                               base::Nanos timeout, Answer answer, const shm::ProcessInfo& caller) {
-  records_.emplace(
-      call, RecordWait{event, sequence, environment_.now(), timeout, std::move(answer), caller});
+  const Instant now = environment_.now();
+  records_.add(call, &*event.ring(), now,
+               {event, sequence, now, timeout, std::move(answer), caller});
 }
 
 void PendingCalls::for_name(CallId call, const std::string& name, base::Nanos timeout,
                             Answer answer, const NameWaiter& waiter) {
-  const auto previous = std::ranges::find_if(between_calls_, [&](const auto& entry) {
-    return entry.second.name == name && entry.second.waiter.process.pid == waiter.process.pid;
-  });
-  if (previous != between_calls_.end()) {
-    between_calls_.erase(previous);
+  for (const CallId previous : between_calls_.waiting_for(name)) {
+    if (between_calls().at(previous).waiter.process.pid == waiter.process.pid) {
+      between_calls_.erase(previous);
+      break;
+    }
   }
   const Instant now = environment_.now();
   const Instant since = now - std::clamp(waiter.waited, base::Nanos(0), now - Instant());
-  names_.emplace(call, NameWait{name, since, base::later(now, timeout), std::move(answer), waiter});
+  names_.add(call, name, base::later(now, timeout), {name, since, std::move(answer), waiter});
 }
 
 void PendingCalls::name_appeared(const std::string& name, const Pin& event) {
-  std::erase_if(names_, [&](const auto& entry) {
-    const bool wanted = entry.second.name == name;
-    if (wanted) {
-      entry.second.answer.succeed(event.handle());
-    }
-    return wanted;
-  });
-  std::erase_if(between_calls_, [&](const auto& entry) { return entry.second.name == name; });
+  for (const CallId call : names_.waiting_for(name)) {
+    name_waits().at(call).answer.succeed(event.handle());
+    names_.erase(call);
+  }
+  for (const CallId call : between_calls_.waiting_for(name)) {
+    between_calls_.erase(call);
+  }
 }
 
 void PendingCalls::event_deleted(const Pin& event) {
-  std::erase_if(records_, [&](const auto& entry) {
-    const RecordWait& wait = entry.second;
-    if (wait.event.key() != event.key()) {
-      return false;
-    }
-    if (check(wait, environment_.now())) {
+  for (const CallId call : records_.waiting_for(&*event.ring())) {
+    if (const RecordWait& wait = record_waits().at(call); check(wait, environment_.now())) {
       wait.answer.fail({Code::kNotFound, concat("the event was deleted before record ",
                                                 wait.sequence, " was made")});
     }
-    return true;
-  });
+    records_.erase(call);
+  }
+}
+
+void PendingCalls::note_change(const shm::RingRef& ring) {
+  for (const CallId call : records_.waiting_for(&*ring)) {
+    records_.set_due(call, Instant());
+  }
+}
+
+void PendingCalls::note_change_of_all() {
+  for (const auto& [call, wait] : record_waits()) {
+    records_.set_due(call, Instant());
+  }
 }
 
 Instant PendingCalls::poll(Instant now) {
-  Instant next = base::kNever;
-  std::erase_if(records_, [&](const auto& entry) {
-    const std::optional<Instant> again = check(entry.second, now);
-    next = std::min(next, again.value_or(base::kNever));
-    return !again;
-  });
-  std::erase_if(names_, [&](const auto& entry) {
-    const NameWait& wait = entry.second;
-    if (now >= wait.until) {
-      wait.answer.fail(no_such_name(wait.name));
-      if (wait.waiter.goes_on && between_calls_.size() < environment_.limits.waits_per_domain) {
-        between_calls_.emplace(
-            entry.first,
-            NameWait{wait.name, wait.since, now + kMaxTimeBetweenCalls, {}, wait.waiter});
-      }
-      return true;
+  for (const CallId call : records_.due_at(now)) {
+    if (const std::optional<Instant> again = check(record_waits().at(call), now)) {
+      records_.set_due(call, *again);
+    } else {
+      records_.erase(call);
     }
-    next = std::min(next, wait.until);
-    return false;
-  });
-  std::erase_if(between_calls_, [&](const auto& entry) { return now >= entry.second.until; });
-  for (const auto& [call, wait] : between_calls_) {
-    next = std::min(next, wait.until);
   }
-  return next;
+  for (const CallId call : names_.due_at(now)) {
+    const NameWait& wait = name_waits().at(call);
+    wait.answer.fail(no_such_name(wait.name));
+    if (wait.waiter.goes_on && between_calls().size() < environment_.limits.waits_per_domain) {
+      between_calls_.add(call, wait.name, now + kMaxTimeBetweenCalls,
+                         {wait.name, wait.since, {}, wait.waiter});
+    }
+    names_.erase(call);
+  }
+  for (const CallId call : between_calls_.due_at(now)) {
+    between_calls_.erase(call);
+  }
+  return std::min({records_.next_due(), names_.next_due(), between_calls_.next_due()});
 }
 
 std::optional<Instant> PendingCalls::check(const RecordWait& wait, Instant now) {

@@ -9,14 +9,13 @@
 #include "base/error.hpp"
 #include "daemon/arena/domain_environment.hpp"
 #include "daemon/arena/pin.hpp"
+#include "daemon/events/call_table.hpp"
 #include "shm/notes.hpp"
 
 namespace evring::daemon {
 
-// Names a call that is answered later, so that its caller can give it up.
-using CallId = std::uint64_t;
-
-// How such a call ends, once: `succeed` gets the handle of the event, or of the record.
+// How a call that is answered later ends, once: `succeed` gets the handle of the event, or of the
+// record.
 struct Answer {
   std::function<void(const shm::Handle&)> succeed;
   std::function<void(const base::Error&)> fail;
@@ -43,7 +42,6 @@ class PendingCalls {
   struct NameWait {
     std::string name;
     Instant since;
-    Instant until;
     Answer answer;
     NameWaiter waiter;
   };
@@ -55,29 +53,41 @@ class PendingCalls {
   void for_name(CallId call, const std::string& name, base::Nanos timeout, Answer answer,
                 const NameWaiter& waiter);
 
-  bool cancel(CallId call) { return records_.erase(call) + names_.erase(call) != 0; }
+  bool cancel(CallId call) { return records_.erase(call) || names_.erase(call); }
   void name_appeared(const std::string& name, const Pin& event);
   // Ends the waits on an event that nobody is left to record on.
   void event_deleted(const Pin& event);
 
+  // These make the next poll() look at the waits on a ring, or on all.
+  void note_change(const shm::RingRef& ring);
+  void note_change_of_all();
+
   // Answers what can be answered, and returns when to call again if nothing wakes the daemon.
   Instant poll(Instant now);
 
-  [[nodiscard]] std::size_t size() const noexcept { return records_.size() + names_.size(); }
-  [[nodiscard]] const auto& record_waits() const noexcept { return records_; }
-  [[nodiscard]] const auto& name_waits() const noexcept { return names_; }
-  [[nodiscard]] const auto& between_calls() const noexcept { return between_calls_; }
+  [[nodiscard]] std::size_t size() const noexcept {
+    return record_waits().size() + name_waits().size();
+  }
+  [[nodiscard]] const std::map<CallId, RecordWait>& record_waits() const noexcept {
+    return records_.all();
+  }
+  [[nodiscard]] const std::map<CallId, NameWait>& name_waits() const noexcept {
+    return names_.all();
+  }
+  [[nodiscard]] const std::map<CallId, NameWait>& between_calls() const noexcept {
+    return between_calls_.all();
+  }
 
  private:
   // Answers the wait if it is over, and otherwise returns when to check it again.
   static std::optional<Instant> check(const RecordWait& wait, Instant now);
 
   const DomainEnvironment& environment_;
-  std::map<CallId, RecordWait> records_;
-  std::map<CallId, NameWait> names_;
+  CallTable<const shm::Ring*, RecordWait> records_;
+  CallTable<std::string, NameWait> names_;
   // Calls that timed out, and whose waiters will call again. They are kept so that a list of waits
   // shows a series of calls without gaps.
-  std::map<CallId, NameWait> between_calls_;
+  CallTable<std::string, NameWait> between_calls_;
 };
 
 base::Error no_such_name(const std::string& name);

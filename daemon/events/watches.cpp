@@ -2,10 +2,13 @@
 
 #include <algorithm>
 
+#include "shm/ring.hpp"
+
 namespace evring::daemon {
 namespace {
 
-constexpr auto kPollPeriod = std::chrono::milliseconds(20);
+// Changes that come faster are merged.
+constexpr auto kShortestPause = std::chrono::milliseconds(20);
 // Bounds the memory of slow readers: once a domain's unread changes would fill kFullQueues queues,
 // each watch may have only kShortQueue.
 constexpr std::size_t kFullQueues = 32;
@@ -49,11 +52,28 @@ void Watches::name_appeared(const std::string& name, const Pin& event) {
   announce(Change::kCreated, track(event, name));
 }
 
+void Watches::note_change(const HostedArena& arena, std::uint32_t ring) {
+  if (const auto entry = tracked_.lower_bound({&arena, ring, 0});
+      entry != tracked_.end() && entry->first < Pin::Key(&arena, ring + 1, 0)) {
+    changed_.insert(entry->first);
+  }
+}
+
+bool Watches::has_work() const {
+  return have_all_changed_ || !changed_.empty() ||
+         std::ranges::any_of(watches_,
+                             [](const auto& each) { return each.second.unlisted.has_value(); });
+}
+
 Instant Watches::poll(Instant now) {
   if (watches_.empty()) {
     tracked_.clear();
     tracked_by_name_.clear();
+    changed_.clear();
     backlogs_ = 0;
+    return base::kNever;
+  }
+  if (!has_work()) {
     return base::kNever;
   }
   if (now < next_poll_) {
@@ -63,21 +83,29 @@ Instant Watches::poll(Instant now) {
   for (const auto& [call, watch] : watches_) {
     backlogs_ += watch.sink->backlog();
   }
-  for (auto entry = tracked_.begin(); entry != tracked_.end();) {
-    update(entry++);
+  if (std::exchange(have_all_changed_, false)) {
+    for (const auto& [key, tracked] : tracked_) {
+      changed_.insert(changed_.end(), key);
+    }
+  }
+  for (const Pin::Key& key : std::exchange(changed_, {})) {
+    if (const auto entry = tracked_.find(key); entry != tracked_.end()) {
+      update(entry);
+    }
   }
   for (auto& [call, watch] : watches_) {
     list_some(watch);
   }
   // However much is watched, this takes a tenth of the domain's thread at most.
-  next_poll_ = now + std::max<base::Nanos>(kPollPeriod, 10 * (environment_.now() - now));
-  return next_poll_;
+  next_poll_ = now + std::max<base::Nanos>(kShortestPause, 10 * (environment_.now() - now));
+  return has_work() ? next_poll_ : base::kNever;
 }
 
 Watches::Tracked& Watches::track(const Pin& event, const std::string& name) {
   Tracked& tracked =
       tracked_.emplace(event.key(), Tracked{event, "", event.sequence(), event.pending()})
           .first->second;
+  changed_.insert(event.key());
   if (!name.empty()) {
     forget_name(tracked);
     tracked.name = name;
@@ -100,6 +128,7 @@ bool Watches::is_watched(const Tracked& tracked) const {
 
 std::optional<Change> Watches::refresh(Tracked& tracked) {
   const Pin& event = tracked.event;
+  shm::announce_watch(*event.ring(), shm::kNoClient);
   if (event.is_broken()) {
     return Change::kBroken;
   }
@@ -123,6 +152,9 @@ void Watches::update(std::map<Pin::Key, Tracked>::iterator entry) {
   if ((change && is_last(*change)) || !is_watched(tracked)) {
     forget_name(tracked);
     tracked_.erase(entry);
+  } else if (tracked.pending != 0 &&
+             shm::last_on_gpu(*tracked.event.ring()) > tracked.event.base()) {
+    changed_.insert(entry->first);  // A GPU's write wakes nobody.
   }
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "daemon/arena/event_view.hpp"
@@ -25,8 +26,8 @@ class WatchSink {
   virtual void finish(const std::optional<base::Error>& error) = 0;
 };
 
-// The WatchEvents calls. Records do not pass through the daemon, so it compares each watched event
-// with what it saw last. All watches share that one table.
+// The WatchEvents calls. Records do not pass through the daemon, so it compares an event that has
+// changed with what it saw last. All watches share that one table.
 class Watches {
  public:
   Watches(const DomainEnvironment& environment, Names& names)
@@ -37,6 +38,10 @@ class Watches {
   bool cancel(CallId call) { return watches_.erase(call) != 0; }
 
   void name_appeared(const std::string& name, const Pin& event);
+
+  // These make the next poll() look at one event, or at all.
+  void note_change(const HostedArena& arena, std::uint32_t ring);
+  void note_change_of_all() noexcept { have_all_changed_ = true; }
 
   // Returns when to call again.
   Instant poll(Instant now);
@@ -63,6 +68,7 @@ class Watches {
 
   Tracked& track(const Pin& event, const std::string& name);
   void forget_name(const Tracked& tracked);
+  [[nodiscard]] bool has_work() const;
   [[nodiscard]] bool is_watched(const Tracked& tracked) const;
   static std::optional<Change> refresh(Tracked& tracked);
   void update(std::map<Pin::Key, Tracked>::iterator entry);
@@ -75,6 +81,8 @@ class Watches {
   Names& names_;
   std::map<Pin::Key, Tracked> tracked_;
   std::map<std::string, Pin::Key> tracked_by_name_;
+  std::set<Pin::Key> changed_;
+  bool have_all_changed_ = false;
   std::map<CallId, Watch> watches_;
   // The unread changes of all watches at the last poll, plus those sent since.
   std::size_t backlogs_ = 0;

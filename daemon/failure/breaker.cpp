@@ -47,9 +47,10 @@ void Breaker::examine(const Pin& event, bool awaits_report) {
   }
 }
 
-void Breaker::examine_flagged(HostedArena& arena) {
+void Breaker::examine_flagged(HostedArena& arena, std::uint64_t regions) {
   constexpr auto kRings = shm::Resource::kRings;
-  for (std::uint32_t block = 0; block < arena.leases.blocks(kRings); ++block) {
+  regions |= arena.memory->header().flagged_regions.exchange(0);
+  arena.memory->for_each_block_in(regions, arena.leases.blocks(kRings), [&](std::uint32_t block) {
     shm::Word64& attention = arena.memory->block(kRings, block).attention;
     for (std::uint64_t rings = attention.load() != 0 ? attention.exchange(0) : 0; rings != 0;
          rings &= rings - 1) {
@@ -59,7 +60,7 @@ void Breaker::examine_flagged(HostedArena& arena) {
         examine(*event);
       }
     }
-  }
+  });
 }
 
 void Breaker::break_scheduled() {

@@ -28,8 +28,9 @@ class Breaker {
   // scheduled once its pending records have completed.
   // With `awaits_report`, the client that asked gets a moment to finish writing down why.
   void examine(const Pin& event, bool awaits_report = true);
-  // Examines the rings that clients have flagged in Block::attention.
-  void examine_flagged(HostedArena& arena);
+  // Examines the rings that clients have flagged in Block::attention. It looks in the
+  // regions that they have named, and in those given.
+  void examine_flagged(HostedArena& arena, std::uint64_t regions = 0);
 
   // Marks the scheduled events and the rest of their groups as broken, shuts their holders' gates,
   // and only then releases any waiter, so that none can run on unaware of the failure.

@@ -60,20 +60,15 @@ void reclaim(HostedArena& arena, std::uint32_t client, Breaker& breaker) {
   const shm::Client& slot = arena.memory->client(client);
   const Code departure =
       slot.exited_cleanly.load() != 0 ? Code::kProducerClosed : Code::kProducerLost;
-  const std::uint64_t regions =
-      arena.memory->do_all_leave_hints() ? slot.regions.load() : UINT64_MAX;
-  for (std::uint32_t block = 0; block < arena.leases.blocks(Resource::kRings) && regions != 0;
-       ++block) {
-    if ((regions & arena.memory->region_of(block)) == 0) {
-      continue;
-    }
+  const std::uint32_t end = arena.leases.blocks(Resource::kRings);
+  arena.memory->for_each_block_in(slot.regions.load(), end, [&](std::uint32_t block) {
     for (std::uint32_t i = 0; i < shm::kBlockSize; ++i) {
       if (const shm::RingRef ring = arena.ring(block * shm::kBlockSize + i);
           ring.holders().contains(client)) {
         drop_hold(arena, ring, client, departure, breaker);
       }
     }
-  }
+  });
   arena.leases.take_back(lessee_of(client));
   arena.clients.vacate(client);
 }

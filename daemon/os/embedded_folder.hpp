@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 
 #include "base/fd.hpp"
@@ -17,11 +18,21 @@ class EmbeddedFolder {
   // Makes the folder again if it is gone. Throws if somebody else has.
   void restore();
 
+  // One of these is readable when the daemon's files may have gone, until take_news() is called.
+  // The first is -1 if the user has no inotify instance left.
+  [[nodiscard]] std::array<int, 2> news() const noexcept {
+    return {changes_.get(), presence_.get()};
+  }
+  void take_news();
+
  private:
-  void keep_from_cleaners();
+  void watch();
 
   std::string path_;
-  base::UniqueFd presence_;  // A socket with an abstract name, which nobody can remove.
+  // A socket with an abstract name, which nobody can remove. A daemon that is starting knocks at
+  // it, which tells this one of a loss that inotify has missed, as on a network file system.
+  base::UniqueFd presence_;
+  base::UniqueFd changes_;
   base::UniqueFd folder_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 
+#include <algorithm>
 #include <chrono>
 
 #include "base/clock.hpp"
@@ -12,15 +13,20 @@ namespace evring::daemon {
 // replies would stay in the daemon's size for good.
 class HeapTrimmer {
  public:
-  // DomainEnvironment this also stops glibc from raising it to twice the largest block that was
-  // freed.
+  // Setting the threshold also stops glibc from raising it to twice the largest freed block.
   HeapTrimmer() noexcept { mallopt(M_TRIM_THRESHOLD, 256 << 10); }
 
-  void poll(base::Instant now) noexcept {
+  void note_work(base::Instant now) noexcept {
+    next_ = std::min(next_, now + std::chrono::seconds(2));
+  }
+
+  // Returns when to call again.
+  base::Instant poll(base::Instant now) noexcept {
     if (now >= next_) {
-      next_ = now + std::chrono::seconds(2);
+      next_ = base::kNever;
       malloc_trim(0);
     }
+    return next_;
   }
 
  private:

@@ -18,9 +18,10 @@ using base::Code;
 using base::fail;
 using shm::Resource;
 
-// Catches a wake-up that was lost, as when its sender was stopped halfway.
-constexpr auto kSweepPeriod = std::chrono::seconds(1);
-// How long an unused arena is kept for the handles that may still be on their way.
+// How long after any work the next sweep comes.
+constexpr auto kSweepDelay = std::chrono::seconds(1);
+// How long an unused arena is kept for the handles that may still be on their way. It is also
+// the time between the sweeps of a quiet domain, which catch a wake-up whose sender was stopped.
 constexpr auto kArenaLinger = std::chrono::seconds(30);
 
 bool is_same_file(int a, int b) noexcept {
@@ -54,6 +55,8 @@ Instant Domain::tick() {
   const Instant now = environment_.now();
   if (now >= next_sweep_) {
     sweep(now);
+  } else {
+    next_sweep_ = std::min(next_sweep_, now + kSweepDelay);
   }
   Instant next = next_sweep_;
   for (HostedArena& arena : arenas_) {
@@ -82,29 +85,33 @@ void Domain::reap_dead_clients() {
   for (const auto& [arena, client] : dead) {
     // The client may have closed an event as its producer since this tick began. That must be seen
     // before its slot is freed, since the error names the client from its slot.
-    breaker_.examine_flagged(*arena);
+    breaker_.examine_flagged(*arena, arena->memory->client(client).regions.load());
     reclaim(*arena, client, breaker_);
   }
 }
 
 // The periodic work: expires unused tickets, and drops the arenas that nobody needs.
 void Domain::sweep(Instant now) {
-  next_sweep_ = now + kSweepPeriod;
+  next_sweep_ = arenas_.size() != 0 ? now + kArenaLinger : base::kNever;
   for (auto next = arenas_.begin(); next != arenas_.end();) {
     HostedArena& arena = *next++;
     arena.clients.expire_tickets(now);
-    breaker_.examine_flagged(arena);
+    breaker_.examine_flagged(arena, UINT64_MAX);
+    if (arena.clients.has_tickets()) {
+      next_sweep_ = now + kSweepDelay;
+    }
     if (arena.in_use) {
       arena.last_used = now;
       arena.in_use = is_in_use(arena);
     }
-    // The primary arena stays for late handles, unless a fresh one would bring back retired rings
-    // or the log of losses, or other domains may need its memory.
-    const bool dispensable = &arena != &*arenas_.begin() || !arena.retired.empty() ||
-                             arena.losses.has_unlogged_loss() || environment_.memory.is_scarce() ||
-                             !arena.memory->has_intact_header();
+    // The primary arena stays for late handles, unless a fresh one would bring back the log of
+    // losses, or other domains may need its memory.
+    const bool dispensable = &arena != &*arenas_.begin() || arena.losses.has_unlogged_loss() ||
+                             environment_.memory.is_scarce() || !arena.memory->has_intact_header();
     if (!arena.in_use && dispensable && now - arena.last_used >= kArenaLinger) {
       arenas_.drop(arena);
+    } else if (!arena.in_use && dispensable) {
+      next_sweep_ = std::min(next_sweep_, arena.last_used + kArenaLinger);
     }
   }
 }

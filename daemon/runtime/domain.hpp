@@ -54,7 +54,7 @@ class Domain {
   ~Domain() = default;
 
   // Acts on deaths, requests and deadlines, and answers waits. Returns when to call again, unless
-  // an arena's doorbell or activity word changes first.
+  // an arena's doorbell, activity word or inbox changes first.
   Instant tick();
 
   // Admits a client to the arena with this id, or else to the primary one.

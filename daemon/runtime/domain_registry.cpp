@@ -35,7 +35,8 @@ DomainPtr DomainRegistry::open(const std::string& name) {
                                                        .memory = memory_,
                                                        .store = state_file_,
                                                        .awaited = state_file_.awaited_by(name),
-                                                       .recovery_ends = started_ + kRecoveryTime});
+                                                       .recovery_ends = started_ + kRecoveryTime},
+                                     [news = idle_news()] { eventfd_write(news, 1); });
   domains_.emplace(name, domain);
   return domain;
 }
@@ -88,10 +89,12 @@ std::vector<DomainPtr> DomainRegistry::all() const {
   return all;
 }
 
-void DomainRegistry::end_recovery_if_due() {
-  if (uptime() >= kRecoveryTime) {
-    state_file_.stop_awaiting();
+Instant DomainRegistry::end_recovery_if_due() {
+  if (uptime() < kRecoveryTime) {
+    return started_ + kRecoveryTime;
   }
+  state_file_.stop_awaiting();
+  return base::kNever;
 }
 
 }  // namespace evring::daemon

@@ -37,8 +37,12 @@ class DomainRegistry {
   // In the order of their names.
   [[nodiscard]] std::vector<DomainPtr> all() const;
 
-  // Call periodically. A second after the start, it stops expecting the last daemon's arenas.
-  void end_recovery_if_due();
+  // A second after the start, it stops expecting the last daemon's arenas. Returns when to call
+  // again.
+  Instant end_recovery_if_due();
+
+  // An eventfd that is written when a domain has become idle.
+  [[nodiscard]] int idle_news() const noexcept { return idle_news_.get(); }
 
   [[nodiscard]] const Limits& limits() const noexcept { return limits_; }
   [[nodiscard]] const MemoryBudget& memory() const noexcept { return memory_; }
@@ -50,6 +54,7 @@ class DomainRegistry {
   const Limits limits_;
   const bool embedded_;
   const Instant started_ = base::Clock::now();
+  const base::UniqueFd idle_news_ = base::open_eventfd();
   MemoryBudget memory_;
   ArenaStateFile state_file_;
   mutable std::mutex mutex_;

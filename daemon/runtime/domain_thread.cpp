@@ -38,8 +38,8 @@ class Pacer {
 
 }  // namespace
 
-DomainThread::DomainThread(DomainEnvironment environment)
-    : domain_(std::move(environment)), thread_([this] { run(); }) {}
+DomainThread::DomainThread(DomainEnvironment environment, std::function<void()> on_idle)
+    : domain_(std::move(environment)), on_idle_(std::move(on_idle)), thread_([this] { run(); }) {}
 
 DomainThread::~DomainThread() {
   stopping_.store(true);
@@ -77,6 +77,9 @@ void DomainThread::run() {
     } else if (stopping) {
       return;
     } else {
+      if (is_idle()) {
+        on_idle_();
+      }
       if (const Instant resume = pacer.charge(); resume > base::Clock::now()) {
         base::futex_wait(wake_, words.front().expected, resume);
       }
@@ -119,6 +122,9 @@ std::vector<base::FutexValue> DomainThread::wake_up_words() {
     const shm::Header& header = arena.memory->header();
     words.push_back({&header.doorbell, header.doorbell.load()});
     words.push_back({&header.activity, header.activity.load()});
+    if (const shm::Inbox* inbox = arena.memory->daemon_inbox()) {
+      words.push_back({&inbox->bell, inbox->bell.load()});
+    }
   }
   return words;
 }

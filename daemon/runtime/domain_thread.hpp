@@ -23,7 +23,9 @@ class DomainThread {
  public:
   using Job = std::function<void(Domain&)>;
 
-  explicit DomainThread(DomainEnvironment environment);
+  // The thread calls `on_idle` whenever it goes to sleep with the domain idle.
+  explicit DomainThread(
+      DomainEnvironment environment, std::function<void()> on_idle = [] {});
   DomainThread(const DomainThread&) = delete;
   DomainThread& operator=(const DomainThread&) = delete;
   // Finishes the jobs that have been posted.
@@ -50,6 +52,7 @@ class DomainThread {
   void update_death_watches();
 
   Domain domain_;
+  const std::function<void()> on_idle_;
   std::map<const shm::Arena*, std::list<DeathWatch>> death_watches_;
   std::mutex jobs_mutex_;
   std::deque<Job> jobs_;

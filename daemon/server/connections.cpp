@@ -18,6 +18,8 @@ using base::Code;
 
 // A refused caller stays connected just long enough to read why.
 constexpr auto kRefusalTime = std::chrono::seconds(1);
+// Nothing announces a call that has half arrived, or that a client has read its descriptor.
+constexpr auto kMaintenancePeriod = std::chrono::milliseconds(100);
 constexpr std::size_t kMaxRefused = 64;
 constexpr std::int64_t kSpareCalls = 1024;
 
@@ -181,15 +183,28 @@ void Connections::count(Counters::Refusal refusal) {
   }
 }
 
-void Connections::maintain() {
+Instant Connections::maintain(Instant now) {
+  if (now < next_maintenance_) {
+    return next_maintenance_;
+  }
+  bool has_grpc = false;
   for (const auto& [name, destination] : destinations_) {
     if (destination.grpc_connections != 0) {
+      has_grpc = true;
       cut_off_if_flooding(destination);
     }
   }
   for (const int fd : std::exchange(draining_, {})) {
     drop_if_drained(fd);
   }
+  close_refused();
+  if (!has_grpc && draining_.empty() && refused_.empty()) {
+    return base::kNever;
+  }
+  return next_maintenance_ = now + kMaintenancePeriod;
+}
+
+void Connections::close_refused() {
   while (!refused_.empty() &&
          (refused_.size() > kMaxRefused || refused_.front().until <= base::Clock::now())) {
     shutdown(refused_.front().fd.get(), SHUT_RDWR);
@@ -239,9 +254,7 @@ void Connections::refuse(SocketKind kind, ClientSocket connection, const base::E
         .first->second.serve(duplicate(connection.get()));
   }
   refused_.push_back({std::move(connection), base::Clock::now() + kRefusalTime});
-  if (refused_.size() > kMaxRefused) {
-    maintain();
-  }
+  close_refused();
 }
 
 }  // namespace evring::daemon

@@ -31,8 +31,8 @@ class Connections {
 
   void admit(SocketKind kind, ClientSocket connection);
   void on_ready(int fd);
-  // Cuts off floods, and closes the connections that are due. Call it several times a second.
-  void maintain();
+  // Cuts off floods, and closes the connections that are due. Returns when to call again.
+  Instant maintain(Instant now);
 
   [[nodiscard]] bool empty() const noexcept { return peers_.empty(); }
   // Each keeps a connection to the descriptor socket. Those to gRPC are closed late.
@@ -61,6 +61,7 @@ class Connections {
   void evict_an_idle_domain();
   void refuse(SocketKind kind, ClientSocket connection, const base::Error& error);
   void count(Counters::Refusal refusal);
+  void close_refused();
   void drop_if_drained(int fd);
   bool cut_off_if_flooding(const Destination& destination);
 
@@ -74,6 +75,7 @@ class Connections {
   Destination admin_;                           // It has no domain.
   std::map<std::string, GrpcServer> refusals_;  // By message.
   std::map<int, std::shared_ptr<Peer>> peers_;
+  Instant next_maintenance_;
   std::vector<int> draining_;
   std::deque<Refused> refused_;
 };

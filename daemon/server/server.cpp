@@ -28,7 +28,22 @@ namespace {
 using namespace std::chrono_literals;
 using base::checked;
 
-constexpr auto kMaintenancePeriod = 100ms;
+// Tells systemd that the main thread is running, if it has asked for that.
+class Watchdog {
+ public:
+  // Returns when to call again.
+  Instant ping(Instant now) noexcept {
+    if (now >= next_) {
+      next_ = now + std::min<base::Nanos>(1s, std::chrono::microseconds(limit_us_ / 4));
+      sd_notify(0, "WATCHDOG=1");
+    }
+    return next_;
+  }
+
+ private:
+  std::uint64_t limit_us_ = 0;
+  Instant next_ = sd_watchdog_enabled(0, &limit_us_) > 0 ? Instant() : base::kNever;
+};
 
 // A descriptor can be made to block in close(), and gRPC's threads would close any that came. Linux
 // 6.16 can refuse them; connections inherit that from their listener.
@@ -75,6 +90,12 @@ class Server {
     listen_on_all();
     adopt_stored_arenas();
     if (folder_) {
+      watch(registry_.idle_news());
+      for (const int fd : folder_->news()) {
+        if (fd >= 0) {
+          watch(fd);
+        }
+      }
       adopt_saved_arena();
     }
     if (counters_) {
@@ -83,29 +104,19 @@ class Server {
   }
 
   void run() {
-    std::uint64_t watchdog_us = 0;
-    const bool has_watchdog = sd_watchdog_enabled(0, &watchdog_us) > 0;
-    Instant next_watchdog_ping;
-    HeapTrimmer heap;
-    for (Instant next_maintenance; dispatch(base::Deadline(next_maintenance));) {
-      if (const Instant now = base::Clock::now(); now >= next_maintenance) {
-        next_maintenance = now + kMaintenancePeriod;
-        if (has_watchdog && now >= next_watchdog_ping) {
-          next_watchdog_ping =
-              now + std::min<base::Nanos>(1s, std::chrono::microseconds(watchdog_us / 4));
-          sd_notify(0, "WATCHDOG=1");
-        }
-        connections_.maintain();
-        heap.poll(now);
-        registry_.end_recovery_if_due();
-        if (has_idled_out(now)) {
-          save_own_arena();
-          break;
-        }
-        if (folder_ && !keep_files_in_place(now)) {
-          break;
-        }
+    Watchdog watchdog;
+    for (Instant next; dispatch(base::Deadline(next));) {
+      const Instant now = base::Clock::now();
+      next = connections_.maintain(now);
+      if (next != base::kNever) {
+        heap_.note_work(now);
       }
+      next = std::min({next, watchdog.ping(now), heap_.poll(now), registry_.end_recovery_if_due()});
+      const std::optional<Instant> again = folder_ ? look_after_embedding(now) : base::kNever;
+      if (!again) {
+        break;
+      }
+      next = std::min(next, *again);
     }
     sd_notify(0, "STOPPING=1");
     if (!has_descriptor_store_) {
@@ -198,7 +209,8 @@ class Server {
   // Returns false once the daemon has been told to stop.
   bool dispatch(base::Deadline until) {
     std::array<epoll_event, 64> events{};
-    const auto timeout = std::chrono::ceil<std::chrono::milliseconds>(until.left());
+    const auto timeout =
+        std::chrono::ceil<std::chrono::milliseconds>(std::min<base::Nanos>(until.left(), 24h));
     const int count =
         epoll_wait(epoll_.get(), events.data(), events.size(), static_cast<int>(timeout.count()));
     for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
@@ -209,9 +221,15 @@ class Server {
       const auto listener =
           std::ranges::find(listeners_, fd, [](const auto& entry) { return entry.second.fd(); });
       try {
-        if (listener != listeners_.end()) {
+        if (fd == registry_.idle_news()) {
+          base::reset_eventfd(fd);
+        } else if (folder_ && std::ranges::count(folder_->news(), fd) != 0) {
+          folder_->take_news();
+          suspect_since_ = std::min(suspect_since_, base::Clock::now());
+        } else if (listener != listeners_.end()) {
           accept(listener->first, fd);
         } else {
+          heap_.note_work(base::Clock::now());
           connections_.on_ready(fd);
         }
       } catch (const std::exception& error) {
@@ -226,39 +244,51 @@ class Server {
     const int fd = accept4(listener, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (fd >= 0 || (errno != EAGAIN && errno != ECONNABORTED)) {
       connections_.admit(kind, ClientSocket(base::UniqueFd(checked(fd, "accept a connection"))));
-      last_busy_ = base::Clock::now();
+      idle_since_ = base::kNever;
     }
   }
 
-  bool has_idled_out(Instant now) {
-    const auto is_idle = [](const DomainPtr& domain) { return domain->is_idle(); };
-    if (!connections_.empty() || !std::ranges::all_of(registry_.all(), is_idle)) {
-      last_busy_ = now;
+  // Returns when to call again, or nothing if the daemon is to end.
+  std::optional<Instant> look_after_embedding(Instant now) {
+    const bool is_idle =
+        connections_.empty() && std::ranges::all_of(registry_.all(), &DomainThread::is_idle);
+    idle_since_ = is_idle ? std::min(idle_since_, now) : base::kNever;
+    const Instant idle_exit = base::later(idle_since_, options_.idle_exit.value_or(base::Nanos{}));
+    if (now >= idle_exit) {
+      save_own_arena();
+      return std::nullopt;
     }
-    return options_.idle_exit && now - last_busy_ > *options_.idle_exit;
-  }
-
-  // Returns false if nobody can reach the daemon and it has nothing to keep.
-  bool keep_files_in_place(Instant now) {
-    const auto is_lost = [](const auto& entry) { return entry.second.has_lost_its_file(); };
-    const bool has_lock = is_lock_in_place(lock_, options_.socket);
-    const bool is_whole = has_lock && listeners_.contains(SocketKind::kGrpc) &&
-                          std::ranges::none_of(listeners_, is_lost);
-    if (is_whole) {
-      last_whole_ = now;
-      return true;
+    if (suspect_since_ == base::kNever || are_files_in_place()) {
+      suspect_since_ = base::kNever;
+      return idle_exit;
     }
-    if (last_busy_ < now) {
-      return false;
+    if (is_idle) {
+      return std::nullopt;  // Nobody can reach it, and it has nothing to keep.
     }
     // A removal of the whole folder may be halfway. And if it comes after the last client, the
     // domain takes a moment to count as idle.
-    if (now - last_whole_ < (connections_.has_clients() ? 150ms : 3s)) {
-      return true;
+    const Instant due = suspect_since_ + (connections_.has_clients() ? 100ms : 3s);
+    if (now < due) {
+      return due;
     }
+    put_files_back();
+    suspect_since_ = now;
+    return now;
+  }
+
+  [[nodiscard]] bool are_files_in_place() const {
+    return is_lock_in_place(lock_, options_.socket) && listeners_.contains(SocketKind::kGrpc) &&
+           std::ranges::none_of(listeners_, is_lost);
+  }
+
+  static bool is_lost(const std::pair<const SocketKind, Listener>& entry) noexcept {
+    return entry.second.has_lost_its_file();
+  }
+
+  void put_files_back() {
     try {
       folder_->restore();
-      if (!has_lock) {
+      if (!is_lock_in_place(lock_, options_.socket)) {
         lock_ = lock_socket(options_.socket);
       }
       registry_.state_file().write_again();
@@ -273,7 +303,6 @@ class Server {
         std::_Exit(0);
       }
     }
-    return true;
   }
 
   const ServerOptions& options_;
@@ -294,8 +323,9 @@ class Server {
   Connections connections_;
   std::map<SocketKind, Listener> listeners_;
   ThrottledLog log_{""};
-  Instant last_busy_ = base::Clock::now();
-  Instant last_whole_ = last_busy_;  // When its files were last all in place.
+  HeapTrimmer heap_;
+  Instant idle_since_ = base::kNever;
+  Instant suspect_since_ = base::kNever;  // Since when its files may have been out of place.
 };
 
 }  // namespace

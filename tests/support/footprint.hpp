@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "tests/support/files.hpp"
+#include "tests/support/wait.hpp"
 
 namespace evring::test {
 
@@ -34,6 +35,30 @@ inline std::int64_t memory_kib(pid_t pid, const std::string& key) {
 
 inline std::ptrdiff_t descriptor_count(pid_t pid) {
   return std::distance(std::filesystem::directory_iterator(proc_folder(pid) / "fd"), {});
+}
+
+// How often the threads whose names start with `prefix` have gone to sleep.
+inline std::int64_t sleeps_of(pid_t pid, const std::string& prefix = "") {
+  std::int64_t sleeps = 0;
+  for (const auto& thread : std::filesystem::directory_iterator(proc_folder(pid) / "task")) {
+    const std::string status = read_file(thread.path() / "status");
+    const std::string key = "\nvoluntary_ctxt_switches:";
+    if (status.starts_with("Name:\t" + prefix)) {
+      sleeps += std::stoll(status.substr(status.find(key) + key.size()));
+    }
+  }
+  return sleeps;
+}
+
+// Whether a time comes in which none of those threads wakes for 1.5 s.
+inline bool comes_to_rest(pid_t pid, const std::string& prefix) {
+  return eventually(
+      [&] {
+        const std::int64_t before = sleeps_of(pid, prefix);
+        std::this_thread::sleep_for(std::chrono::milliseconds(1500));
+        return sleeps_of(pid, prefix) == before;
+      },
+      kHangGuard / 4);
 }
 
 // A path by which to open the first arena that the process has a descriptor of.

@@ -11,6 +11,7 @@
 
 #include "shm/waiter.hpp"
 #include "tests/integration/cli/scenes.hpp"
+#include "tests/support/cgroup.hpp"
 #include "tests/support/container.hpp"
 #include "tests/support/raw_client.hpp"
 
@@ -86,43 +87,18 @@ TEST_F(Why, SuggestsNoSignalForAProcessThatADebuggerHolds) {
 }
 
 TEST_F(Why, TellsWhenARecordersCgroupIsFrozen) {
-  struct Freezer {
-    std::filesystem::path mount;
-    const char* file;
-    const char* on;
-    const char* off;
-  };
-  const auto put = [](const std::filesystem::path& file, const auto& value) {
-    return static_cast<bool>(std::ofstream(file, std::ios::in) << value << std::flush);
-  };
-  bool has_tried = false;
-  for (const auto& [mount, file, on, off] :
-       {Freezer{"/sys/fs/cgroup", "cgroup.freeze", "1", "0"},
-        Freezer{"/sys/fs/cgroup/unified", "cgroup.freeze", "1", "0"},
-        Freezer{"/sys/fs/cgroup/freezer", "freezer.state", "FROZEN", "THAWED"}}) {
-    const std::filesystem::path cgroup = mount / ("evring-test-" + std::to_string(getpid()));
-    if (!exists(mount / "cgroup.procs") || mkdir(cgroup.c_str(), 0755) != 0) {
-      continue;
-    }
+  FreezableCgroup::with_each([&](const FreezableCgroup& cgroup) {
     Child recorder(stuck_recorder);
     recorder.await();
     const Child waiter(grads_waiter);
     await_waits(1);
-    if (put(cgroup / "cgroup.procs", recorder.pid()) && exists(cgroup / file)) {
-      has_tried = true;
-      EXPECT_TRUE(has(why(), "trainer), running;")) << mount;
-      EXPECT_TRUE(put(cgroup / file, on));
-      EXPECT_TRUE(eventually([] { return static_cast<bool>(has(why(), "trainer), frozen;")); }))
-          << mount;
-      EXPECT_TRUE(put(cgroup / file, off));
-    }
+    cgroup.add(recorder.pid());
+    EXPECT_TRUE(has(why(), "trainer), running;"));
+    cgroup.freeze();
+    EXPECT_TRUE(eventually([] { return static_cast<bool>(has(why(), "trainer), frozen;")); }));
+    cgroup.thaw();
     output_of(cli({"abort", "grads"}));
-    recorder.kill();
-    EXPECT_TRUE(eventually([&] { return rmdir(cgroup.c_str()) == 0; }));
-  }
-  if (!has_tried) {
-    GTEST_SKIP() << "freezing needs a cgroup of its own";
-  }
+  });
 }
 
 TEST_F(Why, NamesACycleOfProducersAndFreesAllThree) {

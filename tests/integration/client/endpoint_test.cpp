@@ -14,6 +14,7 @@
 
 #include "base/socket_files.hpp"
 #include "tests/integration/client/mock_daemon.hpp"
+#include "tests/support/cgroup.hpp"
 #include "tests/support/child.hpp"
 #include "tests/support/container.hpp"
 #include "tests/support/errors.hpp"
@@ -328,6 +329,61 @@ TEST(Embedded, GivesWayToOneThatTookItsPlaceWhileItWasStopped) {
   in_child([] { EXPECT_NO_THROW(Event::open("step", kHangGuard)); });
   job.notify();
   job.await();
+}
+
+TEST(Embedded, RestsWhileItsClientsDo) {
+  const EmbeddedFolder folder;
+  Child job(run_job);
+  job.await();
+  EXPECT_TRUE(comes_to_rest(folder.pid(), "evringd"));
+  EXPECT_TRUE(comes_to_rest(folder.pid(), "domain"));
+}
+
+// Starts the embedded daemon from inside the cgroup, and returns when that has been done.
+std::unique_ptr<Child> start_job_in(const FreezableCgroup& cgroup) {
+  auto job = std::make_unique<Child>([&](Channel& parent) {
+    cgroup.add(getpid());
+    run_job(parent);
+  });
+  job->await();
+  return job;
+}
+
+TEST(Embedded, ADeathIsToldWhileTheJobThatStartedItIsSuspended) {
+  FreezableCgroup::with_each([](const FreezableCgroup& cgroup) {
+    const EmbeddedFolder folder;
+    const auto starter = start_job_in(cgroup);
+    Child producer([](Channel& parent) {
+      const Event event({.name = "other job", .producer = true});
+      parent.notify();
+      sleep_until_killed();
+    });
+    producer.await();
+    Child waiter([](Channel& parent) {
+      const Event event = Event::open("other job");
+      parent.notify();
+      EXPECT_THROW(event.fence(1).synchronize(kHangGuard / 2), ProducerLost);
+      EXPECT_NO_THROW(Event::open("step"));
+    });
+    waiter.await();
+    cgroup.freeze();
+    producer.kill();
+    waiter.join();
+    cgroup.thaw();
+    starter->notify();
+    starter->await();
+  });
+}
+
+TEST(Embedded, AJobCanStartWhileTheOneThatStartedItIsSuspended) {
+  FreezableCgroup::with_each([](const FreezableCgroup& cgroup) {
+    const EmbeddedFolder folder;
+    const auto starter = start_job_in(cgroup);
+    cgroup.freeze();
+    in_child([] { EXPECT_NO_THROW(Event({.name = "new job"})); });
+    cgroup.thaw();
+    in_child([] { EXPECT_NO_THROW(Event::open("step", kHangGuard / 2)); });
+  });
 }
 
 TEST(Embedded, EndsAndLeavesNothingIfItsFolderIsRemovedAfterTheJob) {

@@ -11,6 +11,7 @@
 #include "tests/support/cuda_context.hpp"
 #include "tests/support/cuda_driver.hpp"
 #include "tests/support/errors.hpp"
+#include "tests/support/footprint.hpp"
 
 namespace evring::test {
 namespace {
@@ -30,6 +31,21 @@ TEST_P(CudaFaults, AGpuThatCannotMapHostMemoryIsUnsupportedAndBreaksNothing) {
     Event event;
     EXPECT_REFUSED(stream.record(event), EVRING_UNSUPPORTED, "confidential computing");
     EXPECT_EQ(outcome(event.record(kHost)), "completed");
+  });
+}
+
+TEST_P(CudaFaults, TheLibrarysThreadsRestWithoutWorkAndStillFindTheNextFault) {
+  in_child([&] {
+    cuda::Stream stream(primary_context());
+    cuda::Stream other(primary_context());
+    Event event;
+    expect_hand_over(stream, other, event, *board_);
+    EXPECT_TRUE(comes_to_rest(getpid(), "evring-"));
+    stream.hold(board_->second_gate);
+    stream.fail_assertion();
+    const Fence lost = stream.record(event);
+    board_->second_gate.open();
+    EXPECT_EQ(outcome(lost), "DeviceError");
   });
 }
 

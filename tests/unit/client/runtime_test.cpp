@@ -26,13 +26,15 @@ TEST_F(RuntimeParts, AFaultIsFoundWhileACallbackBlocks) {
   });
   callbacks.post([&] { order = order * 10 + 2; });
 
-  auto& maintenance =
-      make_for_good<MaintenanceThread>(sessions_, make_for_good<FaultDetector>(sessions_));
+  auto& maintenance = make_for_good<MaintenanceThread>(
+      sessions_, make_for_good<StreamGuard>(sessions_, make_for_good<Watcher>()),
+      make_for_good<FaultDetector>(sessions_));
   maintenance.start();
   Hold& lost = new_event();
   Hold& elsewhere = new_event();
   make_record(lost, &context_);
   make_record(elsewhere, &make_for_good<FakeContext>());
+  maintenance.rouse();
   context_.fail();
   ASSERT_TRUE(eventually([&] { return lost.ring->cause != 0; }));
   maintenance.stop();

@@ -65,7 +65,7 @@ TEST_F(WaitParts, ARecordWakesOnlyThoseWhoWatchItsRing) {
   std::vector<const shm::Ring*> news;
   EXPECT_TRUE(sleep.read_news(news));
   EXPECT_EQ(news, std::vector<const shm::Ring*>{&*watched.ring()});
-  EXPECT_EQ(arena.inbox(1)->bell + arena.header().activity + arena.header().doorbell, 0U);
+  EXPECT_EQ(arena.inbox(1)->bell + arena.header().activity + arena.daemon_inbox()->bell, 0U);
 }
 
 TEST_F(WaitParts, NewsThatOverflowsTheInboxOrComesWithoutHintsAsksForAFullLook) {

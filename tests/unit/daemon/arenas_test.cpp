@@ -361,17 +361,14 @@ TEST_F(IdleArenas, OnlyTheOldestOutlivesItsUse) {
   EXPECT_LT(blocks_allocated(late.arena()), blocks_allocated(early.arena()));
 }
 
-TEST_F(IdleArenas, OneWithRetiredRingsIsReplacedOnceNothingIsKeptInIt) {
-  events().create("kept", {});
+TEST_F(IdleArenas, OneWithRetiredRingsStaysForLateHandlesAndIsRarelyLookedAt) {
   FakeClient recorder(*domain_);
   recorder.record(recorder.create(), Recorder::kGpu);
   recorder.die();
-  sleep_through(60s);
+  sleep_through(1h);
   EXPECT_EQ(domain_->status().retired_rings, 1);
-  events().remove("kept");
-  sleep_through(35s);
-  EXPECT_TRUE(stored_.empty());
-  EXPECT_NE(events().create("kept", {}).handle.arena, recorder.arena().id());
+  EXPECT_TRUE(stored_.contains(recorder.arena().id()));
+  EXPECT_LE(count_ticks(1h), 4 * 3600 / 30);
 }
 
 TEST_F(IdleArenas, GiveBackMemoryThatAnotherDomainNeeds) {

@@ -123,6 +123,18 @@ TEST_F(WaitCalls, PollOnlyForAGpusRecord) {
   EXPECT_EQ(answers, Lines{"completed 1"});
 }
 
+TEST_F(WatchCalls, LookWhenAnEventChangesAndOtherwiseOnceASecond) {
+  Watcher watcher;
+  events().create("a", {});
+  events().watch(1, "a", "", watcher);
+  sleep_through(2500ms);
+  EXPECT_LE(count_ticks(100s), 200);
+  const std::size_t before = watcher.backlog();
+  events().record("a", 0);
+  advance(0s);
+  EXPECT_EQ(watcher.backlog(), before + 1);
+}
+
 TEST_F(WatchCalls, FollowOneEventToItsEndAndMergeItsRecords) {
   Watcher watcher;
   events().create("a", {});

@@ -50,13 +50,19 @@ class Logic : public testing::Test, private ArenaStore {
   }
 
   // Ticks only when the domain has asked for it.
-  void sleep_through(base::Nanos time) {
+  void sleep_through(base::Nanos time) { count_ticks(time); }
+
+  int count_ticks(base::Nanos time) {
     const Instant end = now_ + time;
-    for (Instant next = domain_->tick(); next <= end; next = domain_->tick()) {
-      ASSERT_GT(next, now_);
+    int ticks = 0;
+    for (Instant next = domain_->tick(); next <= end; next = domain_->tick(), ++ticks) {
+      if (next <= now_) {
+        throw std::logic_error("the domain asks for a tick that is not in the future");
+      }
       now_ = next;
     }
     now_ = end;
+    return ticks;
   }
 
   Events& events() { return domain_->events(); }

@@ -128,6 +128,13 @@ void serve(Rig& rig, const wire::BindNameRequest& request) {
                                   shm::decode(std::as_bytes(std::span(request.handle()))));
 }
 
+void serve(Rig& rig, const wire::ListNamesRequest& request) {
+  const std::string& id = request.arena_id();
+  rig.domain().events().list(
+      {id.empty() ? shm::ArenaId{} : daemon::arena_id_of(id), request.ring()}, 250,
+      request.prefix());
+}
+
 void serve(Rig& rig, const wire::ResolveNameRequest& request) {
   Call& call = rig.new_call();
   rig.domain().events().resolve_name(
@@ -160,7 +167,7 @@ using All = Methods<v1::CreateEventRequest, v1::GetEventRequest, v1::ListEventsR
                     v1::WaitEventRequest, v1::AbortEventRequest, v1::WatchEventsRequest,
                     v1::GetStatusRequest, v1::ListClientsRequest, v1::ListWaitsRequest,
                     v1::AbortClientsRequest, wire::AttachRequest, wire::LeaseRequest,
-                    wire::BindNameRequest, wire::ResolveNameRequest>;
+                    wire::BindNameRequest, wire::ResolveNameRequest, wire::ListNamesRequest>;
 
 // What else happens between calls. Each is followed by a byte.
 enum Other : std::uint8_t { kTime = All::kCount, kCancel, kDeath, kSteps };
