@@ -36,6 +36,7 @@ target_link_libraries(evring_client_parts PUBLIC evring_gpu evring_grpc_client e
 add_library(
   evring SHARED
   event/break_after.cpp
+  event/buffer.cpp
   event/event.cpp
   event/event_on_host.cpp
   event/graphs.cpp
@@ -46,9 +47,11 @@ add_library(
   event/stream_waits.cpp
   event/timing.cpp
   api/arguments.cpp
+  api/buffer_api.cpp
   api/event_api.cpp
   api/fence_api.cpp
   api/last_error.cpp
+  api/layers_api.cpp
   api/many_api.cpp
   api/pool_api.cpp
   api/process_api.cpp)

@@ -3,6 +3,8 @@ add_library(
   evring_daemon STATIC
   os/log.cpp
   arena/arenas.cpp
+  arena/buffer_table.cpp
+  arena/channel_view.cpp
   arena/client_table.cpp
   arena/leases.cpp
   arena/loss_log.cpp
@@ -14,6 +16,7 @@ add_library(
   failure/deadlines.cpp
   failure/desertion_check.cpp
   failure/reaper.cpp
+  events/buffers.cpp
   events/events.cpp
   events/names.cpp
   events/pending_calls.cpp

@@ -1,6 +1,7 @@
 # Stream operations on shared memory, for each GPU vendor. vendor/ loads the drivers, and has only
 # headers. This folder defines the interface that libevring uses, and backends/ implements it.
-add_library(evring_gpu STATIC context.cpp context_probe.cpp backends/load_driver.cpp)
+add_library(evring_gpu STATIC context.cpp context_probe.cpp device_memory.cpp
+                              backends/load_driver.cpp)
 target_include_directories(evring_gpu PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(evring_gpu PUBLIC evring_shm PRIVATE Boost::headers ${CMAKE_DL_LIBS})
 

@@ -129,6 +129,13 @@ class Context {
   // Enqueues them in order, and in as few calls to the driver as it allows.
   virtual void enqueue(void* stream, std::span<const Operation> operations) = 0;
 
+  // Pins host memory for all of the process's contexts, which makes copies with it asynchronous.
+  virtual void pin(void* memory, std::size_t size) = 0;
+  // It blocks for as long as any stream waits.
+  virtual void unpin(void* memory) noexcept = 0;
+  // Between any two kinds of memory. With `blocks`, it returns only when the stream has done it.
+  virtual void copy(void* stream, void* to, const void* from, std::size_t size, bool blocks) = 0;
+
   // Loads the kernels that enqueue_stamp() and enqueue_verdict() need. Otherwise their first call
   // does so, and loading blocks until the context is idle.
   virtual void prepare() = 0;

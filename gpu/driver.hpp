@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "gpu/context.hpp"
+#include "gpu/device_memory.hpp"
 #include "gpu/vendor/library.hpp"
 
 namespace evring::gpu {
@@ -41,6 +42,9 @@ class Driver {
 
   // Blocks until the device has done all of this process's work.
   virtual void synchronize(const Device& device) = 0;
+
+  // Throws kUnsupported if the driver cannot share memory by descriptor.
+  virtual const DeviceMemory& memory() = 0;
 
  protected:
   std::vector<Device> devices_;  // Filled by the back end's constructor.

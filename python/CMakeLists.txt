@@ -15,6 +15,8 @@ nanobind_add_module(
   NB_DOMAIN evring NB_SUPPRESS_WARNINGS NOMINSIZE PROTECT_STACK
   binding/arguments.cpp
   binding/batches.cpp
+  binding/buffer.cpp
+  binding/channel.cpp
   binding/current_device.cpp
   binding/errors.cpp
   binding/event.cpp
@@ -25,12 +27,14 @@ nanobind_add_module(
   binding/gil.cpp
   binding/import.cpp
   binding/keep_alive.cpp
+  binding/memory_view.cpp
   binding/module.cpp
   binding/poller.cpp
   binding/pool.cpp
   binding/pooled_event.cpp
   binding/process.cpp
   binding/promise.cpp
+  binding/slot.cpp
   binding/streams.cpp
   binding/wait.cpp)
 target_include_directories(evring_python PRIVATE ${PROJECT_SOURCE_DIR})

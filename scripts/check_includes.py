@@ -18,6 +18,7 @@ TOP_LEVEL = {
     "gpu": "include base shm",
     "client": "include base shm gpu",
     "daemon": "include base shm",
+    "channel": "include base shm",
     "python": "include base shm gpu",
     "cli": "include base shm gpu",
 }

@@ -1,17 +1,16 @@
 #include "shm/arena.hpp"
 
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "base/clock.hpp"
 #include "base/text.hpp"
+#include "shm/sealed_file.hpp"
 
 namespace evring::shm {
 namespace {
@@ -19,9 +18,6 @@ namespace {
 using base::checked;
 using base::Code;
 using base::fail;
-
-// With F_SEAL_SEAL, or a client could add a write seal that keeps the next daemon from mapping it.
-constexpr int kSeals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
 
 // The largest page size in use. A block of rings or stamps is a multiple, and can be mapped alone.
 constexpr std::uint64_t kPageBytes = std::uint64_t{64} * 1024;
@@ -133,12 +129,8 @@ void check_tables(const Geometry& geometry, std::uint64_t file_bytes) {
 }
 
 Geometry read_geometry(int fd) {
-  // Anything but a sealed tmpfs file could shrink or run out of huge pages under the mapping.
-  const int seals = fcntl(fd, F_GET_SEALS);
-  require(seals >= 0 && (seals & kSeals) == kSeals, "it is not a sealed memfd");
-  struct statfs filesystem {};
-  require(fstatfs(fd, &filesystem) == 0 && filesystem.f_type == TMPFS_MAGIC,
-          "it is not in ordinary memory");
+  const char* flaw = flaw_of_sealed_file(fd, 0);
+  require(flaw == nullptr, flaw != nullptr ? flaw : "");
   struct stat file {};
   checked(fstat(fd, &file), "examine the arena");
 
@@ -148,14 +140,6 @@ Geometry read_geometry(int fd) {
   require_compatible(geometry, "evring " EVRING_VERSION_TEXT, kLayoutVersion, kKnownFeatures);
   check_tables(geometry, file.st_size);
   return geometry;
-}
-
-void reserve(int fd, std::uint64_t offset, std::uint64_t bytes) {
-  int result = 0;
-  do {
-    result = fallocate(fd, 0, static_cast<off_t>(offset), static_cast<off_t>(bytes));
-  } while (result != 0 && errno == EINTR);
-  checked(result, "reserve memory in the arena");
 }
 
 void reserve_entries(int fd, const Table& table, std::uint64_t first, std::uint64_t count) {
@@ -170,11 +154,7 @@ void punch(int fd, std::uint64_t offset, std::uint64_t bytes) noexcept {
 }  // namespace
 
 base::UniqueFd Arena::create_file(std::int64_t bytes) {
-  base::UniqueFd fd(
-      checked(memfd_create("evring-arena", MFD_CLOEXEC | MFD_ALLOW_SEALING), "create an arena"));
-  checked(ftruncate(fd.get(), bytes), "size the arena");
-  checked(fcntl(fd.get(), F_ADD_SEALS, kSeals), "seal the arena");
-  return fd;
+  return create_sealed_file("evring-arena", bytes);
 }
 
 Arena Arena::create(Capacity capacity) {

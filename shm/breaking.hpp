@@ -37,6 +37,8 @@ class BrokenError : public base::Error {
  public:
   BrokenError(const RingRef& ring, std::uint64_t sequence)
       : BrokenError(report_of(ring), describe(ring), sequence) {}
+  BrokenError(const std::string& message, Report report, std::uint64_t sequence)
+      : Error(report.cause, message), report_(std::move(report)), sequence_(sequence) {}
 
   [[nodiscard]] const Report& report() const noexcept { return report_; }
   [[nodiscard]] std::uint64_t sequence() const noexcept { return sequence_; }

@@ -165,6 +165,10 @@ inline constexpr std::uint32_t kWaitPolicyMask = 3;  // An evring_wait_policy.
 inline constexpr std::uint32_t kTimed = 4;           // Records write Stamps.
 inline constexpr std::uint32_t kExternal = 8;        // Records and waits can be captured in graphs.
 inline constexpr std::uint32_t kLocal = 16;          // The library gives out no handle.
+inline constexpr std::uint32_t kIsBuffer = 32;       // These two have memory: see buffer.hpp.
+inline constexpr std::uint32_t kIsChannel = 64;
+inline constexpr std::uint32_t kHasMemory = kIsBuffer | kIsChannel;
+inline constexpr std::uint32_t kIsHidden = 128;  // Lists of events and of waits leave it out.
 
 // Ring::device_kind, beside the values of evring_backend.
 inline constexpr std::uint32_t kDeviceBeingSet = ~std::uint32_t{0};

@@ -98,7 +98,13 @@ std::string name_of(const RingRef& ring) {
 std::string describe(const RingRef& ring) {
   const Notes* notes = notes_with(ring, kHasName);
   const std::string name = notes != nullptr ? load_text(notes->name.words) : labels_of(ring).label;
-  return name.empty() ? "an unnamed event" : base::concat("event \"", name, "\"");
+  const std::uint32_t flags = ring->flags.load();
+  if ((flags & kIsHidden) != 0) {
+    return "the life of a channel's writer or reader";
+  }
+  const char* noun = (flags & kIsBuffer) != 0 ? "buffer" : "event";
+  noun = (flags & kIsChannel) != 0 ? "channel" : noun;
+  return name.empty() ? base::concat("an unnamed ", noun) : base::concat(noun, " \"", name, "\"");
 }
 
 std::string describe(const DeviceId& device) {

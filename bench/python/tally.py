@@ -39,7 +39,8 @@ class Tally:
     def add(self, seconds: float, steps: int) -> None:
         self.samples_us.append(seconds / steps * 1e6)
 
-    def publish(self, contestant: str, part: str = "") -> None:
-        percent = 100 * self.cpu_seconds / self.wall_seconds
+    def publish(self, contestant: str, part: str = "", *, has_cpu: bool = True) -> None:
+        """Without `has_cpu`, other processes have done part of the work."""
+        percent = 100 * self.cpu_seconds / self.wall_seconds if has_cpu else None
         line = {"part": part, "contestant": contestant, "cpu_percent": percent}
         print(json.dumps(line | {"samples": self.samples_us}), flush=True)

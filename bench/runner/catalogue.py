@@ -2,12 +2,15 @@
 
 from .model import Row, Target
 
+GPU = "a GPU"
+
 # Contestants, as the jobs name them.
 CUDA = "CUDA IPC event"
 POLLED_CUDA = "CUDA IPC event, polled"
 BARE_STREAM = "bare stream operation"
 BARE_FUTEX = "bare futex"
 PYTORCH = "torch.cuda.Event"
+QUEUE = "torch.multiprocessing.Queue"
 FEW_EVENTS = "evring, 1,000 live"
 A_TENTH = "evring, a tenth"
 
@@ -32,11 +35,50 @@ def growth(name: str, title: str) -> Row:
     return Row(f"growth/{name}", title, (within(2, A_TENTH),), baseline=A_TENTH)
 
 
+def by_copy(job: str, where: str, size: str) -> Row:
+    title = f"A {where} tensor of {size} there and an answer back, put and get"
+    return Row(f"channel/{job}:put-{size.replace(' ', '')}", title, (faster(10, QUEUE),))
+
+
+def in_place(size: str) -> Row:
+    return Row(
+        f"channel/gpu:write-{size.replace(' ', '')}",
+        f"A GPU tensor of {size} there and an answer back, write and read",
+        (faster(20, QUEUE), within(1.25, "bare shared buffer")),
+    )
+
+
 PER_MESSAGE = (faster(6, PYTORCH),)
 RELEASED = (Target(5000, figure="p99"),)
 NO_COLLAPSE = (within(2, BARE_FUTEX),)
 
 ROWS = (
+    in_place("4 KiB"),
+    in_place("1 MiB"),
+    by_copy("gpu", "GPU", "4 KiB"),
+    by_copy("gpu", "GPU", "1 MiB"),
+    by_copy("cpu", "CPU", "4 KiB"),
+    by_copy("cpu", "CPU", "1 MiB"),
+    Row(
+        "channel/slots",
+        "A host slot there and an answer back, from Python",
+        (within(1, "iceoryx2, polled"),),
+    ),
+    Row(
+        "channel/batches",
+        "A batch of 16 MiB from 4 CPU workers into GPU memory",
+        (faster(3, "DataLoader"),),
+    ),
+    Row(
+        "channel/weights:update",
+        "1 GiB of weights, until 3 readers have them",
+        (within(1.2, "bare device copies"),),
+    ),
+    Row(
+        "channel/weights:stall",
+        "The trainer's stall in that update",
+        (faster(5, "queue and device synchronize"),),
+    ),
     Row("gpu/query-completed", "A query, record completed", (faster(10, CUDA),)),
     Row("gpu/query-pending", "A query, record pending", (faster(10, CUDA),)),
     Row("gpu/wait-completed", "A stream wait call, record completed", (faster(15, CUDA),)),
@@ -116,9 +158,15 @@ ROWS = (
     Row("gpu/kill-record", "SIGKILL with a GPU record, until a waiting stream runs on", RELEASED),
 )
 
-# Each one's file in bench/python/ and the packages it needs. evring-bench has all other jobs.
+# Each one's file in bench/python/ with its arguments, and what it needs: packages, and perhaps a GPU.
+# evring-bench has all other jobs.
 PYTHON_JOBS = {
+    "channel/gpu": ("tensors.py cuda", ("evring", "torch", GPU)),
+    "channel/cpu": ("tensors.py cpu", ("evring", "torch")),
+    "channel/slots": ("slots.py", ("evring", "iceoryx2")),
+    "channel/batches": ("batches.py", ("evring", "torch", GPU)),
+    "channel/weights": ("weights.py", ("evring", "torch", GPU)),
     "python/host": ("host.py", ("evring", "iceoryx2")),
-    "python/torch": ("torch_events.py", ("evring", "torch")),
-    "python/lockstep": ("lockstep.py", ("evring", "torch")),
+    "python/torch": ("torch_events.py", ("evring", "torch", GPU)),
+    "python/lockstep": ("lockstep.py", ("evring", "torch", GPU)),
 }

@@ -14,7 +14,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from .catalogue import PYTHON_JOBS
+from .catalogue import GPU, PYTHON_JOBS
 from .model import Run
 
 PYTHON_FOLDER = Path(__file__).resolve().parents[1] / "python"
@@ -54,12 +54,12 @@ class Jobs:
 
     def obstacle(self, job: str) -> str | None:
         """Why the job cannot run on this machine."""
-        _, packages = PYTHON_JOBS.get(job, ("", ()))
-        if self._no_gpu and (job.startswith("gpu/") or "torch" in packages):
+        _, needs = PYTHON_JOBS.get(job, ("", ()))
+        if self._no_gpu and (job.startswith("gpu/") or GPU in needs):
             return f"no GPU: {self._no_gpu}"
-        if self._simulate and "torch" in packages:
+        if self._simulate and GPU in needs:
             return "PyTorch cannot use the simulated GPU"
-        missing = [package for package in packages if not importlib.util.find_spec(package)]
+        missing = [each for each in needs if each != GPU and not importlib.util.find_spec(each)]
         return f"{sys.executable} lacks {' and '.join(missing)}" if missing else None
 
     def run(self, job: str) -> tuple[str, str | None]:
@@ -68,8 +68,9 @@ class Jobs:
         if job not in PYTHON_JOBS:
             return self._run([self._programs / "evring-bench", job, *options], {})
         with self._daemon() as socket:
-            script = PYTHON_FOLDER / PYTHON_JOBS[job][0]
-            return self._run([sys.executable, script, *options], {"EVRING_SOCKET": socket})
+            script, *arguments = PYTHON_JOBS[job][0].split()
+            command = [sys.executable, str(PYTHON_FOLDER / script), *arguments, *options]
+            return self._run([*command], {"EVRING_SOCKET": socket})
 
     def _run(self, command: list[str | Path], settings: dict[str, str]) -> tuple[str, str | None]:
         # Files and not pipes, which a process that outlives the job would keep open.

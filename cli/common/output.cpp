@@ -2,6 +2,7 @@
 
 #include <google/protobuf/util/json_util.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 
@@ -16,6 +17,11 @@ using std::to_string;
 
 std::string share(std::uint64_t used, std::uint64_t limit) {
   return to_string(used) + "/" + to_string(limit);
+}
+
+// A channel's records only wake its members.
+std::uint64_t sequence_of(const v1::Event& event) {
+  return event.has_channel() ? event.channel().sequence() : event.sequence();
 }
 
 }  // namespace
@@ -33,7 +39,8 @@ std::string to_text(const v1::Event& event) {
     add("cause", describe(event.failure()));
     add("culprit", describe(event.failure().culprit()));
   }
-  add("sequence", to_string(event.sequence()));
+  add("memory", describe_memory(event));
+  add("sequence", to_string(sequence_of(event)));
   add("pending", to_string(event.pending_records()));
   add("holders", to_string(event.holders()) + (event.kept() ? ", and the daemon" : ""));
   add("producers", to_string(event.producers()));
@@ -48,11 +55,27 @@ std::string to_text(const v1::Event& event) {
 
 std::string to_text(const v1::ListEventsResponse& list) {
   Table table;
-  table.add({"NAME", "STATE", "SEQUENCE", "PENDING", "HOLDERS", "DOMAIN", "GROUP", "LABEL"});
+  std::vector<std::string> titles{"NAME",    "STATE",  "SEQUENCE", "PENDING",
+                                  "HOLDERS", "DOMAIN", "GROUP",    "LABEL"};
+  const bool has_memory = std::ranges::any_of(
+      list.events(), [](const v1::Event& event) { return event.memory_bytes() != 0; });
+  if (has_memory) {
+    titles.emplace_back("MEMORY");
+  }
+  table.add(std::move(titles));
   for (const v1::Event& event : list.events()) {
-    table.add({event.name(), state_of(event), to_string(event.sequence()),
-               to_string(event.pending_records()), to_string(event.holders()), event.domain(),
-               event.group(), event.label()});
+    std::vector row{event.name(),
+                    state_of(event),
+                    to_string(sequence_of(event)),
+                    to_string(event.pending_records()),
+                    to_string(event.holders()),
+                    event.domain(),
+                    event.group(),
+                    event.label()};
+    if (has_memory) {
+      row.push_back(describe_memory(event));
+    }
+    table.add(std::move(row));
   }
   return table.text();
 }
@@ -115,7 +138,7 @@ std::string to_text(const v1::Status& status) {
 
   Table domains;
   domains.add({"DOMAIN", "CLIENTS", "EVENTS", "NAMES", "CALLS", "ARENAS", "LEASED", "RETIRED",
-               "RECORDERS", "WAIT-ENTRIES", "MEMORY"});
+               "RECORDERS", "WAIT-ENTRIES", "BUFFERS", "MEMORY"});
   for (const v1::DomainStatus& domain : status.domains()) {
     domains.add({domain.name(), share(domain.clients(), domain.max_clients()),
                  share(domain.events(), domain.max_events()), to_string(domain.names()),
@@ -123,7 +146,7 @@ std::string to_text(const v1::Status& status) {
                  to_string(domain.leased_rings()), to_string(domain.retired_rings()),
                  share(domain.recorders(), domain.max_recorders()),
                  share(domain.wait_entries(), domain.max_wait_entries()),
-                 mebibytes(domain.memory_bytes())});
+                 share(domain.buffers(), domain.max_buffers()), mebibytes(domain.memory_bytes())});
   }
   return daemon.text() + "\n" + domains.text();
 }

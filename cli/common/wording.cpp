@@ -60,6 +60,19 @@ std::string title_of(const v1::Event& event) {
                                : "[" + event.label() + "]";
 }
 
+std::string describe_memory(const v1::Event& event) {
+  const std::string size =
+      mebibytes(event.memory_bytes()) + (event.device().empty() ? "" : " on a GPU");
+  if (!event.has_channel()) {
+    return event.memory_bytes() != 0 ? "buffer of " + size : "";
+  }
+  const v1::Channel& channel = event.channel();
+  return concat(lower(v1::Channel::Mode_Name(channel.mode())), " channel of ", size, ": ",
+                count_of(channel.messages(), "message"), " in ", count_of(channel.slots(), "slot"),
+                ", ", count_of(channel.writers(), "writer"), ", ",
+                count_of(channel.readers(), "reader"));
+}
+
 std::string count_of(std::uint64_t count, const std::string& noun) {
   return concat(count, " ", noun, count == 1 ? "" : "s");
 }

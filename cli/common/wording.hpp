@@ -31,4 +31,7 @@ std::string count_of(std::uint64_t count, const std::string& noun);
 
 std::string mebibytes(std::uint64_t bytes);
 
+// What kind of buffer or channel the event stands for. Empty for a plain event.
+std::string describe_memory(const v1::Event& event);
+
 }  // namespace evring::cli

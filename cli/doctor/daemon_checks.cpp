@@ -121,6 +121,9 @@ void check_limits(const v1::Status& status, const CheckSink& report) {
           "events_per_domain");
     weigh(domain.name(), domain.wait_entries(), domain.max_wait_entries(), "wait entries",
           "events_per_domain");
+    weigh(domain.name(), domain.buffers(), domain.max_buffers(), "buffers", "buffers_per_domain");
+    weigh(domain.name(), domain.buffer_bytes() >> 20, domain.max_buffer_bytes() >> 20,
+          "MiB of buffers", "buffer_mib_per_domain");
     weigh(domain.name(), domain.waits(), domain.max_waits(), "waiting calls", "waits_per_domain");
   }
   if (has_room) {

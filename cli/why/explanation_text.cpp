@@ -42,6 +42,11 @@ class ExplanationWriter {
     paragraph(opening(wait));
     if (wait.kind() == v1::Wait::NAME) {
       field("for", "an event named " + event.name() + " to appear");
+    } else if (event.has_channel()) {
+      const bool is_full = wait.role() == v1::Wait::KEEPS_SLOT;
+      field("for", concat("channel ", title_of(event), ", which is ", is_full ? "full" : "empty"));
+      field("state", describe_memory(event));
+      write_debtors(wait);
     } else {
       field("for", concat("record ", wait.sequence(), " of ", title_of(event)));
       field("latest", latest_of(event));
@@ -142,6 +147,12 @@ class ExplanationWriter {
     if (wait.role() == v1::Wait::RECORDER) {
       return is_alone ? "it made the record" : "one of these made it";
     }
+    if (wait.role() == v1::Wait::WRITER) {
+      return is_alone ? "the writer" : "a writer";
+    }
+    if (wait.role() == v1::Wait::KEEPS_SLOT) {
+      return "it holds a slot, or has a message to read";
+    }
     if (wait.role() == v1::Wait::PRODUCER) {
       return is_alone ? "the producer" : "a producer";
     }
@@ -149,6 +160,13 @@ class ExplanationWriter {
   }
 
   static std::string nobody(const v1::Wait& wait) {
+    if (wait.role() == v1::Wait::WRITER) {
+      return "nobody: the channel has no writer";
+    }
+    if (wait.role() == v1::Wait::KEEPS_SLOT) {
+      return wait.event().channel().readers() == 0 ? "nobody: the channel has no reader"
+                                                   : "a GPU that is still working on a slot";
+    }
     if (wait.role() != v1::Wait::HOLDER) {
       return "nobody that is still attached";
     }

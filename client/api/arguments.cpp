@@ -17,6 +17,15 @@ const gpu::Device* device_of(evring_device device) {
   return &devices[device.ordinal];
 }
 
+std::int32_t ordinal_of(const shm::DeviceId& id) try {
+  const auto& devices =
+      streams().driver(static_cast<evring_backend>(id.kind), gpu::Loading::kOnlyIfInUse).devices();
+  const auto found = std::ranges::find(devices, id, &gpu::Device::id);
+  return found != devices.end() ? found->ordinal : -1;
+} catch (const base::Error&) {
+  return -1;
+}
+
 evring_wait_policy policy_of(evring_wait_policy given) {
   if (given > EVRING_WAIT_SPIN) {
     fail(Code::kInvalidArgument, std::uint32_t{given}, " is not an evring_wait_policy");

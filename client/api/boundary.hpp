@@ -7,18 +7,21 @@
 #include <cstring>
 #include <span>
 
-#include "client/api/sized_structs.hpp"
 #include "client/event/event.hpp"
 #include "client/event/streams.hpp"
 #include "client/runtime/process.hpp"
+#include "shm/sized_structs.hpp"
 
 namespace evring::client {
+
+using shm::read_options;
+using shm::write_info;
 
 inline Sessions& sessions() { return Process::current().sessions; }
 inline StreamRuntime& streams() { return Process::current().streams; }
 
 // Call in a catch block. Keeps the exception for evring_last_error().
-evring_status remember_current_exception() noexcept;
+evring_status remember_current_exception(bool tells_program = true) noexcept;
 
 [[gnu::always_inline]] inline evring_status as_status(const auto& work) noexcept {
   try {
@@ -52,6 +55,8 @@ inline Fence fence_of(evring_fence fence) { return {&event_of(fence.event), fenc
 
 // Null for the host and for no device.
 const gpu::Device* device_of(evring_device device);
+// -1 if this process does not see the device, or has not started its driver.
+std::int32_t ordinal_of(const shm::DeviceId& id);
 evring_wait_policy policy_of(evring_wait_policy given);
 std::uint32_t ring_flags_of(std::uint32_t event_flags) noexcept;
 WaitOptions wait_options_of(const evring_wait_options* options);

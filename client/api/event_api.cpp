@@ -46,16 +46,6 @@ std::string_view checked_text(const char* what, const char* text, std::size_t si
   return text;
 }
 
-// -1 if this process does not see the device, or has not started its driver.
-std::int32_t ordinal_of(const shm::DeviceId& id) try {
-  const auto& devices =
-      streams().driver(static_cast<evring_backend>(id.kind), gpu::Loading::kOnlyIfInUse).devices();
-  const auto found = std::ranges::find(devices, id, &gpu::Device::id);
-  return found != devices.end() ? found->ordinal : -1;
-} catch (const base::Error&) {
-  return -1;
-}
-
 // Frees the promise once `act` has had it, unless it is a parent's, which only the parent may end.
 evring_status end_promise(evring_promise* promise, const auto& act) noexcept {
   const evring_status status = as_status([&] {

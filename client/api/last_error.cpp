@@ -39,12 +39,12 @@ evring_status remember(Code code, std::string_view message) noexcept {
 
 }  // namespace
 
-evring_status remember_current_exception() noexcept {
+evring_status remember_current_exception(bool tells_program) noexcept {
   try {
     throw;
   } catch (const shm::BrokenError& broken) {
     const shm::Report& report = broken.report();
-    if (Process* process = Process::if_any()) {
+    if (Process* process = Process::if_any(); process != nullptr && tells_program) {
       process->streams.guard.note_told(report);
     }
     remember(broken.code(), broken.what());

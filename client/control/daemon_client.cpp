@@ -30,6 +30,8 @@ void require_sensible(bool holds, std::string_view reply) {
 struct DescriptorReply {
   std::optional<base::Error> refusal;
   base::UniqueFd fd;
+  std::uint64_t bytes = 0;  // These two are for memory.
+  shm::DeviceId device{};
 };
 
 void ask(const base::Connection& connection, const shm::ArenaId& id, std::uint32_t client,
@@ -37,6 +39,21 @@ void ask(const base::Connection& connection, const shm::ArenaId& id, std::uint32
   auto request = wire::empty<wire::DescriptorRequest>();
   request.arena_id = wire::borrow(id);
   request.client = client;
+  base::send_packet(connection.fd(), wire::pack(request), offered);
+}
+
+void ask(const base::Connection& connection, const shm::MemoryPart& part, int offered) {
+  const shm::HandleBytes anchor = shm::encode(part.anchor);
+  auto memory = wire::empty<wire::Memory>();
+  memory.anchor = wire::borrow(anchor);
+  memory.index = part.index;
+  memory.version = part.version;
+  memory.size = part.bytes;
+  memory.device_kind = part.device.kind;
+  memory.device_uuid_first = part.device.uuid[0];
+  memory.device_uuid_second = part.device.uuid[1];
+  auto request = wire::empty<wire::DescriptorRequest>();
+  request.memory = &memory;
   base::send_packet(connection.fd(), wire::pack(request), offered);
 }
 
@@ -49,10 +66,24 @@ DescriptorReply await_reply(const base::Connection& connection, Deadline deadlin
             base::Error(base::code_numbered(reply->status), base::make_plain(reply->message, 1024)),
             {}};
       }
+      if (const wire::Memory* memory = reply->memory) {
+        return {std::nullopt,
+                std::move(packet->fd),
+                memory->size,
+                {memory->device_kind, {memory->device_uuid_first, memory->device_uuid_second}}};
+      }
       return {std::nullopt, std::move(packet->fd)};
     }
   }
   fail(Code::kUnavailable, "the daemon is silent");
+}
+
+DescriptorReply await_consent(const base::Connection& connection, Deadline deadline) {
+  DescriptorReply reply = await_reply(connection, deadline);
+  if (reply.refusal) {
+    throw base::Error(*reply.refusal);
+  }
+  return reply;
 }
 
 }  // namespace
@@ -99,10 +130,7 @@ base::UniqueFd DaemonClient::fetch(const shm::ArenaId& id, std::uint32_t client,
                                    Deadline deadline) {
   const base::Connection connection = endpoint_.connect_for_descriptors(deadline);
   ask(connection, id, client, -1);
-  DescriptorReply reply = await_reply(connection, deadline);
-  if (reply.refusal) {
-    throw base::Error(*reply.refusal);
-  }
+  DescriptorReply reply = await_consent(connection, deadline);
   require_sensible(static_cast<bool>(reply.fd), "DescriptorResponse");
   return std::move(reply.fd);
 }
@@ -208,6 +236,32 @@ std::vector<std::string> DaemonClient::list_names(const std::string& prefix) {
   std::ranges::sort(names);
   names.erase(std::ranges::unique(names).begin(), names.end());
   return names;
+}
+
+void DaemonClient::deposit(const HeldMemory& memory) {
+  with_retries([&](Deadline deadline) {
+    const base::Connection connection = endpoint_.connect_for_descriptors(deadline);
+    offer(connection, memory);
+    await_consent(connection, deadline);
+  });
+}
+
+HeldMemory DaemonClient::fetch_memory(const shm::MemoryPart& wanted) {
+  return with_retries([&](Deadline deadline) {
+    const base::Connection connection = endpoint_.connect_for_descriptors(deadline);
+    ask(connection, wanted, -1);
+    DescriptorReply reply = await_consent(connection, deadline);
+    if (!reply.fd) {
+      fail(Code::kQuotaExceeded,
+           "the process has no descriptor left for a buffer; see `ulimit -n`");
+    }
+    return HeldMemory{{wanted.anchor, wanted.index, wanted.version, reply.bytes, reply.device},
+                      std::move(reply.fd)};
+  });
+}
+
+void DaemonClient::offer(const base::Connection& link, const HeldMemory& memory) {
+  ask(link, memory.part, memory.fd.get());
 }
 
 base::Connection DaemonClient::open_link() {

@@ -10,10 +10,16 @@
 #include "base/interruption.hpp"
 #include "client/control/endpoint.hpp"
 #include "shm/arena.hpp"
+#include "shm/buffer.hpp"
 #include "shm/handle.hpp"
 #include "shm/notes.hpp"
 
 namespace evring::client {
+
+struct HeldMemory {
+  shm::MemoryPart part;
+  base::UniqueFd fd;
+};
 
 // The calls of client_service.proto. Each is tried again until the daemon timeout has passed, so a
 // restart of the daemon is only a delay. Thread-safe.
@@ -36,13 +42,17 @@ class DaemonClient {
   // Sorted.
   std::vector<std::string> list_names(const std::string& prefix);
 
+  void deposit(const HeldMemory& memory);
+  HeldMemory fetch_memory(const shm::MemoryPart& wanted);
+
   // A connection for offer(). It stays silent until the daemon goes away.
   base::Connection open_link();
   [[nodiscard]] base::Freezer freezer_of(const base::Connection& link) const {
     return endpoint_.freezer_of(link);
   }
   static void offer(const base::Connection& link, const shm::Arena& arena, std::uint32_t client);
-  // Once the link is readable: the daemon's reason, if it has not taken the arena.
+  static void offer(const base::Connection& link, const HeldMemory& memory);
+  // Once the link is readable: the daemon's reason, if it has not taken what was offered.
   static std::optional<base::Error> refusal_of_offer(const base::Connection& link);
 
   [[nodiscard]] base::Nanos timeout() const noexcept { return timeout_; }

@@ -32,6 +32,7 @@ EVRING_WIRE_MESSAGE(ResolveNameRequest, resolve_name_request);
 EVRING_WIRE_MESSAGE(ResolveNameResponse, resolve_name_response);
 EVRING_WIRE_MESSAGE(ListNamesRequest, list_names_request);
 EVRING_WIRE_MESSAGE(ListNamesResponse, list_names_response);
+EVRING_WIRE_MESSAGE(Memory, memory);
 EVRING_WIRE_MESSAGE(DescriptorRequest, descriptor_request);
 EVRING_WIRE_MESSAGE(DescriptorResponse, descriptor_response);
 

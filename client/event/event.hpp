@@ -150,6 +150,8 @@ class Event {
   // Returns once the daemon has broken the event, or after `patience`.
   void abort(const std::string& reason, base::Nanos patience);
 
+  bool is_live() { return live() != nullptr; }
+
   // Throws kExpired if the event is finished.
   Hold& require_live() {
     Hold* hold = live();

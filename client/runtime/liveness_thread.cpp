@@ -42,7 +42,7 @@ void LivenessThread::Unmap::operator()(robust_list_head* head) const noexcept {
 }
 
 LivenessThread::LivenessThread(DaemonClient& daemon)
-    : daemon_(daemon), new_arena_(base::open_eventfd()) {
+    : daemon_(daemon), news_(base::open_eventfd()) {
   base::start_background_thread("evring-keeper", [this] { run(); });
   while (thread_id_.load() == 0) {
     base::futex_wait(thread_id_, 0, base::kNever);
@@ -66,11 +66,18 @@ bool LivenessThread::enter(const shm::Arena& arena, std::uint32_t client, std::u
     slot.robust_link.store(reinterpret_cast<std::uintptr_t>(robust_list_->list.next));
     std::atomic_ref(robust_list_->list.next).store(entry);
     kept_.push_back({&arena, client});
-    has_new_arena_.store(true);
-    eventfd_write(new_arena_.get(), 1);
+    has_news_.store(true);
+    eventfd_write(news_.get(), 1);
   }
   std::atomic_ref(robust_list_->list_op_pending).store(nullptr);
   return entered;
+}
+
+void LivenessThread::keep(std::weak_ptr<const HeldMemory> memory) {
+  const std::scoped_lock lock(mutex_);
+  unoffered_.push_back(std::move(memory));
+  has_news_.store(true);
+  eventfd_write(news_.get(), 1);
 }
 
 void LivenessThread::require_accepted(const shm::Arena& arena) {
@@ -84,7 +91,7 @@ void LivenessThread::require_accepted(const shm::Arena& arena) {
 }
 
 void LivenessThread::close_inherited_descriptors() noexcept {
-  new_arena_.reset();
+  news_.reset();
   if (const int link = link_fd_.exchange(-1); link >= 0) {
     close(link);
   }
@@ -114,11 +121,18 @@ void LivenessThread::serve_link(base::Nanos& pause) {
   // Reset before the descriptor is closed, or a child could close whatever took its number.
   const std::unique_ptr<std::atomic<int>, decltype([](auto* fd) { fd->store(-1); })> reset(
       &link_fd_);
+  std::unique_lock lock(mutex_);
+  unoffered_.insert(unoffered_.end(), offered_.begin(), offered_.end());
+  offered_.clear();
+  lock.unlock();
   for (;;) {
-    const bool accepted = offer_all(link);
+    const bool accepted = offer_arenas(link);
+    if (accepted) {
+      offer_memory(link);
+    }
     pause = accepted ? 1ms : pause;
     const base::Deadline again = accepted ? base::Deadline::never() : base::Deadline::after(1s);
-    while (!has_new_arena_.exchange(false) && !again.passed()) {
+    while (!has_news_.exchange(false) && !again.passed()) {
       if (await_readable(link.fd(), again.at())) {
         return;
       }
@@ -130,7 +144,7 @@ void LivenessThread::serve_link(base::Nanos& pause) {
 // replaces it.
 bool LivenessThread::await_readable(int fd, base::Instant until) const {
   std::array<pollfd, 3> polled = {
-      {{fd, POLLIN, 0}, {new_arena_.get(), POLLIN, 0}, {freezer_.fd(), POLLPRI, 0}}};
+      {{fd, POLLIN, 0}, {news_.get(), POLLIN, 0}, {freezer_.fd(), POLLPRI, 0}}};
   if (freezer_.is_frozen()) {
     base::fail(base::Code::kUnavailable, "the daemon is suspended");
   }
@@ -140,26 +154,49 @@ bool LivenessThread::await_readable(int fd, base::Instant until) const {
   const timespec left = base::to_timespec(base::Deadline(until).left());
   ppoll(polled.data(), polled.size(), until == base::kNever ? nullptr : &left, nullptr);
   if (polled[1].revents != 0) {
-    base::reset_eventfd(new_arena_.get());
+    base::reset_eventfd(news_.get());
   }
   return polled[0].revents != 0;
 }
 
-bool LivenessThread::offer_all(const base::Connection& link) {
+bool LivenessThread::offer_arenas(const base::Connection& link) {
   bool accepted = true;
   std::unique_lock lock(mutex_);
   for (std::size_t i = 0; i < kept_.size(); ++i) {  // NOLINT(modernize-loop-convert): it may grow.
     const Kept kept = kept_[i];
     lock.unlock();
     DaemonClient::offer(link, *kept.arena, kept.client);
-    while (!await_readable(link.fd(), base::kNever)) {
-    }
-    std::optional<base::Error> refusal = DaemonClient::refusal_of_offer(link);
+    std::optional<base::Error> refusal = await_refusal(link);
     lock.lock();
     accepted = accepted && !refusal;
     kept_[i].refusal = std::move(refusal);
   }
   return accepted;
+}
+
+void LivenessThread::offer_memory(const base::Connection& link) {
+  std::unique_lock lock(mutex_);
+  while (!unoffered_.empty()) {
+    if (offered_.size() == offered_.capacity()) {
+      std::erase_if(offered_, [](const auto& each) { return each.expired(); });
+      offered_.reserve(2 * offered_.size());
+    }
+    auto memory = offered_.emplace_back(std::move(unoffered_.back())).lock();
+    unoffered_.pop_back();
+    lock.unlock();
+    if (memory) {
+      DaemonClient::offer(link, *memory);
+      memory.reset();       // So that a stopped daemon does not keep this process from closing it.
+      await_refusal(link);  // If there is one, later openers learn that the memory is missing.
+    }
+    lock.lock();
+  }
+}
+
+std::optional<base::Error> LivenessThread::await_refusal(const base::Connection& link) const {
+  while (!await_readable(link.fd(), base::kNever)) {
+  }
+  return DaemonClient::refusal_of_offer(link);
 }
 
 }  // namespace evring::client

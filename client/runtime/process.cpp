@@ -64,6 +64,9 @@ void Process::prepare_exit(int status) noexcept {
   } catch (const std::exception&) {
     return;  // The daemon treats it as a death.
   }
+  if (const auto hook = exit_hook.load()) {
+    hook(status);
+  }
   process->sessions.note_exit(status);
 }
 

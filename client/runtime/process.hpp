@@ -40,6 +40,9 @@ class Process {
   ExpectedProducers expected_producers;
   gpu::ContextProbe context_probe;
   std::mutex reopening;  // Held to reopen an Event that was inherited from the parent.
+  std::mutex mapping;    // Held to map a Buffer.
+
+  static inline constinit std::atomic<void (*)(int status)> exit_hook = nullptr;
 
  private:
   Process();

@@ -33,6 +33,8 @@ class Sessions {
   // Reads the environment on first use, and throws if that is wrong.
   DaemonClient& daemon();
   void bind_name(const Session& session, const std::string& name, const shm::Handle& handle);
+  // Only once there is a session.
+  void keep(const std::shared_ptr<const HeldMemory>& memory) { liveness_.load()->keep(memory); }
 
   [[nodiscard]] std::uint32_t pid() const noexcept { return pid_; }
   void set_label(const std::string& label);

@@ -81,7 +81,7 @@ bool StandIn::is_worker(std::uint32_t client) const {
     return true;
   }
   const auto liveness_thread = static_cast<pid_t>(other.life.load() & FUTEX_TID_MASK);
-  return liveness_thread != 0 && worker_.is_or_started(liveness_thread);
+  return liveness_thread != 0 && is_or_started(worker_.pid(), liveness_thread);
 }
 
 }  // namespace evring::client

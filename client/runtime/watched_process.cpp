@@ -106,16 +106,16 @@ WatchedProcess::State WatchedProcess::state() const {
   return has_succeeded.value_or(false) ? State::kSucceeded : State::kFailed;
 }
 
-bool WatchedProcess::is_or_started(pid_t thread) const {
+bool is_or_started(pid_t process, pid_t thread) {
   // Signal 0 only checks that the thread is the process's, and needs no /proc.
-  if (syscall(SYS_tgkill, pid_, thread, 0) == 0 || errno == EPERM) {
+  if (syscall(SYS_tgkill, process, thread, 0) == 0 || errno == EPERM) {
     return true;
   }
   pid_t ancestor = thread;
-  while (ancestor > 0 && ancestor != pid_) {
+  while (ancestor > 0 && ancestor != process) {
     ancestor = read_proc_stat(ancestor).parent;
   }
-  return ancestor == pid_;
+  return ancestor == process;
 }
 
 shm::ProcessInfo WatchedProcess::identity() const {

@@ -30,9 +30,6 @@ class WatchedProcess {
 
   [[nodiscard]] State state() const;
 
-  // Whether `thread` belongs to the process or to one of its descendants.
-  [[nodiscard]] bool is_or_started(pid_t thread) const;
-
   [[nodiscard]] pid_t pid() const noexcept { return pid_; }
   [[nodiscard]] shm::ProcessInfo identity() const;
 
@@ -43,5 +40,8 @@ class WatchedProcess {
   base::UniqueFd pidfd_;
   std::string first_command_;  // For when the process has been reaped, and /proc knows nothing.
 };
+
+// Whether `thread` belongs to the process or to one of its descendants.
+bool is_or_started(pid_t process, pid_t thread);
 
 }  // namespace evring::client

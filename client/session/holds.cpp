@@ -138,6 +138,9 @@ void Holds::release(Hold& hold) noexcept {
     return;
   }
   hold.ring.holders().remove(slot_.client);
+  if ((hold.ring->flags.load() & shm::kHasMemory) != 0) [[unlikely]] {
+    shm::wake_daemon(hold.ring);  // It frees the memory if this was the last holder.
+  }
   if ((hold.ring->wake.load() & shm::kWatched) != 0) [[unlikely]] {
     shm::wake(hold.ring, 0);  // WatchEvents tells of an event's end.
   }

@@ -102,6 +102,7 @@ HostedArena& Arenas::adopt(shm::Arena arena) {
          "limits.clients_per_domain allow; raise them again");
   }
   HostedArena& hosted = insert(std::move(arena), usage);
+  hosted.adopted_at = environment_.now();
   std::erase(awaited_, hosted.memory->id());
   return hosted;
 }

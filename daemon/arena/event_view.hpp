@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "daemon/arena/channel_view.hpp"
 #include "daemon/arena/pin.hpp"
 #include "shm/breaking.hpp"
 #include "shm/handle.hpp"
@@ -26,24 +27,39 @@ struct EventView {
   std::optional<shm::DeviceId> device{};
   std::int32_t creator_pid = 0;
   std::optional<shm::Report> failure{};
+  // For the anchor of a buffer or a channel.
+  std::uint64_t memory_bytes = 0;
+  std::optional<ChannelView> channel{};
 };
 
 inline EventView view_of(const Pin& event) {
   const shm::RingRef& ring = event.ring();
   const std::uint64_t sequence = event.sequence();
-  return {.handle = event.handle(),
-          .name = shm::name_of(ring),
-          .labels = shm::labels_of(ring),
-          .sequence = sequence,
-          .pending = event.pending(),
-          .latest_is_pending = sequence != 0 && shm::outcome_of(*ring, event.base() + sequence) ==
-                                                    shm::Outcome::kPending,
-          .holders = ring.holders().size(),
-          .producers = ring.producers().size(),
-          .kept = event.is_kept(),
-          .device = shm::device_of(*ring),
-          .creator_pid = static_cast<std::int32_t>(ring->creator_pid.load()),
-          .failure = event.is_broken() ? std::optional(shm::report_of(ring)) : std::nullopt};
+  EventView view{.handle = event.handle(),
+                 .name = shm::name_of(ring),
+                 .labels = shm::labels_of(ring),
+                 .sequence = sequence,
+                 .pending = event.pending(),
+                 .latest_is_pending =
+                     sequence != 0 &&
+                     shm::outcome_of(*ring, event.base() + sequence) == shm::Outcome::kPending,
+                 .holders = ring.holders().size(),
+                 .producers = ring.producers().size(),
+                 .kept = event.is_kept(),
+                 .device = shm::device_of(*ring),
+                 .creator_pid = static_cast<std::int32_t>(ring->creator_pid.load()),
+                 .failure = event.is_broken() ? std::optional(shm::report_of(ring)) : std::nullopt};
+  if (const BufferTable::Parts* parts = event.arena().buffers.parts_of(view.handle)) {
+    for (const auto& [index, kept] : *parts) {
+      if (index == 0) {
+        view.channel = ChannelView::read(kept);
+      }
+      // A channel's own tables are mostly holes.
+      view.memory_bytes += index == 0 && view.channel ? 0 : kept.part.bytes;
+      view.device = kept.part.is_on_gpu() ? kept.part.device : view.device;
+    }
+  }
+  return view;
 }
 
 }  // namespace evring::daemon

@@ -3,9 +3,11 @@
 #include <cstdint>
 #include <memory>
 #include <memory_resource>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
+#include "daemon/arena/buffer_table.hpp"
 #include "daemon/arena/client_table.hpp"
 #include "daemon/arena/domain_environment.hpp"
 #include "daemon/arena/group_index.hpp"
@@ -55,6 +57,8 @@ struct HostedArena {
   std::unordered_map<std::uint32_t, std::uint32_t> pins;  // How many Pins each ring has.
   RetiredRings retired;
   GroupIndex groups;
+  BufferTable buffers{*memory};
+  std::optional<Instant> adopted_at;  // Nothing if this daemon made it.
   // Whether it has clients, pins or kept events. Whoever adds one sets it; only a sweep clears it.
   bool in_use = true;
   Instant last_used;

@@ -9,7 +9,7 @@ using namespace std::chrono_literals;
 
 // How long a stream can be held up by a signal that a late write has lowered.
 constexpr auto kLongestHoldUp = 100ms;
-// Between looks, if no stream can be waiting.
+// Between looks, in an arena that is not in use, and so has no stream.
 constexpr auto kLongestPause = 30s;
 // A look takes about a twentieth of this for each ring.
 constexpr auto kPausePerRing = 5us;
@@ -25,7 +25,7 @@ void RetiredRings::add(const shm::RingRef& ring, std::uint64_t base, shm::SlotSe
   }
 }
 
-Instant RetiredRings::poll(Instant now) {
+Instant RetiredRings::poll(Instant now, bool is_arena_in_use) {
   if (now < next_look_) {
     return next_look_;
   }
@@ -43,10 +43,8 @@ Instant RetiredRings::poll(Instant now) {
     give_back(oldest_first_.front());
     oldest_first_.pop_front();
   }
-  const bool can_hold_up = std::ranges::any_of(
-      oldest_first_, [](const Retired& each) { return !each.ring.holders().empty(); });
   next_look_ =
-      empty() ? base::kNever : next_look(now, can_hold_up ? kLongestHoldUp : kLongestPause);
+      empty() ? base::kNever : next_look(now, is_arena_in_use ? kLongestHoldUp : kLongestPause);
   return next_look_;
 }
 

@@ -23,7 +23,7 @@ class RetiredRings {
   void add(const shm::RingRef& ring, std::uint64_t base, shm::SlotSet landed, Instant now);
 
   // Returns when to call again.
-  Instant poll(Instant now);
+  Instant poll(Instant now, bool is_arena_in_use);
 
   [[nodiscard]] std::size_t size() const noexcept { return oldest_first_.size(); }
   [[nodiscard]] bool empty() const noexcept { return oldest_first_.empty(); }

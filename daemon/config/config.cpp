@@ -28,13 +28,15 @@ struct LimitKey {
 };
 
 constexpr std::int64_t kMillion = 1'000'000;
-constexpr std::array<LimitKey, 9> kLimitKeys = {{
+constexpr std::array<LimitKey, 11> kLimitKeys = {{
     {"events_per_domain", &Limits::events_per_domain, shm::kBlockSize, shm::kMaxCapacity.events},
     {"clients_per_domain", &Limits::clients_per_domain, 1, shm::kMaxCapacity.clients},
     {"domains", &Limits::domains, 1, 4096},
     {"memory_mib", &Limits::memory_mib, 1, kMillion},
     {"connections_per_domain", &Limits::connections_per_domain, 4, kMillion},
     {"waits_per_domain", &Limits::waits_per_domain, 1, kMillion},
+    {"buffers_per_domain", &Limits::buffers_per_domain, 1, kMillion},
+    {"buffer_mib_per_domain", &Limits::buffer_mib_per_domain, 1, 1000 * kMillion},
     {"watch_queue", &Limits::watch_queue, 2, kMillion},
     {"message_bytes", &Limits::message_bytes, 1024, 4 * kMillion},
     {"name_bytes", &Limits::name_bytes, 1, shm::Name::kMaxLength},

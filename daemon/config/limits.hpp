@@ -8,6 +8,8 @@ namespace evring::daemon {
 struct Limits {
   std::uint32_t events_per_domain = 262'144;
   std::uint32_t clients_per_domain = 1024;
+  std::uint32_t buffers_per_domain = 4096;
+  std::uint32_t buffer_mib_per_domain = 2'097'152;
   std::uint32_t domains = 64;
   std::uint32_t memory_mib = 8192;
   std::uint32_t connections_per_domain = 4096;

@@ -123,6 +123,7 @@ Page<EventView> Events::list(Cursor from, std::size_t count, const std::string& 
     for (std::uint64_t index = from.index; index < arena->leases.rings(); ++index) {
       const shm::RingRef ring = arena->ring(static_cast<std::uint32_t>(index));
       const bool is_wanted = summary_of(ring).is_in_use &&
+                             (ring->flags.load() & shm::kIsHidden) == 0 &&
                              (name_prefix.empty() || shm::name_of(ring).starts_with(name_prefix));
       if (++seen > kRingsPerPage || (is_wanted && page.items.size() == count)) {
         page.next = {arena->memory->id(), index};

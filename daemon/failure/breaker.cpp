@@ -54,8 +54,9 @@ void Breaker::examine_flagged(HostedArena& arena, std::uint64_t regions) {
     shm::Word64& attention = arena.memory->block(kRings, block).attention;
     for (std::uint64_t rings = attention.load() != 0 ? attention.exchange(0) : 0; rings != 0;
          rings &= rings - 1) {
-      if (const auto event =
-              Pin::current(arena, block * shm::kBlockSize + std::countr_zero(rings))) {
+      const std::uint32_t ring = block * shm::kBlockSize + std::countr_zero(rings);
+      arena.buffers.drop_if_unheld(ring);
+      if (const auto event = Pin::current(arena, ring)) {
         arena.groups.note(event->ring());
         examine(*event);
       }
@@ -168,7 +169,7 @@ Instant Breaker::poll(Instant now) {
   Instant next = std::min(poll_unreported(now), poll_orphans(now));
   break_scheduled();
   for (HostedArena& arena : arenas_) {
-    next = std::min(next, arena.retired.poll(now));
+    next = std::min(next, arena.retired.poll(now, arena.in_use));
   }
   return next;
 }

@@ -40,6 +40,7 @@ void drop_hold(HostedArena& arena, const shm::RingRef& ring, std::uint32_t clien
     shm::wake(ring, shm::kSleeping | shm::kWatched);
   }
   ring.holders().remove(client);
+  arena.buffers.drop_if_unheld(ring.index());
 }
 
 }  // namespace

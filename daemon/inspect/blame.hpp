@@ -28,7 +28,7 @@ void for_each_owing_ledger(const HostedArena& arena, const auto& visit) {
 }
 
 // Why a client is blamed for a wait: evring.v1.Wait.Role.
-enum class Role : std::uint8_t { kRecorder, kProducer, kHolder };
+enum class Role : std::uint8_t { kRecorder, kProducer, kHolder, kWriter, kKeepsSlot };
 
 // Says who owes the record that a wait is for. It reads an arena's ledgers once, however often it
 // is asked.

@@ -6,6 +6,41 @@
 namespace evring::daemon {
 namespace {
 
+// The client that is the producer of the member's life, or kNoClient.
+std::uint32_t client_of(const ChannelView::Member& member, const HostedArena& arena) {
+  std::uint32_t found = shm::kNoClient;
+  if (member.life && member.life->arena == arena.memory->id() &&
+      member.life->ring < arena.leases.rings() &&
+      shm::base_of(*arena.ring(member.life->ring)) == member.life->base) {
+    arena.ring(member.life->ring).producers().for_each([&](std::uint32_t client) {
+      found = client < arena.clients.end() ? client : found;
+    });
+  }
+  return found;
+}
+
+// A writer waits for whoever keeps a slot, and anybody else for the writers.
+void blame_members(WaitView& view, HostedArena& arena, std::uint32_t waiter, Instant now) {
+  const std::vector<ChannelView::Member>& members = view.event.channel.value().members;
+  const bool is_full = std::ranges::any_of(members, [&](const ChannelView::Member& each) {
+    return each.side == shm::kWriters && each.is_waiting && client_of(each, arena) == waiter;
+  });
+  view.role = is_full ? Role::kKeepsSlot : Role::kWriter;
+  for (const ChannelView::Member& member : members) {
+    if (is_full ? !member.keeps_a_slot : member.side != shm::kWriters) {
+      continue;
+    }
+    const std::uint32_t client = client_of(member, arena);
+    if (view.owed_by.size() == WaitView::kMaxOwedBy) {
+      ++view.owed_by_others;
+    } else if (client != shm::kNoClient) {
+      view.owed_by.push_back(view_of(arena, client, now));
+    } else if (!member.life) {
+      view.owed_by.push_back({.process = member.process, .is_alive = true});
+    }
+  }
+}
+
 // Nothing if the wait has just ended, and its event with it.
 std::optional<WaitView> view_of(const WaitInProgress& wait, Blame& blame, Instant now) {
   WaitView view{.kind = wait.kind,
@@ -25,6 +60,10 @@ std::optional<WaitView> view_of(const WaitInProgress& wait, Blame& blame, Instan
   view.sequence = wait.position - wait.base;
   if (wait.break_at != base::kNever) {
     view.breaks_in = std::max(wait.break_at, now) - now;
+  }
+  if (view.event.channel) {
+    blame_members(view, *wait.arena, wait.client, now);
+    return view;
   }
   const auto [role, clients] = blame.of(wait);
   view.role = role;

@@ -49,6 +49,9 @@ void write_limits(MetricsPage& page, const Limits& limits) {
            entries_allowed(limits, shm::Resource::kLedgers));
   page.set("evring_wait_entries_limit", "Follows from limits.events_per_domain.", {},
            entries_allowed(limits, shm::Resource::kWaiters));
+  page.set("evring_buffers_limit", "limits.buffers_per_domain.", {}, limits.buffers_per_domain);
+  page.set("evring_buffer_limit_bytes", "limits.buffer_mib_per_domain.", {},
+           std::uint64_t{limits.buffer_mib_per_domain} << 20);
   page.set("evring_memory_limit_bytes", "limits.memory_mib, which all domains share.", {},
            std::uint64_t{limits.memory_mib} << 20);
 }
@@ -70,6 +73,11 @@ void write_domain(MetricsPage& page, const std::string& name, const DomainSnapsh
            snapshot.recorders);
   page.set("evring_wait_entries", "Room that clients have taken for their waits.", domain,
            snapshot.wait_entries);
+  page.set("evring_channels", "Channels that are open.", domain, snapshot.buffers.channels);
+  page.set("evring_buffers", "Buffers that are open, with those of channels.", domain,
+           snapshot.buffers.descriptors);
+  page.set("evring_buffer_bytes", "Their size, on the host and on GPUs.", domain,
+           snapshot.buffers.bytes);
   page.set("evring_memory_bytes", "Shared memory charged to limits.memory_mib.", domain,
            snapshot.memory_bytes);
   for (const base::Code cause : kBreakCauses) {

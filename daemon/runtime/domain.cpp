@@ -97,6 +97,7 @@ void Domain::sweep(Instant now) {
     HostedArena& arena = *next++;
     arena.clients.expire_tickets(now);
     breaker_.examine_flagged(arena, UINT64_MAX);
+    arena.buffers.drop_all_unheld();
     if (arena.clients.has_tickets()) {
       next_sweep_ = now + kSweepDelay;
     }
@@ -222,6 +223,7 @@ DomainStatus Domain::status() {
     status.clients += arena.clients.occupied();
     status.recorders += arena.leases.entries_in_use(Resource::kLedgers);
     status.wait_entries += arena.leases.entries_in_use(Resource::kWaiters);
+    status.buffers += arena.buffers.usage();
     status.retired_rings += arena.retired.size();
     status.memory_bytes += arena.leases.memory_bytes();
     for (std::uint32_t index = 0; index < arena.leases.rings(); ++index) {

@@ -42,6 +42,7 @@ struct DomainStatus {
   std::uint64_t wait_entries = 0;
   std::uint64_t memory_bytes = 0;
   std::uint32_t waits = 0;
+  BufferTable::Usage buffers;
 };
 
 // All that the daemon does for one set of processes that trust each other. It has no socket, no

@@ -43,6 +43,7 @@ SnapshotTaker::Reply SnapshotTaker::reply_of(Domain& domain) {
   }
   for (const HostedArena& arena : domain.arenas()) {
     reply.snapshot.clients += arena.clients.occupied();
+    reply.snapshot.buffers += arena.buffers.usage();
     reply.snapshot.retired_rings += arena.retired.size();
     reply.snapshot.recorders += arena.leases.entries_in_use(shm::Resource::kLedgers);
     reply.snapshot.wait_entries += arena.leases.entries_in_use(shm::Resource::kWaiters);

@@ -23,6 +23,7 @@ struct DomainSnapshot {
   std::uint64_t recorders = 0;
   std::uint64_t wait_entries = 0;
   std::uint64_t memory_bytes = 0;
+  BufferTable::Usage buffers;
   BreakCounts breaks;
 };
 

@@ -4,7 +4,6 @@
 #include <linux/sockios.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 
@@ -22,20 +21,6 @@ constexpr auto kRefusalTime = std::chrono::seconds(1);
 constexpr auto kMaintenancePeriod = std::chrono::milliseconds(100);
 constexpr std::size_t kMaxRefused = 64;
 constexpr std::int64_t kSpareCalls = 1024;
-
-// A gRPC connection takes two descriptors, so one domain can use half of all at most.
-std::uint32_t connection_limit(const Limits& limits) {
-  rlimit files{};
-  checked(getrlimit(RLIMIT_NOFILE, &files), "read the limit on open files");
-  files.rlim_cur = files.rlim_max;
-  checked(setrlimit(RLIMIT_NOFILE, &files), "raise the limit on open files");
-  if (files.rlim_cur / 4 >= limits.connections_per_domain) {
-    return limits.connections_per_domain;
-  }
-  log(Severity::kWarning, base::concat("the limit of ", files.rlim_cur, " open files allows only ",
-                                       files.rlim_cur / 4, " connections a domain"));
-  return static_cast<std::uint32_t>(files.rlim_cur / 4);
-}
 
 std::vector<gid_t> groups_of(int socket, gid_t primary) {
   socklen_t bytes = 0;
@@ -76,7 +61,7 @@ Connections::Connections(const Config& config, DomainRegistry& registry, Counter
       registry_(registry),
       counters_(counters),
       epoll_(epoll),
-      connections_per_domain_(connection_limit(config.limits)) {}
+      connections_per_domain_(registry.limits().connections_per_domain) {}
 
 // A gRPC server's shutdown waits for its open calls, and only the end of a connection ends those.
 Connections::~Connections() {

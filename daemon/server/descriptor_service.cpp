@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/unix_socket.hpp"
+#include "daemon/events/buffers.hpp"
 #include "daemon/os/interruptible_close.hpp"
 #include "daemon/server/messages.hpp"
 #include "evring/internal/v1/client_service.pb.h"
@@ -26,19 +27,56 @@ std::optional<Delivery> take_delivery(int socket) {
   if (!packet) {
     return std::nullopt;
   }
-  const bool is_stray = packet->fd && fcntl(packet->fd.get(), F_GET_SEALS) < 0;
+  const bool is_stray = packet->fd && fcntl(packet->fd.get(), F_GET_SEALS) < 0 &&
+                        !is_gpu_descriptor(packet->fd.get());
   if (is_stray) {
     packet->fd.reset();
   }
   return Delivery{std::move(*packet), is_stray};
 }
 
-// Returns the descriptor to send back, or -1.
-int handle_request(Delivery delivery, DescriptorSession& session, Domain& domain) {
+void note_fetch(DescriptorSession& session) {
+  if (std::exchange(session.has_fetched, true)) {
+    base::fail(Code::kQuotaExceeded, "a connection can fetch one arena or buffer");
+  }
+}
+
+// These two return the descriptor to send back, or -1.
+int handle_memory(const wire::Memory& memory, Delivery delivery, DescriptorSession& session,
+                  Domain& domain, wire::DescriptorResponse& response) {
+  const shm::MemoryPart part{
+      shm::decode(std::as_bytes(std::span(memory.anchor()))),
+      memory.index(),
+      memory.version(),
+      memory.size(),
+      {memory.device_kind(), {memory.device_uuid_first(), memory.device_uuid_second()}}};
+  if (delivery.had_stray_descriptor) {
+    base::fail(Code::kInvalidArgument,
+               "the descriptor is not shared memory: it is neither a sealed memfd nor a GPU's");
+  }
+  if (delivery.packet.fd) {
+    keep_memory(domain.environment(), domain.arenas(), {part, std::move(delivery.packet.fd)});
+    return -1;
+  }
+  note_fetch(session);
+  const auto& [kept, fd] = find_memory(domain.environment(), domain.arenas(), part);
+  wire::Memory& found = *response.mutable_memory();
+  found.set_size(kept.bytes);
+  found.set_device_kind(kept.device.kind);
+  found.set_device_uuid_first(kept.device.uuid[0]);
+  found.set_device_uuid_second(kept.device.uuid[1]);
+  return fd.get();
+}
+
+int handle_request(Delivery delivery, DescriptorSession& session, Domain& domain,
+                   wire::DescriptorResponse& response) {
   base::Packet& packet = delivery.packet;
   wire::DescriptorRequest request;
   if (!request.ParseFromString(packet.bytes)) {
     base::fail(Code::kInvalidArgument, "the packet is not a DescriptorRequest");
+  }
+  if (request.has_memory()) {
+    return handle_memory(request.memory(), std::move(delivery), session, domain, response);
   }
   if (packet.fd || delivery.had_stray_descriptor) {
     try {
@@ -54,9 +92,7 @@ int handle_request(Delivery delivery, DescriptorSession& session, Domain& domain
     }
     return -1;
   }
-  if (std::exchange(session.has_fetched, true)) {
-    base::fail(Code::kQuotaExceeded, "a connection can fetch one arena");
-  }
+  note_fetch(session);
   HostedArena& arena = domain.arenas().require(arena_id_of(request.arena_id()));
   if (!arena.clients.is_alive(request.client())) {
     Domain::correct_pid(arena, request.client(), session.peer);
@@ -76,14 +112,16 @@ std::string response_for(const base::Error& error) {
 bool serve_descriptor_request(int socket, DescriptorSession& session, Domain& domain) {
   try {
     if (std::optional<Delivery> delivery = take_delivery(socket)) {
-      std::string response;  // Empty is DescriptorResponse's form of success.
-      int arena = -1;
+      std::string response;
+      int fd = -1;
       try {
-        arena = handle_request(std::move(*delivery), session, domain);
+        wire::DescriptorResponse success;
+        fd = handle_request(std::move(*delivery), session, domain, success);
+        response = success.SerializeAsString();
       } catch (const base::Error& error) {
         response = response_for(error);
       }
-      base::send_packet(socket, response, arena);
+      base::send_packet(socket, response, fd);
     }
     return true;
   } catch (const std::exception&) {

@@ -27,7 +27,8 @@ v1::Wait::Kind kind_of(WaitKind kind) noexcept {
 }
 
 v1::Wait::Role role_of(Role role) noexcept {
-  constexpr std::array kRoles = {v1::Wait::RECORDER, v1::Wait::PRODUCER, v1::Wait::HOLDER};
+  constexpr std::array kRoles = {v1::Wait::RECORDER, v1::Wait::PRODUCER, v1::Wait::HOLDER,
+                                 v1::Wait::WRITER, v1::Wait::KEEPS_SLOT};
   return kRoles[static_cast<std::size_t>(role)];
 }
 
@@ -120,6 +121,22 @@ void fill(v1::Event& message, const EventView& event, const std::string& domain)
   if (event.failure) {
     fill(*message.mutable_failure(), *event.failure);
   }
+  message.set_memory_bytes(event.memory_bytes);
+  if (event.channel) {
+    const ChannelView& view = *event.channel;
+    const auto count = [&](shm::Side side) {
+      return static_cast<std::uint32_t>(
+          std::ranges::count(view.members, side, &ChannelView::Member::side));
+    };
+    v1::Channel& channel = *message.mutable_channel();
+    channel.set_mode(static_cast<v1::Channel::Mode>(static_cast<int>(view.shape.mode) + 1));
+    channel.set_slots(view.shape.slots);
+    channel.set_slot_bytes(view.shape.slot_bytes);
+    channel.set_sequence(view.sequence);
+    channel.set_messages(view.messages);
+    channel.set_writers(count(shm::kWriters));
+    channel.set_readers(count(shm::kReaders));
+  }
 }
 
 void fill(v1::Client& message, const ClientView& client, const std::string& domain) {
@@ -196,6 +213,11 @@ void fill(v1::DomainStatus& message, const DomainStatus& status,
   message.set_waits(status.waits);
   message.set_max_waits(environment.limits.waits_per_domain);
   message.set_pending_records(status.pending_records);
+  message.set_channels(status.buffers.channels);
+  message.set_buffers(status.buffers.descriptors);
+  message.set_max_buffers(environment.limits.buffers_per_domain);
+  message.set_buffer_bytes(status.buffers.bytes);
+  message.set_max_buffer_bytes(std::uint64_t{environment.limits.buffer_mib_per_domain} << 20);
   message.set_recorders(status.recorders);
   message.set_max_recorders(entries_allowed(environment.limits, shm::Resource::kLedgers));
   message.set_wait_entries(status.wait_entries);

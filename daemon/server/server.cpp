@@ -1,6 +1,7 @@
 #include "daemon/server/server.hpp"
 
 #include <sys/epoll.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -64,6 +65,24 @@ void require_closed_to_others(const std::string& socket) {
   }
 }
 
+// Raises the limit on open files, and lowers those of a domain to fit it. A gRPC connection takes
+// two descriptors, so one domain can use three quarters of all at most.
+Limits fit_to_open_files(Limits limits) {
+  rlimit files{};
+  checked(getrlimit(RLIMIT_NOFILE, &files), "read the limit on open files");
+  files.rlim_cur = files.rlim_max;
+  checked(setrlimit(RLIMIT_NOFILE, &files), "raise the limit on open files");
+  for (const auto& [limit, noun] : {std::pair(&limits.connections_per_domain, " connections"),
+                                    std::pair(&limits.buffers_per_domain, " buffers")}) {
+    if (files.rlim_cur / 4 < *limit) {
+      *limit = static_cast<std::uint32_t>(files.rlim_cur / 4);
+      log(Severity::kWarning, base::concat("the limit of ", files.rlim_cur,
+                                           " open files allows only ", *limit, noun, " a domain"));
+    }
+  }
+  return limits;
+}
+
 base::UniqueFd take_over_signals() {
   std::signal(SIGPIPE, SIG_IGN);
   sigset_t signals;
@@ -79,7 +98,7 @@ class Server {
  public:
   explicit Server(const ServerOptions& options)
       : options_(options),
-        registry_(options.config.limits, base::state_file_of(options.socket),
+        registry_(fit_to_open_files(options.config.limits), base::state_file_of(options.socket),
                   options.idle_exit.has_value()),
         connections_(options.config, registry_, counters_.get(), epoll_.get()) {
     watch(signals_.get());

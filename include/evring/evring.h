@@ -465,6 +465,179 @@ EVRING_API void evring_pooled_release(evring_pooled* pooled);
 EVRING_API evring_status evring_pool_count_free(evring_pool* pool, evring_device device,
                                                 size_t* count);
 
+/* ---- Buffers --------------------------------------------------------------------------------- */
+
+/* Memory that processes share, on the host or on a GPU. It outlives its creator, and is freed when
+ * its last holder has closed it or died. Buffers, channels and events have one space of names. */
+typedef struct evring_buffer evring_buffer;
+
+typedef struct evring_buffer_options {
+  uint32_t size;
+  uint32_t flags;       /* None yet. */
+  uint64_t bytes;       /* From 1 to 2^40. Host memory starts as zeros. */
+  evring_device device; /* With none, the host. */
+  const char* name;     /* May be null. */
+} evring_buffer_options;
+
+#define EVRING_BUFFER_OPTIONS_INIT \
+  { sizeof(evring_buffer_options), 0, 0, {EVRING_BACKEND_NONE, 0}, NULL }
+
+EVRING_API evring_status evring_buffer_create(const evring_buffer_options* options,
+                                              evring_buffer** buffer);
+
+/* As for events. The handle of a buffer that has been freed is EVRING_EXPIRED. */
+EVRING_API evring_status evring_buffer_open(const char* name, int64_t timeout_ns,
+                                            evring_buffer** buffer);
+EVRING_API evring_status evring_buffer_import(const void* handle, size_t size,
+                                              evring_buffer** buffer);
+EVRING_API evring_status evring_buffer_export(evring_buffer* buffer, evring_handle* handle);
+
+/* The memory's address, which never changes. A GPU's stream gets the use of it: host memory is
+ * pinned, and another GPU's is opened to the stream's. Only this call needs the GPU's driver. */
+EVRING_API evring_status evring_buffer_map(evring_buffer* buffer, evring_stream stream,
+                                           void** address);
+
+/* Each retain needs one more close. Closing never blocks, and the address stays valid for the GPU
+ * work that has been enqueued. Null is ignored. */
+EVRING_API void evring_buffer_retain(evring_buffer* buffer);
+EVRING_API void evring_buffer_close(evring_buffer* buffer);
+
+typedef struct evring_buffer_info {
+  uint32_t size;
+  evring_device
+      device; /* A GPU's ordinal is -1 until its driver has started, or if it is hidden. */
+  unsigned char device_uuid[16];
+  uint64_t bytes;
+  char name[EVRING_NAME_SIZE];
+} evring_buffer_info;
+
+/* The caller sets `info->size`. */
+EVRING_API evring_status evring_buffer_get_info(evring_buffer* buffer, evring_buffer_info* info);
+
+/* Copies between any two kinds of memory, after the stream's earlier work. With `blocks`, it
+ * returns only when that is done. The host's stream can copy only host memory. */
+EVRING_API evring_status evring_stream_copy(evring_stream stream, void* to, const void* from,
+                                            size_t bytes, bool blocks);
+
+/* ---- Channels -------------------------------------------------------------------------------- */
+
+/* Hands messages from any number of writers to any number of readers, through slots of shared
+ * memory. Each evring_channel becomes one writer with its first write, and one reader with its
+ * first read. In a forked child it starts as neither. */
+typedef struct evring_channel evring_channel;
+
+typedef EVRING_ENUM(evring_channel_mode){
+    EVRING_CHANNEL_QUEUE = 0,     /* A message goes to one reader. */
+    EVRING_CHANNEL_BROADCAST = 1, /* To each that had joined when it was committed. */
+    EVRING_CHANNEL_LATEST = 2     /* A reader gets the newest, if it has not had that one yet. */
+} evring_channel_mode;
+
+typedef struct evring_channel_options {
+  uint32_t size;
+  uint32_t flags; /* None yet. */
+  evring_channel_mode mode;
+  uint32_t slots;       /* From 1 to 1,024. A `latest` channel gets at least 2. */
+  uint64_t slot_bytes;  /* All the slots together have at most 2^40. */
+  evring_device device; /* With none, the host. */
+  const char* name;     /* May be null. */
+} evring_channel_options;
+
+#define EVRING_CHANNEL_OPTIONS_INIT \
+  { sizeof(evring_channel_options), 0, EVRING_CHANNEL_QUEUE, 4, 0, {EVRING_BACKEND_NONE, 0}, NULL }
+
+EVRING_API evring_status evring_channel_create(const evring_channel_options* options,
+                                               evring_channel** channel);
+EVRING_API evring_status evring_channel_open(const char* name, int64_t timeout_ns,
+                                             evring_channel** channel);
+EVRING_API evring_status evring_channel_import(const void* handle, size_t size,
+                                               evring_channel** channel);
+EVRING_API evring_status evring_channel_export(evring_channel* channel, evring_handle* handle);
+
+/* Gives up the reference that create, open or import returned, and ends the calls that are blocked.
+ * The writer and the reader leave once their slots are back. After an abandon they count as lost.
+ */
+EVRING_API void evring_channel_close(evring_channel* channel);
+EVRING_API void evring_channel_abandon(evring_channel* channel);
+
+/* Further references, for calls that another thread's close may overtake. */
+EVRING_API void evring_channel_retain(evring_channel* channel);
+EVRING_API void evring_channel_release(evring_channel* channel);
+
+/* Counts the process as a writer from now on, so that its end is told even if it never writes. */
+EVRING_API evring_status evring_channel_expect_producer(evring_channel* channel, int32_t pid);
+
+typedef struct evring_channel_info {
+  uint32_t size;
+  evring_channel_mode mode;
+  uint32_t slots;
+  evring_device device; /* As for a buffer. */
+  uint64_t slot_bytes;
+  uint64_t sequence; /* Of the latest message; 0 if there is none. */
+  char name[EVRING_NAME_SIZE];
+} evring_channel_info;
+
+EVRING_API evring_status evring_channel_get_info(evring_channel* channel,
+                                                 evring_channel_info* info);
+
+#define EVRING_NOTE_SIZE 262144
+
+/* The host waits until the writer's GPU has finished the message, so it cannot turn out to have
+ * failed. A reader can ask for this in its options, and a writer in its slot's flags. It is always
+ * so for a read on the host's stream, and for a channel in host memory. */
+#define EVRING_SLOT_FINISHED 0x1U
+
+/* One message. A writer may set `size`, `note_size` and `flags` before it commits. */
+typedef struct evring_slot {
+  void* data; /* On the channel's device. */
+  uint64_t size;
+  void* note; /* Up to EVRING_NOTE_SIZE bytes that the host can read at once. */
+  uint32_t note_size;
+  uint32_t flags;
+  uint64_t sequence; /* Messages are numbered from 1. A writer's slot has 0. */
+  evring_device device;
+  evring_buffer* memory; /* Borrowed. Retaining it keeps `data` mapped. */
+} evring_slot;
+
+typedef struct evring_slot_options {
+  uint32_t size;
+  uint32_t flags;
+  int64_t timeout_ns;
+  evring_stream stream; /* Where the caller will work on the slot. */
+  /* With a poller, a call that would block is EVRING_NOT_READY. The poller yields the tag, at least
+   * once, when it is worth calling again. Remove the tag then. */
+  evring_poller* poller;
+  uint64_t tag;
+} evring_slot_options;
+
+#define EVRING_SLOT_OPTIONS_INIT \
+  { sizeof(evring_slot_options), 0, EVRING_FOREVER, {EVRING_BACKEND_HOST, NULL}, NULL, 0 }
+
+/* Waits for a free slot. If a queue is full and its last reader has left, the error names that
+ * reader. After EVRING_PRODUCER_LOST, the next call waits for a replacement. */
+EVRING_API evring_status evring_channel_write(evring_channel* channel,
+                                              const evring_slot_options* options,
+                                              evring_slot** slot);
+
+/* Waits for a message, and makes the stream wait for the writer's GPU, as evring_event_wait() does.
+ *
+ * Each reader gets EVRING_PRODUCER_LOST once for a writer's death, after the messages that it
+ * finished, and can then read on. If the error has a sequence, it is that of a message that this
+ * reader was given and that was never finished, and neither were that writer's later ones. When all
+ * writers have left, the last of them by closing, and no message remains, the result is
+ * EVRING_PRODUCER_CLOSED. */
+EVRING_API evring_status evring_channel_read(evring_channel* channel,
+                                             const evring_slot_options* options,
+                                             evring_slot** slot);
+
+/* Lets a further stream work on the slot, as if the options had named it. */
+EVRING_API evring_status evring_slot_use(evring_slot* slot, evring_stream stream);
+
+/* These two free the slot, whatever they return. The caller's use of the data ends after the work
+ * that is on `stream`. Releasing a writer's slot withdraws its message. `sequence` may be null. */
+EVRING_API evring_status evring_slot_commit(evring_slot* slot, evring_stream stream,
+                                            uint64_t* sequence);
+EVRING_API evring_status evring_slot_release(evring_slot* slot, evring_stream stream);
+
 /* ---- Handles as text ------------------------------------------------------------------------- */
 
 EVRING_API evring_status evring_handle_to_text(const evring_handle* handle,

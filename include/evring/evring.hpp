@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <evring/channel.hpp>
 #include <evring/error.hpp>
 #include <evring/event.hpp>
 #include <evring/many.hpp>

@@ -103,6 +103,8 @@ class Poller {
     return completions;
   }
 
+  [[nodiscard]] evring_poller* native() const noexcept { return poller_.get(); }
+
  private:
   std::unique_ptr<evring_poller, detail::Deleter<evring_poller_destroy>> poller_;
 };

@@ -78,6 +78,9 @@ void bind_event(nb::module_& module);
 void bind_batches(nb::module_& module);
 void bind_pool(nb::module_& module);
 void bind_poller(nb::module_& module);
+void bind_buffer(nb::module_& module);
+void bind_slot(nb::module_& module);
+void bind_channel(nb::module_& module);
 void bind_obligations(nb::module_& module);
 void bind_process(nb::module_& module);
 

@@ -37,7 +37,8 @@ void raise_last_error(evring_event* event) {
   const nb::str label = str_of(last.culprit.label);
   const nb::object fence =
       event != nullptr ? make_fence_object({event, last.sequence}) : nb::none();
-  raise_object(make_broken(kind, message, fence, reason, last.culprit.pid, command, label));
+  raise_object(
+      make_broken(kind, message, fence, last.sequence, reason, last.culprit.pid, command, label));
 }
 
 void raise_error(evring_status status, const std::string& message) {

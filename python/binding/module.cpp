@@ -32,6 +32,9 @@ NB_MODULE(_native, module) {
   bind_batches(module);
   bind_pool(module);
   bind_poller(module);
+  bind_buffer(module);
+  bind_slot(module);
+  bind_channel(module);
   bind_obligations(module);
   bind_process(module);
   module.def("show_getter", replace_getter, "type"_a, "getter"_a,

@@ -200,6 +200,17 @@ void bind_streams(nb::module_& module) {
         }
         return nb::make_tuple(find_host.get(), nb::tuple());
       });
+  module.def(
+      "stream_for_record",
+      [](const StreamLike& stream) { return Stream::for_record(stream, Arrays(nb::none())); },
+      "stream"_a.none(), "Return the stream on which record(stream) would record.");
+  module.def(
+      "torch_stream",
+      [] {
+        const std::optional<Stream> only = only_current_stream();
+        return only && !only->is_host() ? only : std::nullopt;
+      },
+      "Return PyTorch's current stream, if no other library can have work on a GPU.");
   module.def("has_gpu_context", evring_has_gpu_context,
              "Return whether a record on the host could complete before this process's GPU work.");
   own_stream_type = reinterpret_cast<PyTypeObject*>(nb::type<Stream>().ptr());

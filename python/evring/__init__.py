@@ -7,12 +7,15 @@
     ready.wait()            # In another process.
     ready.synchronize()     # Raises evring.ProducerLost if the recorder has died.
 
+A Channel hands over whole tensors, and a Buffer is plain shared memory.
+
 Importing this package imports neither PyTorch nor CuPy, and starts nothing.
 """
 
 from typing import Final
 
 from evring import _compiling, _exit, _native, _pickling
+from evring._channels import Buffer, Channel
 from evring._devices import Device
 from evring._errors import (
     Aborted,
@@ -42,6 +45,7 @@ from evring._native import (
     Fence,
     PooledEvent,
     Promise,
+    Slot,
     Stream,
     attach,
     device_count,
@@ -66,6 +70,8 @@ __all__ = [
     "Aborted",
     "AlreadyExists",
     "Broken",
+    "Buffer",
+    "Channel",
     "Culprit",
     "Device",
     "DeviceError",
@@ -86,6 +92,7 @@ __all__ = [
     "Promise",
     "QuotaExceeded",
     "RingFull",
+    "Slot",
     "Stream",
     "StreamLike",
     "Timeout",

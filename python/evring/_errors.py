@@ -28,6 +28,7 @@ class Broken(Error):
     fence: the record that failed, or None where its event is not open in this process.
     culprit: the process that died, failed or aborted.
     reason: what an abort or a failed promise gave as one.
+    sequence: that of the record or the channel's message that failed; 0 if it is about none.
     """
 
     def __init__(self, *args: object) -> None:
@@ -37,6 +38,7 @@ class Broken(Error):
         self.fence: Fence | None = None
         self.culprit: Culprit = Culprit(0, "", "")
         self.reason: str = ""
+        self.sequence: int = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         # An error must arrive even where its fence cannot be opened, or a process pool hangs.
@@ -121,10 +123,11 @@ def make(name: str, message: str) -> Error:
 
 
 def make_broken(
-    name: str, message: str, fence: Fence | None, reason: str, pid: int, command: str, label: str
+    name: str, message: str, fence: Fence | None, sequence: int, reason: str, *culprit: Any
 ) -> Broken:
     error = BROKEN_BY_NAME[name](message)
-    error.fence, error.reason, error.culprit = fence, reason, Culprit(pid, command, label)
+    error.fence, error.sequence, error.reason = fence, sequence, reason
+    error.culprit = Culprit(*culprit)
     return error
 
 

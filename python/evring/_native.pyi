@@ -31,6 +31,14 @@ class Stream:
 
     def __reduce__(self) -> tuple[Any, ...]: ...
 
+def stream_for_record(stream: evring._types.StreamLike | None) -> Stream:
+    """Return the stream on which record(stream) would record."""
+
+def torch_stream() -> Stream | None:
+    """
+    Return PyTorch's current stream, if no other library can have work on a GPU.
+    """
+
 def has_gpu_context() -> bool:
     """
     Return whether a record on the host could complete before this process's GPU work.
@@ -423,6 +431,128 @@ class Poller:
 
     def take(self) -> list[int]:
         """Return the tags of the fences that are done. Never blocks."""
+
+class BufferBase:
+    """The compiled half of evring.Buffer."""
+
+    def __init__(self) -> None: ...
+
+    def __dlpack__(self, *, stream: object | None = None, max_version: tuple[int, int] | None = None, dl_device: object | None = None, copy: bool | None = None) -> object:
+        """Export the memory as one dimension of uint8."""
+
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+
+    @property
+    def address(self) -> int:
+        """Where the memory starts, on its device."""
+
+    def ipc_handle(self) -> bytes:
+        """Return 64 bytes that name it to another process."""
+
+    @property
+    def name(self) -> str | None:
+        """Its name, if it has one."""
+
+    @property
+    def nbytes(self) -> int:
+        """Its size."""
+
+    @property
+    def device(self) -> Any:
+        """Its GPU, or None for the host."""
+
+    def prepare(self, stream: evring._types.StreamLike | None = None) -> None:
+        """
+        Let a GPU's stream use it: host memory is pinned, and another GPU's is opened to it.
+        """
+
+class Slot:
+    """
+    One message in a channel's memory, for DLPack or memoryview().
+
+    The end of a `with` block gives it back, after the work that is then on the stream. That commits a
+    writer's message, unless an exception ends the block. Do not use its memory afterwards.
+    """
+
+    def __dlpack__(self, *, stream: object | None = None, max_version: tuple[int, int] | None = None, dl_device: object | None = None, copy: bool | None = None) -> object:
+        """Export the memory as one dimension of uint8."""
+
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+
+    @property
+    def address(self) -> int:
+        """Where the memory starts, on its device."""
+
+    @property
+    def sequence(self) -> int:
+        """The message's number, from 1. A writer's is 0 until it commits."""
+
+    @property
+    def nbytes(self) -> int:
+        """
+        The message's size. That is the whole slot's, unless its writer lowers it.
+        """
+
+    @nbytes.setter
+    def nbytes(self, arg: int, /) -> None: ...
+
+    @property
+    def note(self) -> bytes:
+        """Up to 4,096 bytes that the host can read at once."""
+
+    @note.setter
+    def note(self, arg: bytes | bytearray | memoryview, /) -> None: ...
+
+    @property
+    def device(self) -> Any:
+        """Its GPU, or None for the host."""
+
+    def commit(self) -> None:
+        """Give a writer's slot back, with its message."""
+
+    def release(self) -> None:
+        """Give the slot back. A writer's message is withdrawn."""
+
+    def __enter__(self) -> Self: ...
+
+    def __exit__(self, arg0: object | None, arg1: object | None, arg2: object | None, /) -> None: ...
+
+def address_of(buffer: object) -> int:
+    """Return where a contiguous buffer starts."""
+
+NOTE_SIZE: int = 262144
+
+class ChannelBase:
+    """The compiled half of evring.Channel."""
+
+    def __init__(self) -> None: ...
+
+    def ipc_handle(self) -> bytes:
+        """Return 64 bytes that name it to another process."""
+
+    @property
+    def name(self) -> str | None:
+        """Its name, if it has one."""
+
+    def write(self, timeout: float | None = None, stream: evring._types.StreamLike | None = None) -> Slot:
+        """Wait for a free slot, to fill in a `with` block."""
+
+    def read(self, timeout: float | None = None, stream: evring._types.StreamLike | None = None, *, finished: bool = False) -> Slot:
+        """
+        Wait for a message, to use in a `with` block. The stream waits for the writer's GPU.
+
+        With `finished` the host waits for that instead, so the message cannot turn out to have failed.
+        """
+
+    @property
+    def sequence(self) -> int:
+        """The number of the latest message; 0 if there is none."""
+
+    @property
+    def device(self) -> Any:
+        """
+        Its GPU. None for the host, and until this process has started the GPU's driver.
+        """
 
 def has_obligations() -> bool:
     """Return whether this process has a producer role or an open promise."""

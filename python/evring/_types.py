@@ -40,6 +40,7 @@ class Process(Protocol):
 
 Kind: TypeAlias = Literal["cuda", "hip", "host"]
 WaitPolicy: TypeAlias = Literal["adaptive", "blocking", "spin"]
+Mode: TypeAlias = Literal["queue", "broadcast", "latest"]
 StreamLike: TypeAlias = Stream | CudaStream | FrameworkStream
 DeviceLike: TypeAlias = int | str | IndexedDevice | CupyDevice
 ProcessLike: TypeAlias = int | Process

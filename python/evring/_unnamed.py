@@ -6,7 +6,7 @@ The compiled half answers by itself for a process with no GPU context, and for P
 import sys
 from typing import Any
 
-from evring import _arrays, _streams
+from evring import _arrays, _native, _streams
 from evring._errors import InvalidArgument
 from evring._native import Event, Stream, has_gpu_context
 from evring._streams import HOST
@@ -25,10 +25,7 @@ def stream_for_record(named: Stream | None, after: object) -> Stream:
         _require_no_context()
     stream, *others = streams or [_arrays.stream_near(arrays)]
     _arrays.order_before(arrays, stream)
-    for other in others:
-        # One of evring's events, so that a failed wait on the other stream fails this record too.
-        Event(interprocess=False).record(other).wait(stream, checked=True)
-    return stream
+    return _put_behind(stream, *others)
 
 
 def streams_for_wait() -> list[Stream]:
@@ -42,6 +39,36 @@ def streams_for_wait() -> list[Stream]:
 def current_stream() -> Stream:
     """Where a record would go, for a call that only prepares for one."""
     return (_current_streams() or streams_for_wait())[0]
+
+
+def stream_for_slot() -> Stream:
+    """The one stream that may work on a slot, or else the host, which then waits for the message."""
+    streams = _current_streams()
+    return streams[0] if len(streams) == 1 and not _jax_has_gpu() else HOST
+
+
+def stream_after_slot(device: str | None) -> Stream:
+    """A stream that is behind all the work that may use a slot on that GPU, or on the host."""
+    if device and (_jax_has_gpu() or not _current_streams()):
+        _native.synchronize(device)
+    return stream_for_copies() or HOST
+
+
+def stream_for_copies() -> Stream | None:
+    """A stream that is behind the work of PyTorch and CuPy, if either uses a GPU."""
+    streams = _current_streams()
+    return _put_behind(*streams) if streams else None
+
+
+def has_one_stream() -> bool:
+    return len(_current_streams()) == 1
+
+
+def _put_behind(stream: Stream, *others: Stream) -> Stream:
+    for other in others:
+        # One of evring's events, so that a failed wait on the other stream fails this record too.
+        Event(interprocess=False).record(other).wait(stream, checked=True)
+    return stream
 
 
 def _require_no_context() -> None:

@@ -10,19 +10,24 @@ class Watch:
     """Runs an action for each fence once its record has completed or failed."""
 
     def __init__(self) -> None:
-        self._poller = Poller()
+        self.poller = Poller()
         self._tags = itertools.count()
         self._actions: dict[int, Callable[[], None]] = {}
 
     def fileno(self) -> int:
         """Readable when run_due() has something to do."""
-        return self._poller.fileno()
+        return self.poller.fileno()
+
+    def new_tag(self, action: Callable[[], None]) -> int:
+        """A tag for the caller to add to the poller, with any number of fences."""
+        tag = next(self._tags)
+        self._actions[tag] = action
+        return tag
 
     def add(self, fence: Fence, action: Callable[[], None]) -> int:
-        tag = next(self._tags)
-        self._actions[tag] = action  # First: another thread may run it at once.
+        tag = self.new_tag(action)  # First: another thread may run it at once.
         try:
-            self._poller.add(fence, tag)
+            self.poller.add(fence, tag)
         except BaseException:
             self._actions.pop(tag, None)
             raise
@@ -30,9 +35,9 @@ class Watch:
 
     def remove(self, tag: int) -> None:
         if self._actions.pop(tag, None):
-            self._poller.remove(tag)
+            self.poller.remove(tag)
 
     def run_due(self) -> None:
-        for tag in self._poller.take():
+        for tag in self.poller.take():
             if action := self._actions.pop(tag, None):
                 action()

@@ -84,6 +84,7 @@ class Stream : public TestStream {
   // Throws once the context has faulted.
   [[nodiscard]] bool idle() const override;
   [[nodiscard]] CUstream native() const { return stream_; }
+  [[nodiscard]] evring::Stream where() const override { return stream_; }
 
  private:
   const Context& context_;

@@ -39,6 +39,7 @@ class Stream : public TestStream {
   // Throws once the device has faulted.
   [[nodiscard]] bool idle() const final;
   [[nodiscard]] hipStream_t native() const { return stream_; }
+  [[nodiscard]] evring::Stream where() const override { return stream_; }
 
  private:
   void call(std::function<void()> work);

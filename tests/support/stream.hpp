@@ -33,6 +33,9 @@ class TestStream {
   virtual void wait(const Fence& fence, Duration timeout = kPatience) = 0;
   virtual void wait_ahead(const Fence& fence, Duration break_after = kHangGuard) = 0;
 
+  // For calls that take a stream. That of the host back end is the calling thread.
+  [[nodiscard]] virtual evring::Stream where() const { return kHost; }
+
   [[nodiscard]] virtual bool idle() const = 0;
 
   void synchronize() const {

@@ -34,11 +34,13 @@ struct CudaApi : CudaFunctions<CUresult, CUcontext> {
   decltype(&cuStreamIsCapturing) stream_capture_status = library["cuStreamIsCapturing"];
   decltype(&cuStreamCreate) create_stream = library["cuStreamCreate"];
   decltype(&cuStreamQuery) query_stream = library["cuStreamQuery"];
+  decltype(&cuStreamSynchronize) synchronize_stream = library["cuStreamSynchronize"];
   // Without _v2, the next three would need an option of the kernel module.
   decltype(&cuStreamWriteValue64) write_value = library["cuStreamWriteValue64_v2"];
   decltype(&cuStreamWaitValue64) wait_value = library["cuStreamWaitValue64_v2"];
   decltype(&cuStreamBatchMemOp) batch = library["cuStreamBatchMemOp_v2"];
   decltype(&cuMemHostRegister) register_memory = library["cuMemHostRegister_v2"];
+  decltype(&cuMemHostUnregister) unregister_memory = library["cuMemHostUnregister"];
   decltype(&cuMemHostGetDevicePointer) device_pointer = library["cuMemHostGetDevicePointer_v2"];
   decltype(&cuPointerGetAttribute) pointer_attribute = library["cuPointerGetAttribute"];
   decltype(&cuThreadExchangeStreamCaptureMode) exchange_capture_mode =

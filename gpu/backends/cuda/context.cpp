@@ -161,6 +161,35 @@ CudaKernels& CudaContext::kernels() {
   return *kernels_;
 }
 
+void CudaContext::pin(void* memory, std::size_t size) {
+  const ScopedContext current(api_, handle_);
+  const RelaxedCapture relaxed(api_);
+  api_.check(api_.register_memory(memory, size, CU_MEMHOSTREGISTER_PORTABLE), "cuMemHostRegister");
+}
+
+void CudaContext::unpin(void* memory) noexcept try {
+  // The registration has ended with the context if that is gone, and its handle then dangles.
+  CUcontext owner = nullptr;
+  if (api_.pointer_attribute(&owner, CU_POINTER_ATTRIBUTE_CONTEXT,
+                             reinterpret_cast<CUdeviceptr>(memory)) == CUDA_SUCCESS) {
+    const ScopedContext current(api_, handle_);
+    const RelaxedCapture relaxed(api_);
+    api_.unregister_memory(memory);
+  }
+} catch (const std::exception&) {
+  return;  // The driver has shut down.
+}
+
+void CudaContext::copy(void* stream, void* to, const void* from, std::size_t size, bool blocks) {
+  const ScopedContext current(api_, handle_, stream);
+  api_.check(api_.copy(reinterpret_cast<CUdeviceptr>(to), reinterpret_cast<CUdeviceptr>(from), size,
+                       as_stream(stream)),
+             "cuMemcpyAsync");
+  if (blocks) {
+    api_.check(api_.synchronize_stream(as_stream(stream)), "cuStreamSynchronize");
+  }
+}
+
 std::uint64_t CudaContext::register_memory(void* memory, std::size_t size) {
   const ScopedContext current(api_, handle_);
   const RelaxedCapture relaxed(api_);

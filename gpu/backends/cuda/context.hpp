@@ -32,6 +32,9 @@ class CudaContext final : public Context, private Graphs {
   [[nodiscard]] bool exists() const noexcept;
 
   void enqueue(void* stream, std::span<const Operation> operations) override;
+  void pin(void* memory, std::size_t size) override;
+  void unpin(void* memory) noexcept override;
+  void copy(void* stream, void* to, const void* from, std::size_t size, bool blocks) override;
   void prepare() override { kernels(); }
   void enqueue_stamp(void* stream, Location stamp, std::uint64_t position) override;
   void enqueue_verdict(void* stream, Verdict verdict, std::uint32_t* device_word) override;

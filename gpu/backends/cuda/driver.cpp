@@ -95,6 +95,8 @@ class CudaDriver final : public Driver {
     }
   }
 
+  const DeviceMemory& memory() override { return memory_; }
+
  private:
   // Asks the driver. The streams of a green context count as those of its primary context, whose
   // memory and modules they use.
@@ -126,6 +128,7 @@ class CudaDriver final : public Driver {
   }
 
   const CudaApi api_;
+  const DeviceMemory memory_{api_.library, "cu", /*imports_by_pointer=*/false};
   ContextList<CudaContext> contexts_;
 };
 

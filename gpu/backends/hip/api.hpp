@@ -42,6 +42,8 @@ struct HipApi : HipFunctions<hipError_t> {
   decltype(&hipMemsetD32Async) fill = library["hipMemsetD32Async"];
   decltype(&hipMemcpyAsync) copy = library["hipMemcpyAsync"];
   decltype(&hipHostRegister) register_memory = library["hipHostRegister"];
+  decltype(&hipHostUnregister) unregister_memory = library["hipHostUnregister"];
+  decltype(&hipStreamSynchronize) synchronize_stream = library["hipStreamSynchronize"];
   decltype(&hipHostGetDevicePointer) device_pointer = library["hipHostGetDevicePointer"];
   decltype(&hipThreadExchangeStreamCaptureMode) exchange_capture_mode =
       library["hipThreadExchangeStreamCaptureMode"];

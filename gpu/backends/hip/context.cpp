@@ -118,6 +118,20 @@ void HipContext::enqueue_store(void* stream, std::uint32_t* device_word, std::ui
              "hipMemsetD32Async, for the status word,");
 }
 
+void HipContext::pin(void* memory, std::size_t size) { register_memory(memory, size); }
+
+void HipContext::unpin(void* memory) noexcept {
+  const RelaxedCapture relaxed(api_);
+  static_cast<void>(api_.unregister_memory(memory));
+}
+
+void HipContext::copy(void* stream, void* to, const void* from, std::size_t size, bool blocks) {
+  api_.check(api_.copy(to, from, size, hipMemcpyDefault, as_hip_stream(stream)), "hipMemcpyAsync");
+  if (blocks) {
+    api_.check(api_.synchronize_stream(as_hip_stream(stream)), "hipStreamSynchronize");
+  }
+}
+
 std::uint64_t HipContext::register_memory(void* memory, std::size_t size) {
   const ScopedDevice current(api_, device());
   const RelaxedCapture relaxed(api_);

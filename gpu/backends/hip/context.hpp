@@ -16,6 +16,9 @@ class HipContext final : public Context {
   HipContext(const HipApi& api, const Device& device);
 
   void enqueue(void* pointer, std::span<const Operation> operations) override;
+  void pin(void* memory, std::size_t size) override;
+  void unpin(void* memory) noexcept override;
+  void copy(void* stream, void* to, const void* from, std::size_t size, bool blocks) override;
   void prepare() override {}
   void enqueue_stamp(void* stream, Location stamp, std::uint64_t position) override;
   void enqueue_verdict(void* pointer, Verdict verdict, std::uint32_t* device_word) override;

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <bit>
+#include <optional>
 
 #include "gpu/backends/hip/context.hpp"
 #include "gpu/capture.hpp"
@@ -30,6 +31,11 @@ class HipDriver final : public Driver {
       api_.check(api_.device_uuid(&uuid, ordinal), "hipDeviceGetUuid");
       devices_.push_back(
           {ordinal, {EVRING_BACKEND_HIP, std::bit_cast<std::array<std::uint64_t, 2>>(uuid)}});
+    }
+    // HIP 5 has these calls but cannot export. Until 7.1 the import took a pointer to the
+    // descriptor.
+    if (int version = 0; api_.version(&version) == hipSuccess && version >= 60'000'000) {
+      memory_.emplace(api_.library, "hip", version < 70'100'000);
     }
   }
 
@@ -66,6 +72,13 @@ class HipDriver final : public Driver {
     api_.check(api_.synchronize_device(), "hipDeviceSynchronize");
   }
 
+  const DeviceMemory& memory() override {
+    if (!memory_) {
+      base::fail(Code::kUnsupported, "sharing a GPU's memory needs HIP 6 or later");
+    }
+    return *memory_;
+  }
+
  private:
   std::uint64_t id_of(hipStream_t stream) const {
     if (stream == nullptr) {
@@ -92,6 +105,7 @@ class HipDriver final : public Driver {
   }
 
   const HipApi api_;
+  std::optional<DeviceMemory> memory_;
   ContextList<HipContext> contexts_;
 };
 

@@ -2,7 +2,7 @@
 //
 // The library's own code is given structs with one more field than today's, so that these tests
 // mean something before any field has been added.
-#include "client/api/sized_structs.hpp"
+#include "shm/sized_structs.hpp"
 
 #include <gtest/gtest.h>
 #include <sys/mman.h>
@@ -27,7 +27,7 @@ struct Later : Struct {
 }  // namespace
 
 template <class Struct>
-inline constexpr std::size_t client::kFirstSize<Later<Struct>> = client::kFirstSize<Struct>;
+inline constexpr std::size_t shm::kFirstSize<Later<Struct>> = shm::kFirstSize<Struct>;
 
 namespace test {
 namespace {
@@ -60,7 +60,7 @@ template <class Options>
 Options read_as_released(const Options& given, std::uint32_t released_size) {
   const auto read = [&](std::uint32_t size, std::uint32_t known_flags) {
     const Truncated<Later<Options>> options({given, 7}, size);
-    return client::read_options(options.get(), Later<Options>{}, known_flags);
+    return shm::read_options(options.get(), Later<Options>{}, known_flags);
   };
   EXPECT_REFUSED(read(released_size - 8, given.flags), EVRING_INVALID_ARGUMENT, "size");
   EXPECT_REFUSED(read(released_size, 0), EVRING_UNSUPPORTED, "flag");
@@ -102,13 +102,13 @@ TEST(GrownStructs, InfoOfTheReleasedSizeIsFilledAndNothingBeyondIt) {
   std::memset(known.label, 'x', sizeof known.label - 1);
 
   const Truncated<Info> info({}, kReleasedSize);
-  client::write_info(known, *info.get());
+  shm::write_info(known, *info.get());
   EXPECT_EQ(info.get()->size, kReleasedSize);
   EXPECT_EQ(info.get()->sequence, 5);
   EXPECT_STREQ(info.get()->label, known.label);
 
   const Truncated<Info> too_short({}, kReleasedSize - 8);
-  EXPECT_REFUSED(client::write_info(known, *too_short.get()), EVRING_INVALID_ARGUMENT, "size");
+  EXPECT_REFUSED(shm::write_info(known, *too_short.get()), EVRING_INVALID_ARGUMENT, "size");
 }
 
 }  // namespace

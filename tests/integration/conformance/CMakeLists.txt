@@ -1,7 +1,8 @@
 evring_add_test(
   conformance_test
   SOURCES fixture.cpp host_stream.cpp native.cpp steps.cpp witness.cpp
-          arguments_test.cpp bindings_test.cpp breaking_test.cpp chains_test.cpp host_test.cpp
+          arguments_test.cpp bindings_test.cpp breaking_test.cpp chains_test.cpp channels_test.cpp
+          host_test.cpp
           many_test.cpp notification_test.cpp ordering_test.cpp per_thread_default_test.cpp
           ping_pong_test.cpp pool_test.cpp properties_test.cpp records_test.cpp status_test.cpp
           timing_test.cpp unchecked_test.cpp visibility_test.cpp waiting_test.cpp

@@ -6,7 +6,7 @@ target_link_libraries(evring_sim_engine PUBLIC Threads::Threads)
 
 if(TARGET evring_cuda_headers)
   add_library(evring_sim_cuda SHARED cuda_context.cpp cuda_event.cpp cuda_graph.cpp cuda_memory.cpp
-                                     cuda_stream.cpp)
+                                     cuda_shared_memory.cpp cuda_stream.cpp)
   target_link_libraries(evring_sim_cuda PRIVATE evring_sim_engine evring_cuda_headers)
   set_target_properties(
     evring_sim_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1

@@ -43,8 +43,8 @@ CUdeviceptr device_address(const void* host) {
 CUresult copy(CUdeviceptr to, CUdeviceptr from, std::size_t size, CUstream stream) {
   return entry([&](Machine& machine) {
     const StreamRef found = stream_for_work(stream);
-    found->submit([target = machine.memory().array_at<char>(*found.context, to, size),
-                   source = machine.memory().array_at<char>(*found.context, from, size)] {
+    found->submit([target = machine.memory().bytes_at(*found.context, to, size),
+                   source = machine.memory().bytes_at(*found.context, from, size)] {
       std::ranges::copy(source, target.begin());
       return true;
     });

@@ -224,6 +224,14 @@ hipError_t hipHostRegister(void* host, size_t size, unsigned int flags) {
   });
 }
 
+hipError_t hipHostUnregister(void* host) {
+  return entry([&](Machine& machine) { machine.memory().remove(host); });
+}
+
+hipError_t hipStreamSynchronize(hipStream_t stream) {
+  return entry([&](Machine&) { find_stream(stream)->queue().drain(); });
+}
+
 // Never zeroed, and never freed.
 hipError_t hipMalloc(void** address, size_t size) {
   return entry([&](Machine& machine) {
@@ -322,7 +330,17 @@ hipError_t hipMemsetD32Async(hipDeviceptr_t address, int value, size_t count, hi
 hipError_t hipMemcpyAsync(void* to, const void* from, size_t size, hipMemcpyKind,
                           hipStream_t stream) {
   return entry([&](Machine&) {
-    require(size == sizeof(Word32), Refusal::kNotSupported);
+    if (size != sizeof(Word32)) {
+      const auto bytes_at = [&](const void* address) {
+        return Machine::get().memory().bytes_at(*device(), reinterpret_cast<DeviceAddress>(address),
+                                                size);
+      };
+      find_stream(stream)->submit([target = bytes_at(to), source = bytes_at(from)] {
+        std::ranges::copy(source, target.begin());
+        return true;
+      });
+      return;
+    }
     find_stream(stream)->submit([&target = either_word(to), &source = either_word(from)] {
       target = source.load();
       return true;

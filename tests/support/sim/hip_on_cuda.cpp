@@ -122,7 +122,7 @@ hipError_t hipDeviceGetName(char* name, int size, hipDevice_t ordinal) {
 }
 
 hipError_t hipRuntimeGetVersion(int* version) {
-  *version = HIP_VERSION;
+  *version = 70'000'000;
   return hipSuccess;
 }
 
@@ -154,6 +154,79 @@ hipError_t hipHostRegister(void* host, size_t size, unsigned int) {
   return on_device([&] {
     EVRING_FORWARD(cuMemHostRegister, host, size,
                    CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+  });
+}
+
+hipError_t hipHostUnregister(void* host) {
+  return on_device([&] { EVRING_FORWARD(cuMemHostUnregister, host); });
+}
+
+hipError_t hipStreamSynchronize(hipStream_t stream) {
+  return on_device([&] { EVRING_FORWARD(cuStreamSynchronize, to_cuda(stream)); });
+}
+
+// From HIP 6 on, the structs of these calls are CUDA's, whatever the headers here say.
+hipError_t hipMemCreate(hipMemGenericAllocationHandle_t* handle, size_t size,
+                        const hipMemAllocationProp* properties, unsigned long long flags) {
+  return entry([&] {
+    EVRING_FORWARD(cuMemCreate, reinterpret_cast<CUmemGenericAllocationHandle*>(handle), size,
+                   reinterpret_cast<const CUmemAllocationProp*>(properties), flags);
+  });
+}
+
+hipError_t hipMemRelease(hipMemGenericAllocationHandle_t handle) {
+  return entry([&] { EVRING_FORWARD(cuMemRelease, to_cuda(static_cast<void*>(handle))); });
+}
+
+hipError_t hipMemExportToShareableHandle(void* fd, hipMemGenericAllocationHandle_t handle,
+                                         hipMemAllocationHandleType type,
+                                         unsigned long long flags) {
+  return entry([&] {
+    EVRING_FORWARD(cuMemExportToShareableHandle, fd, to_cuda(static_cast<void*>(handle)),
+                   static_cast<CUmemAllocationHandleType>(type), flags);
+  });
+}
+
+// HIP 7.0 takes a pointer to the descriptor.
+hipError_t hipMemImportFromShareableHandle(hipMemGenericAllocationHandle_t* handle, void* fd,
+                                           hipMemAllocationHandleType type) {
+  return entry([&] {
+    EVRING_FORWARD(cuMemImportFromShareableHandle,
+                   reinterpret_cast<CUmemGenericAllocationHandle*>(handle),
+                   reinterpret_cast<void*>(std::intptr_t{*static_cast<int*>(fd)}),
+                   static_cast<CUmemAllocationHandleType>(type));
+  });
+}
+
+hipError_t hipMemAddressReserve(void** address, size_t size, size_t alignment, void* hint,
+                                unsigned long long flags) {
+  return entry([&] {
+    EVRING_FORWARD(cuMemAddressReserve, reinterpret_cast<CUdeviceptr*>(address), size, alignment,
+                   to_cuda(hint), flags);
+  });
+}
+
+hipError_t hipMemAddressFree(void* address, size_t size) {
+  return entry([&] { EVRING_FORWARD(cuMemAddressFree, to_cuda(address), size); });
+}
+
+hipError_t hipMemMap(void* address, size_t size, size_t offset,
+                     hipMemGenericAllocationHandle_t handle, unsigned long long flags) {
+  return entry([&] {
+    EVRING_FORWARD(cuMemMap, to_cuda(address), size, offset, to_cuda(static_cast<void*>(handle)),
+                   flags);
+  });
+}
+
+hipError_t hipMemUnmap(void* address, size_t size) {
+  return entry([&] { EVRING_FORWARD(cuMemUnmap, to_cuda(address), size); });
+}
+
+hipError_t hipMemSetAccess(void* address, size_t size, const hipMemAccessDesc* access,
+                           size_t count) {
+  return entry([&] {
+    EVRING_FORWARD(cuMemSetAccess, to_cuda(address), size,
+                   reinterpret_cast<const CUmemAccessDesc*>(access), count);
   });
 }
 

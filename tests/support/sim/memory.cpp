@@ -6,8 +6,19 @@
 
 namespace evring::sim {
 
+constexpr DeviceAddress kSpacing = DeviceAddress{1} << 36;
+
+DeviceAddress Memory::reserve() {
+  const std::lock_guard lock(mutex_);
+  return (next_device_address_ += kSpacing) - kSpacing;
+}
+
+void Memory::add_at(DeviceAddress address, void* host, std::size_t size) {
+  const std::lock_guard lock(mutex_);
+  registrations_.push_back({reinterpret_cast<std::uintptr_t>(host), address, size, 0, true});
+}
+
 void Memory::add(const Context& context, void* host, std::size_t size, bool portable) {
-  constexpr DeviceAddress kSpacing = DeviceAddress{1} << 36;
   const auto start = reinterpret_cast<std::uintptr_t>(host);
   require(host != nullptr && size > 0 && size < kSpacing, Refusal::kInvalidValue);
   context.require_healthy();

@@ -17,10 +17,20 @@ using DeviceAddress = std::uint64_t;
 class Memory {
  public:
   void add(const Context& context, void* host, std::size_t size, bool portable);
+  // Memory that belongs to no context, at an address from reserve().
+  DeviceAddress reserve();
+  void add_at(DeviceAddress address, void* host, std::size_t size);
   void remove(const void* host);
   void remove_all_of(const Context& context);
 
   [[nodiscard]] DeviceAddress device_address(const Context& context, const void* host) const;
+
+  // Any address that is not a device's is taken to be the host's.
+  [[nodiscard]] std::span<char> bytes_at(const Context& context, std::uint64_t address,
+                                         std::size_t size) const {
+    return address >> 48 != 0 ? array_at<char>(context, address, size)
+                              : std::span(reinterpret_cast<char*>(address), size);
+  }
 
   // The id of the context that registered a host or device address.
   [[nodiscard]] std::uint64_t owner_of(std::uint64_t address) const;

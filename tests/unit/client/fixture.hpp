@@ -44,6 +44,9 @@ class FakeContext final : public gpu::Context {
   }
 
   void enqueue(void*, std::span<const gpu::Operation>) override {}
+  void pin(void* /*memory*/, std::size_t /*size*/) override {}
+  void unpin(void* /*memory*/) noexcept override {}
+  void copy(void*, void*, const void*, std::size_t, bool) override {}
   void prepare() override {}
   void enqueue_stamp(void*, gpu::Location, std::uint64_t) override {}
   void enqueue_verdict(void*, gpu::Verdict, std::uint32_t*) override {}

@@ -116,6 +116,7 @@ TEST_F(WaitCalls, PollOnlyForAGpusRecord) {
   events().wait(1, event.handle(), 1, 1h, note_in(answers));
   EXPECT_EQ(advance(0s), 1s);
   recorder.record(event, shm::Recorder::kGpu);
+  shm::notify(event.ring);
   EXPECT_LT(advance(0s), 1ms);
   EXPECT_EQ(advance(60s), 10ms);
   event.complete(1);

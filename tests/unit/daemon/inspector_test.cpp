@@ -251,7 +251,7 @@ TEST_F(Inspection, LookingKeepsNoArenaInUse) {
     waits();
     advance(1s);
   }
-  EXPECT_EQ(domain_->status().arenas, 0);
+  EXPECT_TRUE(domain_->is_idle());
 }
 
 }  // namespace

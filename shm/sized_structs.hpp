@@ -15,7 +15,7 @@
 
 #include "base/error.hpp"
 
-namespace evring::client {
+namespace evring::shm {
 
 // Where a struct's fields ended when it was first released. Every program has at least these.
 template <class Struct>
@@ -32,6 +32,21 @@ inline constexpr std::size_t kFirstSize<evring_pool_options> =
 template <>
 inline constexpr std::size_t kFirstSize<evring_event_info> =
     offsetof(evring_event_info, label) + sizeof(evring_event_info::label);
+template <>
+inline constexpr std::size_t kFirstSize<evring_buffer_options> =
+    offsetof(evring_buffer_options, name) + sizeof(evring_buffer_options::name);
+template <>
+inline constexpr std::size_t kFirstSize<evring_buffer_info> =
+    offsetof(evring_buffer_info, name) + sizeof(evring_buffer_info::name);
+template <>
+inline constexpr std::size_t kFirstSize<evring_channel_options> =
+    offsetof(evring_channel_options, name) + sizeof(evring_channel_options::name);
+template <>
+inline constexpr std::size_t kFirstSize<evring_channel_info> =
+    offsetof(evring_channel_info, name) + sizeof(evring_channel_info::name);
+template <>
+inline constexpr std::size_t kFirstSize<evring_slot_options> =
+    offsetof(evring_slot_options, tag) + sizeof(evring_slot_options::tag);
 
 // A larger size is taken for an uninitialised one.
 inline constexpr std::uint32_t kMaxOptionsSize = 4096;
@@ -88,4 +103,4 @@ void write_info(Info known, Info& out) {
   std::memcpy(&out, &known, known.size);
 }
 
-}  // namespace evring::client
+}  // namespace evring::shm

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "channel/access.hpp"
+#include "channel/control.hpp"
+
+namespace evring::channel {
+
+// A channel's members (shm/channel.hpp): joining, leaving, and reaping those whose life has broken.
+// It keeps a copy of who is present. One thread at a time.
+class Roll {
+ public:
+  struct Present {
+    std::uint32_t index;
+    std::uint64_t ticket;
+    std::optional<Fence> life;  // Its first record, which is never made. Nothing if it is gone.
+  };
+  struct Departed {
+    std::uint32_t index;
+    shm::MemberState state;
+  };
+  // A member that this process is.
+  struct Own {
+    shm::Side side;
+    std::uint32_t index;
+    std::uint64_t ticket;
+    std::int32_t pid;  // As errors show it.
+    Event life;
+  };
+
+  explicit Roll(const Control& control) : control_(control) {}
+
+  // Brings the copy up to date, and reaps.
+  void refresh();
+
+  [[nodiscard]] const std::vector<Present>& present(shm::Side side) const noexcept {
+    return present_[side];
+  }
+  // Those whose entries have not been reused, oldest first.
+  [[nodiscard]] const std::vector<Departed>& lost_writers() const noexcept { return lost_writers_; }
+  // As of the same moment as present().
+  [[nodiscard]] shm::MemberState last_departure(shm::Side side) const noexcept {
+    return last_departure_[side];
+  }
+  // Changes whenever any of those may have.
+  [[nodiscard]] std::uint64_t version() const noexcept { return changes_seen_; }
+
+  [[nodiscard]] bool is_current() const noexcept {
+    return control_.header().member_changes.load() == changes_seen_;
+  }
+
+  [[nodiscard]] bool is_present(const Own& own) const noexcept;
+
+  Own join(shm::Side side);
+  void leave(Own own, bool has_closed);
+
+  void expect_writer(std::int32_t pid);
+  // Ends the expectations that are for this process. With `as_closed` they count as writers that
+  // have closed.
+  void meet_expectations(bool as_closed);
+
+ private:
+  [[nodiscard]] shm::MemberState state_of(shm::Side side, std::uint32_t index) const noexcept {
+    return {control_.member(side, index).state.load()};
+  }
+
+  void read(shm::Side side);
+  void reap(shm::Side side, const Present& member, evring_status cause);
+  void depart(shm::Side side, const Present& member, shm::Standing standing);
+  Present enter(shm::Side side, const Event& life, const shm::ProcessInfo& who, bool is_expected);
+  std::optional<std::uint32_t> take_entry(shm::Side side, std::uint64_t ticket);
+  bool has_no_access(std::uint32_t reader);
+  bool has_joined(std::int32_t pid);
+
+  const Control& control_;
+  std::array<std::vector<Present>, 2> present_;
+  std::vector<Departed> lost_writers_;
+  std::array<shm::MemberState, 2> last_departure_{};
+  std::uint64_t changes_seen_ = 0;
+};
+
+}  // namespace evring::channel
