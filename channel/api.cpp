@@ -99,7 +99,7 @@ evring_status reported(const auto& work) noexcept {
     const Culprit& culprit = broken.culprit();
     const evring_error error{broken.status(),
                              broken.what(),
-                             broken.sequence(),
+                             broken.sequence(), port.count(shm::kWriters), port.count(shm::kReaders),
                              {culprit.pid, culprit.command.c_str(), culprit.label.c_str()},
                              broken.reason().c_str()};
     return evring_raise(&error);

@@ -89,8 +89,9 @@ Broken last_break() { return Broken(*evring_last_error()); }
 
 void fail_broken(evring_status cause, const std::string& what, const std::string& reason,
                  const shm::ProcessInfo& culprit, std::uint64_t sequence) {
+  const char* link = cause == EVRING_PRODUCER_CLOSED ? ": " : "; culprit: ";
   const std::string message =
-      base::concat(what, ": ", reason, "; culprit: ", shm::describe(culprit));
+      base::concat(what, ": ", reason, culprit.pid != 0 ? link + shm::describe(culprit) : "");
   throw Broken({cause,
                 message.c_str(),
                 sequence,

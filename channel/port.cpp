@@ -40,6 +40,12 @@ evring_device Port::device() {
   return memory_.known_device();
 }
 
+std::uint32_t Port::count(shm::Side side) {
+  const std::scoped_lock lock(mutex_);
+  roll_.refresh();
+  return static_cast<std::uint32_t>(roll_.present(side).size());
+}
+
 void Port::expect_writer(std::int32_t pid) {
   const std::scoped_lock lock(mutex_);
   if (pid == getpid()) {

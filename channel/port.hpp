@@ -42,6 +42,7 @@ class Port {
   void allocate_memory(evring_device device) { memory_.allocate(device); }
   void open_memory() { memory_.keep_up(); }
   evring_device device();
+  std::uint32_t count(shm::Side side);
 
   void expect_writer(std::int32_t pid);
   void close(bool is_abandoned) noexcept;

@@ -64,6 +64,22 @@ class BufferLink:
         self._empty.record(evring.HOST)
 
 
+class CopiedBufferLink(BufferLink):
+    """The least that put() and get() need: a new tensor and a copy at each end."""
+
+    def send(self, number: int) -> None:
+        self._trips += 1
+        self._tensor.copy_(torch.full_like(self._tensor, float(number)))
+        self._full.record()
+        self._empty.fence(self._trips).synchronize()
+
+    def receive(self, number: int) -> None:
+        self._trips += 1
+        self._full.fence(self._trips).synchronize()
+        require(self._tensor.clone()[-1].item() == number, "a wrong tensor")
+        self._empty.record(evring.HOST)
+
+
 class CopyingLink:
     def __init__(self, pair: Pair, size: int, device: str) -> None:
         own = evring.Channel(slot_bytes=size, device=device), evring.Channel(slot_bytes=64)
@@ -125,7 +141,11 @@ def round_trips(pair: Pair, device: str) -> None:
 
     for label, size in SIZES.items():
         queue: dict[str, Link] = {"torch.multiprocessing.Queue": QueueLink(size, device)}
-        pair.compete(f"put-{label}", 20, turn, {"evring": CopyingLink(pair, size, device), **queue})
+        copying: dict[str, Link] = {
+            "evring": CopyingLink(pair, size, device),
+            "bare shared buffer, two copies": CopiedBufferLink(pair, size, device),
+        }
+        pair.compete(f"put-{label}", 20, turn, copying | queue)
         if device == "cuda":
             links: dict[str, Link] = {
                 "evring": InPlaceLink(pair, size, device),

@@ -13,6 +13,8 @@
 namespace evring::client {
 namespace {
 
+constexpr int kReapingMilliseconds = 100;
+
 // The start of /proc/PID/stat: "12 (python) S 7 ...".
 struct ProcStat {
   std::string command;
@@ -101,6 +103,9 @@ WatchedProcess::State WatchedProcess::state() const {
   // In this order, since the process may be reaped in between.
   std::optional<bool> has_succeeded = has_zombie_succeeded(pid_);
   if (!has_succeeded) {
+    // Another's child tells its status once it has been reaped, which a fork server does at once.
+    pollfd reaped = {pidfd_.get(), 0, 0};
+    poll(&reaped, 1, pidfd_ && kill(pid_, 0) == 0 ? kReapingMilliseconds : 0);
     has_succeeded = has_reaped_succeeded(pidfd_.get());
   }
   return has_succeeded.value_or(false) ? State::kSucceeded : State::kFailed;

@@ -27,7 +27,7 @@ struct BufferOptions {
 
 struct ChannelOptions {
   std::uint32_t slots = 4;
-  std::uint64_t slot_bytes = 0;
+  std::uint64_t slot_bytes = 1 << 20;
   Device device{};
   evring_channel_mode mode = EVRING_CHANNEL_QUEUE;
   std::optional<std::string> name{};
@@ -151,7 +151,7 @@ class Slot {
 // If an exception destroys it, its writer and its reader count as lost, and not as closed.
 class Channel {
  public:
-  explicit Channel(const ChannelOptions& options) {
+  explicit Channel(const ChannelOptions& options = {}) {
     const evring_channel_options native{sizeof native,
                                         0,
                                         options.mode,
@@ -168,13 +168,13 @@ class Channel {
   static Channel open(const std::string& name, Duration timeout = std::chrono::seconds(0)) {
     evring_channel* channel = nullptr;
     detail::check(evring_channel_open(detail::c_text(name), timeout.ns(), &channel));
-    return {Owned(channel)};
+    return {channel, Adopting()};
   }
 
   static Channel from_ipc_handle(const Handle& handle) {
     evring_channel* channel = nullptr;
     detail::check(evring_channel_import(&handle.native, sizeof handle.native, &channel));
-    return {Owned(channel)};
+    return {channel, Adopting()};
   }
 
   // `stream` is where the caller will work on the slot.
@@ -211,9 +211,9 @@ class Channel {
       (std::uncaught_exceptions() == 0 ? evring_channel_close : evring_channel_abandon)(channel);
     }
   };
-  using Owned = std::unique_ptr<evring_channel, Closer>;
+  struct Adopting {};
 
-  Channel(Owned channel) noexcept : channel_(std::move(channel)) {}
+  Channel(evring_channel* owned, Adopting /*tag*/) noexcept : channel_(owned) {}
 
   Slot take(decltype(&evring_channel_read) call, Stream stream, const SlotOptions& options) const {
     const evring_slot_options asked{sizeof asked,
@@ -227,7 +227,7 @@ class Channel {
     return {slot, stream};
   }
 
-  Owned channel_;
+  std::unique_ptr<evring_channel, Closer> channel_;
 };
 
 }  // namespace evring

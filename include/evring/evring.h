@@ -543,7 +543,7 @@ typedef struct evring_channel_options {
 } evring_channel_options;
 
 #define EVRING_CHANNEL_OPTIONS_INIT \
-  { sizeof(evring_channel_options), 0, EVRING_CHANNEL_QUEUE, 4, 0, {EVRING_BACKEND_NONE, 0}, NULL }
+  { sizeof(evring_channel_options), 0, EVRING_CHANNEL_QUEUE, 4, 1 << 20, {EVRING_BACKEND_NONE, 0}, NULL }
 
 EVRING_API evring_status evring_channel_create(const evring_channel_options* options,
                                                evring_channel** channel);
@@ -573,6 +573,8 @@ typedef struct evring_channel_info {
   evring_device device; /* As for a buffer. */
   uint64_t slot_bytes;
   uint64_t sequence; /* Of the latest message; 0 if there is none. */
+  uint32_t writers;  /* With those that are expected. */
+  uint32_t readers;
   char name[EVRING_NAME_SIZE];
 } evring_channel_info;
 

@@ -2,6 +2,7 @@
 
 import functools
 import operator
+import os
 from collections.abc import AsyncIterator, Iterator
 from typing import Any, get_args
 
@@ -99,7 +100,7 @@ class Channel(Shared, _native.ChannelBase):
         are to go. `finished` is as for read().
         """
         on, finished = self._terms_of_get(stream, device, finished)
-        return self._empty(self.read(timeout, on, finished=finished), stream, device)
+        return self._empty(self._retry() or self.read(timeout, on, finished=finished), stream, device)
 
     async def put_async(
         self, item: object, timeout: float | None = None, stream: StreamLike | None = None
@@ -118,7 +119,8 @@ class Channel(Shared, _native.ChannelBase):
     ) -> Any:
         """get(), for asyncio."""
         on, finished = self._terms_of_get(stream, device, finished)
-        return self._empty(await self.read_async(timeout, on, finished=finished), stream, device)
+        slot = self._retry() or await self.read_async(timeout, on, finished=finished)
+        return self._empty(slot, stream, device)
 
     async def write_async(
         self, timeout: float | None = None, stream: StreamLike | None = None
@@ -147,7 +149,12 @@ class Channel(Shared, _native.ChannelBase):
 
         `process` is a pid, a started multiprocessing.Process or a subprocess.Popen.
         """
-        self._expect_producer(_processes.pid_of(process))
+        if 0 in (getattr(process, "exitcode", None), getattr(process, "returncode", None)):
+            # Only Python still knows that it has succeeded, so a writer closes in its place.
+            with type(self).from_ipc_handle(self.ipc_handle()) as stand_in:
+                stand_in._expect_producer(os.getpid())
+        else:
+            self._expect_producer(_processes.pid_of(process))
 
     def abandon(self) -> None:
         """Close as one that is failing: its writer counts as lost."""
@@ -189,7 +196,8 @@ class Channel(Shared, _native.ChannelBase):
         message = _messages.pack(item, _gpu_stream(stream))
         if message.nbytes > self._slot_bytes:
             raise InvalidArgument(
-                f"the message has {message.nbytes} bytes, and a slot holds {self._slot_bytes}"
+                f"the message has {message.nbytes} bytes, and a slot holds {self._slot_bytes} "
+                "(slot_bytes)"
             )
         return message
 
@@ -219,17 +227,30 @@ class Channel(Shared, _native.ChannelBase):
         to_host = device is not None and _devices.parse(device)[0] == "host"
         return (HOST if self._kind == "host" else stream), finished or to_host
 
+    def _retry(self) -> Slot | None:
+        pid, slot = vars(self).pop("_unread", (0, None))
+        return slot if slot and pid == os.getpid() else None
+
+    def _close(self, is_failing: bool) -> None:
+        self._retry()
+        super()._close(is_failing)
+
     def _empty(self, slot: Slot, stream: StreamLike | None, device: DeviceLike | None) -> Any:
         is_on_gpu = self._kind != "host"
-        named = _gpu_stream(stream)
-        with slot:
-            descriptions, body = _messages.outline_of(slot, self._read_to_end)
-            offsets, end = _messages.lay_out(descriptions)
-            if end > slot.nbytes:
-                raise InvalidArgument(f"a message of {slot.nbytes} bytes claims to have {end}")
+        descriptions, body = _messages.outline_of(slot, self._read_to_end)
+        offsets, end = _messages.lay_out(descriptions)
+        if end > slot.nbytes:
+            slot.release()
+            raise InvalidArgument(f"a message claims to have {end} bytes, and has fewer")
+        try:
+            named = _gpu_stream(stream)
             gpu = slot.__dlpack_device__()[1] if is_on_gpu else None
             target = None if device is None else _torch_device(device)
             pieces = [_pieces.allocate(each, gpu, target, named) for each in descriptions]
+        except BaseException:
+            vars(self)["_unread"] = os.getpid(), slot  # For the next get(), as after freeing memory.
+            raise
+        with slot:
             blocks = stream is HOST
             uses_gpu = bool(pieces) if is_on_gpu else any(each.is_on_gpu for each in pieces)
             if uses_gpu and named and not is_on_gpu:

@@ -38,9 +38,14 @@ class _Pickler(pickle.Pickler):
 
         super().__init__(file, 5, buffer_callback=take)
         self._arrays, self._stream = arrays, stream
+        self._seen: dict[tuple[int, Description], Any] = {}
 
     def reducer_override(self, item: Any) -> Any:
         if piece := _pieces.of_array(item, self._stream):
+            # Tied weights are different tensors in the same memory, and are sent once.
+            first = self._seen.setdefault((piece.address, piece.description), item)
+            if first is not item and piece.address:
+                return _itself, (first,)
             self._arrays.append(piece)
             return _itself, (pickle.PickleBuffer(bytearray()),)
         if isinstance(item, memoryview):

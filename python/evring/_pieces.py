@@ -49,15 +49,23 @@ def _of_tensor(torch: Any, tensor: Any, stream: Stream | None) -> Piece | None:
         return None
     if not is_on_gpu and not tensor.is_cpu:
         return None
+    is_plain = tensor.is_contiguous()
+    is_channels_last = not is_plain and tensor.is_contiguous(memory_format=torch.channels_last)
     dense = tensor
     if stream and is_on_gpu:
         with _on_torch_stream(torch, stream) as current:
-            dense = tensor.detach().resolve_conj().resolve_neg().contiguous()
+            dense = _densified(tensor, is_channels_last)
             dense.record_stream(current)
-    elif not tensor.is_contiguous() or tensor.is_conj() or tensor.is_neg():
-        dense = tensor.detach().resolve_conj().resolve_neg().contiguous()
-    details = (str(tensor.dtype), tuple(tensor.shape), tensor.requires_grad)
+    elif not is_plain or tensor.is_conj() or tensor.is_neg():
+        dense = _densified(tensor, is_channels_last)
+    strides = dense.stride() if is_channels_last else None
+    details = (str(tensor.dtype), tuple(tensor.shape), strides, tensor.requires_grad)
     return Piece(("torch", dense.nbytes, is_on_gpu, details), dense, dense.data_ptr(), is_on_gpu)
+
+
+def _densified(tensor: Any, is_channels_last: bool) -> Any:
+    resolved = tensor.detach().resolve_conj().resolve_neg()
+    return resolved if is_channels_last else resolved.contiguous()
 
 
 def allocate(
@@ -74,13 +82,11 @@ def allocate(
             device = gpu
         elif device is None:
             device = "cuda" if was_on_gpu and torch.cuda.is_available() else "cpu"
-        dtype, shape, requires_grad = details
-        dtype = getattr(torch, dtype.removeprefix("torch."))
         if stream:
             with _on_torch_stream(torch, stream):
-                tensor = torch.empty(shape, dtype=dtype, device=device, requires_grad=requires_grad)
+                tensor = _new_tensor(torch, device, *details)
         else:
-            tensor = torch.empty(shape, dtype=dtype, device=device, requires_grad=requires_grad)
+            tensor = _new_tensor(torch, device, *details)
         return Piece(description, tensor, tensor.data_ptr(), tensor.is_cuda)
     if library == "cupy":
         cupy: Any = importlib.import_module("cupy")
@@ -88,6 +94,17 @@ def allocate(
             array = cupy.empty(details[1], details[0])
         return Piece(description, array, array.data.ptr, True)
     return of_buffer(bytearray(nbytes))
+
+
+def _new_tensor(
+    torch: Any, device: Any, dtype: str, shape: Any, strides: Any, requires_grad: bool
+) -> Any:
+    kind = getattr(torch, dtype.removeprefix("torch."))
+    if strides:
+        return torch.empty_strided(
+            shape, strides, dtype=kind, device=device, requires_grad=requires_grad
+        )
+    return torch.empty(shape, dtype=kind, device=device, requires_grad=requires_grad)
 
 
 @contextlib.contextmanager

@@ -1,11 +1,13 @@
 """What buffers and channels have in common: opening, pickling and closing."""
 
+from __future__ import annotations
+
 import collections
 import contextlib
 import multiprocessing.process
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from evring import _errors
 from evring._errors import Error
@@ -13,7 +15,9 @@ from evring._native import Event
 from evring._streams import HOST
 from evring._types import HandleLike
 
-_Self = TypeVar("_Self", bound="Shared")
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
 _MOST_RECEIPTS = 256
 
 
@@ -32,12 +36,12 @@ class Shared:
     _receipts: collections.deque[Event] | None = None
 
     @classmethod
-    def open(cls: type[_Self], name: str, timeout: float | None = 0) -> _Self:
+    def open(cls, name: str, timeout: float | None = 0) -> Self:
         """Open it by its name, waiting up to `timeout` for that to appear."""
         return cls._make(lambda self: self._open(name, timeout))
 
     @classmethod
-    def from_ipc_handle(cls: type[_Self], handle: HandleLike) -> _Self:
+    def from_ipc_handle(cls, handle: HandleLike) -> Self:
         """Open it by its handle. That is Expired once all holders have closed it or died."""
         return cls._make(lambda self: self._import(handle))
 
@@ -45,7 +49,7 @@ class Shared:
         """Let go of it. The memory is freed when no process has it open or has an array in it."""
         self._close(False)
 
-    def __enter__(self: _Self) -> _Self:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
@@ -77,7 +81,7 @@ class Shared:
                     receipt.fence(1).on_done(lambda _, anchor=anchor: anchor.close())  # type: ignore[misc]
 
     @classmethod
-    def _make(cls: type[_Self], begin: Callable[[_Self], None]) -> _Self:
+    def _make(cls, begin: Callable[[Self], None]) -> Self:
         self = cls.__new__(cls)
         super(Shared, self).__init__()
         begin(self)

@@ -40,6 +40,7 @@ class Stream : public TestStream {
   [[nodiscard]] bool idle() const final;
   [[nodiscard]] hipStream_t native() const { return stream_; }
   [[nodiscard]] evring::Stream where() const override { return stream_; }
+  [[nodiscard]] void* payload() const override { return device_board_ + offsetof(Board, payload); }
 
  private:
   void call(std::function<void()> work);

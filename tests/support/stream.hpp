@@ -35,6 +35,8 @@ class TestStream {
 
   // For calls that take a stream. That of the host back end is the calling thread.
   [[nodiscard]] virtual evring::Stream where() const { return kHost; }
+  // The payload as a GPU addresses it, so that a copy of it runs in the stream's order.
+  [[nodiscard]] virtual void* payload() const { return nullptr; }
 
   [[nodiscard]] virtual bool idle() const = 0;
 

@@ -25,11 +25,11 @@ class GpuChannels : public Conformance {
   }
   static evring::Channel open() { return evring::Channel::open("c", kPatience); }
 
-  void write(evring::Channel& channel, TestStream& stream, std::uint64_t value,
+  static void write(evring::Channel& channel, TestStream& stream, std::uint64_t value,
              Duration timeout = kPatience) {
     Slot slot = channel.write(stream.where(), {timeout});
     stream.fill(value);
-    detail::check(evring_stream_copy(stream.where().native(), slot.data(), &board_->payload.words,
+    detail::check(evring_stream_copy(stream.where().native(), slot.data(), stream.payload(),
                                      kMessageBytes, false));
     slot.commit();
   }
@@ -200,9 +200,9 @@ TEST_P(GpuChannels, ABufferStaysMappedForTheWorkThatIsPendingAtItsClose) {
     void* data = buffer.data(stream.where());
     stream.fill(7);
     stream.hold(board_->gate);
-    detail::check(evring_stream_copy(on, data, &board_->payload.words, kMessageBytes, false));
+    detail::check(evring_stream_copy(on, data, stream.payload(), kMessageBytes, false));
     stream.fill(8);
-    detail::check(evring_stream_copy(on, &board_->payload.words, data, kMessageBytes, false));
+    detail::check(evring_stream_copy(on, stream.payload(), data, kMessageBytes, false));
     buffer.close();
     EXPECT_TRUE(stays_blocked(stream));
     board_->gate.open();

@@ -9,6 +9,7 @@ import pickle
 import signal
 import sys
 import threading
+import time
 
 import evring
 import numpy as np
@@ -119,6 +120,17 @@ def test_iteration_ends_with_the_last_writer_and_a_death_is_raised_once(method):
     assert lost.value.culprit.pid == victim.pid
     with pytest.raises(evring.Timeout):
         channel.get(timeout=0.05)
+
+
+@pytest.mark.parametrize("method", START_METHODS)
+@pytest.mark.parametrize("is_joined_first", [False, True])
+def test_an_expected_writer_that_succeeds_without_writing_has_closed(method, is_joined_first):
+    channel = evring.Channel()
+    idle = start(time.sleep, 0.05, method=method)
+    if is_joined_first:
+        finish(idle)
+    channel.expect_producer(idle)
+    assert list(channel) == [] and channel.writers == 0
 
 
 def test_a_writer_that_is_dropped_or_fails_is_lost():

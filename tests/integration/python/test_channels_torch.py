@@ -21,6 +21,7 @@ def assorted(torch, device):
         **{str(kind): numbers.to(kind) for kind in kinds},
         "strided": numbers.permute(2, 0, 1)[::2],
         "conjugate": (numbers * 1j).conj(),
+        "channels last": numbers[None].contiguous(memory_format=torch.channels_last),
         "empty": numbers[:0],
         "scalar": numbers.sum(),
         "trained": torch.nn.Parameter(numbers.float()),
@@ -50,6 +51,7 @@ def test_tensors_of_every_kind_come_back_equal_and_where_they_were(memory, devic
         assert (type(same), same.dtype, same.device) == (type(tensor), tensor.dtype, tensor.device)
         assert same.requires_grad == tensor.requires_grad and same.shape == tensor.shape
         assert same.tolist() == tensor.tolist(), name
+    assert got["channels last"].stride() == sent["channels last"].stride()
     assert list(got_state) == list(state) and got_state._metadata == state._metadata
     assert sparse.to_dense().tolist() == torch.eye(3).tolist()
 
@@ -59,6 +61,18 @@ def test_tensors_of_every_kind_come_back_equal_and_where_they_were(memory, devic
         assert torch.from_dlpack(slot).view(torch.float32)[-1] == 2
     channel.put(sent["strided"])
     assert channel.get(device="cpu").equal(sent["strided"].cpu())
+
+
+def test_tied_weights_are_sent_once_and_a_get_that_fails_loses_nothing():
+    import torch
+
+    weight = torch.ones(256)
+    channel = evring.Channel(slot_bytes=weight.nbytes)
+    channel.put({"in": weight.detach(), "out": weight.detach()})
+    with pytest.raises((RuntimeError, AssertionError)):
+        channel.get(device="cuda:99")
+    got = channel.get(timeout=0)
+    assert got["in"] is got["out"] and got["in"].equal(weight)
 
 
 @gpu
