@@ -27,8 +27,9 @@ constexpr std::array kNames = {
     "PermissionDenied",
     "QuotaExceeded",
     "Unavailable",
+    "PeerLost",
 };
-static_assert(kNames.size() == static_cast<std::size_t>(Code::kUnavailable) + 1);
+static_assert(kNames.size() == static_cast<std::size_t>(Code::kPeerLost) + 1);
 
 }  // namespace
 

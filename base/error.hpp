@@ -29,7 +29,13 @@ enum class Code : std::uint32_t {
   kPermissionDenied,
   kQuotaExceeded,
   kUnavailable,
+  kPeerLost,
 };
+
+// Whether it is one of the causes for which an event breaks.
+constexpr bool is_break(Code code) noexcept {
+  return (code >= Code::kProducerLost && code <= Code::kDeviceError) || code == Code::kPeerLost;
+}
 
 const char* name_of(Code code) noexcept;
 

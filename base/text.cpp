@@ -1,5 +1,7 @@
 #include "base/text.hpp"
 
+#include <sys/utsname.h>
+
 #include <array>
 #include <bit>
 #include <charconv>
@@ -102,6 +104,12 @@ std::string seconds_text(Nanos span) {
       std::to_chars(digits.begin(), digits.end(), std::chrono::duration<double>(span).count(),
                     std::chars_format::general, 6);
   return std::string(digits.begin(), end.ptr) + " s";
+}
+
+std::string host_name() {
+  utsname machine{};
+  uname(&machine);
+  return make_plain(machine.nodename, 63);
 }
 
 }  // namespace evring::base

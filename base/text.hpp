@@ -28,4 +28,7 @@ std::string to_hex(std::span<const std::byte> bytes);
 // "0.25 s"
 std::string seconds_text(Nanos span);
 
+// This machine's, made plain and cut to 63 bytes.
+std::string host_name();
+
 }  // namespace evring::base

@@ -87,7 +87,7 @@ struct LentSlot : evring_slot {
 };
 
 evring_status raise(evring_status status, const char* message) noexcept {
-  const evring_error error{status, message, 0, {0, "", ""}, ""};
+  const evring_error error{status, message, 0, {0, "", ""}, "", ""};
   return evring_raise(&error);
 }
 
@@ -97,11 +97,10 @@ evring_status reported(const auto& work) noexcept {
     return EVRING_OK;
   } catch (const Broken& broken) {
     const Culprit& culprit = broken.culprit();
-    const evring_error error{broken.status(),
-                             broken.what(),
-                             broken.sequence(), port.count(shm::kWriters), port.count(shm::kReaders),
-                             {culprit.pid, culprit.command.c_str(), culprit.label.c_str()},
-                             broken.reason().c_str()};
+    const evring_error error{
+        broken.status(),         broken.what(),
+        broken.sequence(),       {culprit.pid, culprit.command.c_str(), culprit.label.c_str()},
+        broken.reason().c_str(), culprit.host.c_str()};
     return evring_raise(&error);
   } catch (const Error& error) {
     return raise(error.status(), error.what());
@@ -271,6 +270,8 @@ evring_status evring_channel_get_info(evring_channel* channel, evring_channel_in
                               port.device(),
                               shape.slot_bytes,
                               control.finish_publishing().sequence(),
+                              port.count(shm::kWriters),
+                              port.count(shm::kReaders),
                               {}};
     std::memcpy(known.name, info_of(control.buffer()).name, sizeof known.name);
     shm::write_info(known, given(info, "info"));

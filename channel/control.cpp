@@ -53,7 +53,8 @@ evring_fence Control::next_ring() const {
   if (bool has_rung = false; evring_fence_query_inline(fence, &has_rung) != EVRING_OK) {
     const Broken error = last_break();
     fail_broken(error.status(), title() + " is broken", error.reason(),
-                {error.culprit().pid, error.culprit().command, error.culprit().label});
+                {error.culprit().pid, error.culprit().command, error.culprit().label,
+                 error.culprit().host});
   }
   return fence;
 }
@@ -96,7 +97,8 @@ void fail_broken(evring_status cause, const std::string& what, const std::string
                 message.c_str(),
                 sequence,
                 {culprit.pid, culprit.command.c_str(), culprit.label.c_str()},
-                reason.c_str()});
+                reason.c_str(),
+                culprit.host.c_str()});
 }
 
 }  // namespace evring::channel

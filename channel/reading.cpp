@@ -35,8 +35,7 @@ std::optional<Loan> Port::read(const evring_slot_options& options) {
     const Error error(*evring_last_error());
     release(*loan, evring_host_stream());
     const std::scoped_lock lock(mutex_);
-    if (evring_fence_peek(delivery.written.native()) > EVRING_TIMEOUT &&
-        error.status() <= EVRING_DEVICE_ERROR) {
+    if (base::is_break(base::code_numbered(evring_fence_peek(delivery.written.native())))) {
       tell_unfinished(delivery);
     }
     throw Error(error);
@@ -212,7 +211,8 @@ void Port::tell_unfinished(const Delivery& delivery) {
   fail_broken(
       error.status(),
       base::concat("message ", delivery.sequence, " of ", control_.title(), " was never finished"),
-      error.reason(), {error.culprit().pid, error.culprit().command, error.culprit().label},
+      error.reason(),
+      {error.culprit().pid, error.culprit().command, error.culprit().label, error.culprit().host},
       delivery.sequence);
 }
 

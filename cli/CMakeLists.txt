@@ -29,5 +29,5 @@ add_executable(
   why/remedies.cpp
   why/why.cpp)
 set_target_properties(evring_cli PROPERTIES OUTPUT_NAME evring)
-target_link_libraries(evring_cli PRIVATE evring evring_base evring_proto CLI11::CLI11
+target_link_libraries(evring_cli PRIVATE evring evring_base evring_proto evring_relay CLI11::CLI11
                                          ${CMAKE_DL_LIBS})

@@ -143,6 +143,12 @@ ExitCode watch(const Arguments& arguments) {
   return ExitCode::kSuccess;
 }
 
+ExitCode run_relay(const Arguments& arguments) {
+  prepare_library(arguments);
+  relay::run(arguments.relay);
+  return ExitCode::kSuccess;
+}
+
 constexpr auto kCommands = std::to_array<Command>({
     {"create", "Create an event, kept until deleted; print its handle", kNewEvent, create},
     {"delete", "Free an event's name; programs that hold it keep it", kEvent,
@@ -163,6 +169,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"watch", "Print the changes to an event, or to all named ones",
      kEventOrAll | kPrefix | kTimeout, watch},
     {"trace", "Write records and waits to a file for Perfetto", kTraceFile, trace},
+    {"relay", "Share named events with other hosts", kRelay | kNoJson | kNoDomain, run_relay},
     {"status", "Describe the daemon and its domains", kAllDomains, forward<v1::GetStatusRequest>},
     {"doctor", "Check the daemon and each GPU, and say what to fix", kNoDomain, doctor},
 });

@@ -53,6 +53,7 @@ add_library(
   api/last_error.cpp
   api/layers_api.cpp
   api/many_api.cpp
+  api/mirroring_api.cpp
   api/pool_api.cpp
   api/process_api.cpp)
 add_library(evring::evring ALIAS evring)

@@ -45,6 +45,7 @@ evring_need(spdlog_FOUND libspdlog-dev)
 evring_need_module(tomlplusplus tomlplusplus libtomlplusplus-dev)
 evring_need_module(prometheus prometheus-cpp-pull prometheus-cpp-dev)
 evring_need_module(systemd libsystemd libsystemd-dev)
+evring_need_module(libcrypto libcrypto libssl-dev)
 
 if(EVRING_PYTHON)
   find_package(Python 3.10 COMPONENTS Interpreter Development.Module)

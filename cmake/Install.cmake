@@ -18,7 +18,7 @@ endif()
 
 install(TARGETS evringd evring_cli)
 install(TARGETS evring EXPORT evring INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(DIRECTORY include/evring TYPE INCLUDE PATTERN layers.h EXCLUDE)
+install(DIRECTORY include/evring TYPE INCLUDE REGEX "(layers|mirroring)\\.h" EXCLUDE)
 
 # libevring exposes none of its dependencies, so the exported target is the whole package.
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/evring)

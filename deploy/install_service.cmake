@@ -15,8 +15,10 @@ else()
   file(INSTALL "${CMAKE_CURRENT_LIST_DIR}/evringd.toml" DESTINATION "${sysconfdir}/evring")
 endif()
 
-set(unit "${prefix}/lib/systemd/system/evringd.service")
-message(STATUS "Installing: $ENV{DESTDIR}${unit}")
-configure_file("${CMAKE_CURRENT_LIST_DIR}/evringd.service.in" "$ENV{DESTDIR}${unit}" @ONLY
-               NO_SOURCE_PERMISSIONS)
-list(APPEND CMAKE_INSTALL_MANIFEST_FILES "${unit}")
+foreach(name evringd.service evring-relay@.service)
+  set(unit "${prefix}/lib/systemd/system/${name}")
+  message(STATUS "Installing: $ENV{DESTDIR}${unit}")
+  configure_file("${CMAKE_CURRENT_LIST_DIR}/${name}.in" "$ENV{DESTDIR}${unit}" @ONLY
+                 NO_SOURCE_PERMISSIONS)
+  list(APPEND CMAKE_INSTALL_MANIFEST_FILES "${unit}")
+endforeach()

@@ -32,8 +32,12 @@ evring_protoc(cpp_sources ${here} evring/v1/trace_service ${stubs})
 evring_protoc(cpp_sources ${here} evring/internal/v1/trace_file ${messages})
 evring_protoc(cpp_sources ${here} evring/internal/v1/client_service ${messages})
 evring_protoc(cpp_sources ${here} evring/internal/v1/client_service ${stubs})
+evring_protoc(cpp_sources ${here} evring/internal/v1/relay ${stubs})
+evring_protoc(relay_sources ${here} evring/internal/v1/relay ${messages})
+evring_generated_library(evring_proto_relay STATIC ${relay_sources})
+target_link_libraries(evring_proto_relay PUBLIC protobuf::libprotobuf)
 evring_generated_library(evring_proto STATIC ${cpp_sources})
-target_link_libraries(evring_proto PUBLIC gRPC::grpc++ protobuf::libprotobuf)
+target_link_libraries(evring_proto PUBLIC evring_proto_relay gRPC::grpc++ protobuf::libprotobuf)
 
 # gRPC serves health by itself, but reflection can describe it only with this linked in.
 evring_protoc(health_sources ${here} grpc/health/v1/health ${messages})

@@ -19,8 +19,9 @@ TOP_LEVEL = {
     "client": "include base shm gpu",
     "daemon": "include base shm",
     "channel": "include base shm",
+    "relay": "include base shm",
     "python": "include base shm gpu",
-    "cli": "include base shm gpu",
+    "cli": "include base shm gpu relay",
 }
 # Each of these subfolders may include only those before it.
 LAYERS = {

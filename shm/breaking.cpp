@@ -35,7 +35,8 @@ std::uint32_t leaver_mark(const RingRef& ring, std::uint32_t client) noexcept {
 }
 
 void write_report(const RingRef& ring, const Report& report) noexcept {
-  try_write_notes(ring, kHasReport | kHasOrigin, [&](Notes& notes) {
+  try_write_notes(ring, kHasReport | kHasOrigin | kHasCulpritHost, [&](Notes& notes) {
+    store_text(notes.culprit_host.words, report.culprit.host);
     notes.origin.store(report.origin != 0 ? report.origin : hash_of_event(ring));
     store_text(notes.reason.words, report.reason);
     store(notes.culprit, report.culprit);
@@ -58,7 +59,7 @@ bool set_departure(Ring& ring, std::uint32_t departure) noexcept {
 
 Code as_cause(std::uint32_t untrusted) noexcept {
   const auto code = static_cast<Code>(untrusted % (1U << kLeaverShift));
-  return code >= Code::kProducerLost && code <= Code::kDeviceError ? code : Code::kAborted;
+  return base::is_break(code) ? code : Code::kAborted;
 }
 
 Report report_of(const RingRef& ring) {
@@ -67,12 +68,17 @@ Report report_of(const RingRef& ring) {
   if (notes == nullptr) {
     return {cause, "no reason was left", {}, hash_of_event(ring)};
   }
-  return {cause, load_text(notes->reason.words), load(notes->culprit),
+  ProcessInfo culprit = load(notes->culprit);
+  if (notes_with(ring, kHasCulpritHost) != nullptr) {
+    culprit.host = load_text(notes->culprit_host.words);
+  }
+  return {cause, load_text(notes->reason.words), std::move(culprit),
           notes_with(ring, kHasOrigin) != nullptr ? notes->origin.load() : hash_of_event(ring)};
 }
 
 std::string describe(const Report& report) {
-  return report.reason + (report.culprit.pid != 0 ? "; culprit: " + describe(report.culprit) : "");
+  const bool is_known = report.culprit.pid != 0 || !report.culprit.host.empty();
+  return report.reason + (is_known ? "; culprit: " + describe(report.culprit) : "");
 }
 
 BrokenError::BrokenError(Report report, const std::string& event, std::uint64_t sequence)

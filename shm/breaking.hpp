@@ -75,6 +75,15 @@ void note_departure(const RingRef& ring, const ProcessInfo& leaver, base::Code c
 // Ring::leavers.
 std::vector<std::uint32_t> leavers_of(const RingRef& ring);
 
+// Throws kInvalidArgument for a mirror, a buffer or a channel.
+inline void require_recordable(const RingRef& ring) {
+  if (const std::uint32_t flags = ring->flags.load(); (flags & kTakesNoRecords) != 0) [[unlikely]] {
+    base::fail(base::Code::kInvalidArgument, describe(ring),
+               (flags & kIsMirror) != 0 ? " is on another host, and can be recorded on only there"
+                                        : " takes no records");
+  }
+}
+
 // Has the daemon look at the ring, after any of the above.
 void wake_daemon(const RingRef& ring) noexcept;
 

@@ -18,9 +18,9 @@ static_assert(sizeof(Ring) == 768 && offsetof(Ring, wake) == 8 && offsetof(Ring,
               offsetof(Ring, device_kind) == 64 && offsetof(Ring, is_replayed) == 68 &&
               offsetof(Ring, device) == 72 && offsetof(Ring, last_loss) == 88 &&
               offsetof(Ring, last_slot_wait) == 96 && offsetof(Ring, watchers) == 104 &&
-              offsetof(Ring, write) == 128 && offsetof(Ring, earlier_on_gpu) == 144 &&
-              offsetof(Ring, last_promise) == 152 && offsetof(Ring, leavers) == 160 &&
-              offsetof(Ring, inverted_done) == 512);
+              offsetof(Ring, refreshes_asked) == 112 && offsetof(Ring, write) == 128 &&
+              offsetof(Ring, earlier_on_gpu) == 144 && offsetof(Ring, last_promise) == 152 &&
+              offsetof(Ring, leavers) == 160 && offsetof(Ring, inverted_done) == 512);
 static_assert(sizeof(Ledger) == 272 && offsetof(Ledger, claims) == 16);
 static_assert(sizeof(Waiter) == 64 && offsetof(Waiter, ring) == 4 && offsetof(Waiter, base) == 8 &&
               offsetof(Waiter, position) == 16 && offsetof(Waiter, since) == 24 &&
@@ -32,7 +32,7 @@ static_assert(sizeof(Notes) == 1024 && offsetof(Notes, named_at) == 256 &&
               offsetof(Notes, group) == 264 && offsetof(Notes, label) == 328 &&
               offsetof(Notes, reason) == 392 && offsetof(Notes, culprit) == 648 &&
               offsetof(Notes, leaver) == 784 && offsetof(Notes, leaver_of) == 920 &&
-              offsetof(Notes, origin) == 928);
+              offsetof(Notes, origin) == 928 && offsetof(Notes, culprit_host) == 936);
 static_assert(sizeof(Stamps) == 1024 && offsetof(Stamp, time) == 8 &&
               offsetof(Stamp, offset) == 16 && offsetof(Stamp, clock) == 24 &&
               offsetof(Stamp, error_ns) == 28);

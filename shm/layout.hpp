@@ -159,6 +159,8 @@ inline constexpr std::uint32_t kHasLabels = 2;
 inline constexpr std::uint32_t kHasReport = 4;
 inline constexpr std::uint32_t kHasLeaver = 8;
 inline constexpr std::uint32_t kHasOrigin = 16;
+inline constexpr std::uint32_t kHasCulpritHost = 32;
+inline constexpr std::uint32_t kHasRemoteOrigin = 64;  // In its Stamps: see mirror.hpp.
 
 // Ring::flags
 inline constexpr std::uint32_t kWaitPolicyMask = 3;  // An evring_wait_policy.
@@ -169,6 +171,8 @@ inline constexpr std::uint32_t kIsBuffer = 32;       // These two have memory: s
 inline constexpr std::uint32_t kIsChannel = 64;
 inline constexpr std::uint32_t kHasMemory = kIsBuffer | kIsChannel;
 inline constexpr std::uint32_t kIsHidden = 128;  // Lists of events and of waits leave it out.
+inline constexpr std::uint32_t kIsMirror = 256;  // See mirror.hpp.
+inline constexpr std::uint32_t kTakesNoRecords = kHasMemory | kIsHidden | kIsMirror;
 
 // Ring::device_kind, beside the values of evring_backend.
 inline constexpr std::uint32_t kDeviceBeingSet = ~std::uint32_t{0};
@@ -196,9 +200,10 @@ struct alignas(64) Ring {
   Word32 is_replayed;            // Whoever captures one of its records in a GPU graph: 1.
   std::array<Word64, 2> device;  // Whoever set `device_kind`: that GPU's UUID.
   Word64 last_loss;              // Daemon: 1 + the ticket (see LogEntry) of the ring's latest loss.
-  Word64 last_slot_wait;  // Recorders: the last position for which a stream waits for its slot.
-  Word64 watchers;        // Whoever sets kWatched: their watcher_bit().
-  std::array<Word64, 2> reserved_b;
+  Word64 last_slot_wait;   // Recorders: the last position for which a stream waits for its slot.
+  Word64 watchers;         // Whoever sets kWatched: their watcher_bit().
+  Word64 refreshes_asked;  // A mirror's holders count these, and its relay says how far it has got.
+  Word64 refreshes_done;
 
   // Written by every record, so kept away from the cache lines that waiters poll.
   Word64 write;  // Recorders, by CAS: the last position claimed. The daemon adds kNoMoreClaims.
@@ -263,16 +268,17 @@ struct Identity {
 // The text that goes with a ring's event. Most events have none, so the first writer reserves the
 // page. `reason`, `culprit` and `origin` are the *report* of a break.
 struct Notes {
-  Name name;         // Daemon.
-  Time named_at;     // Daemon. After a restart the older of two equal names wins.
-  Label group;       // Creator.
-  Label label;       // Any holder.
-  Reason reason;     // Whoever set Ring::cause.
-  Identity culprit;  // The same.
-  Identity leaver;   // Daemon: the last producer to leave, copied before its Client is freed.
-  Word64 leaver_of;  // Daemon: the value of Ring::departure that `leaver` belongs to.
-  Word64 origin;     // Whoever set Ring::cause: a hash of the event on which the failure began.
-  std::array<Word64, 11> reserved;
+  Name name;           // Daemon.
+  Time named_at;       // Daemon. After a restart the older of two equal names wins.
+  Label group;         // Creator.
+  Label label;         // Any holder.
+  Reason reason;       // Whoever set Ring::cause.
+  Identity culprit;    // The same.
+  Identity leaver;     // Daemon: the last producer to leave, copied before its Client is freed.
+  Word64 leaver_of;    // Daemon: the value of Ring::departure that `leaver` belongs to.
+  Word64 origin;       // Whoever set Ring::cause: a hash of the event on which the failure began.
+  Label culprit_host;  // The same.
+  std::array<Word64, 3> reserved;
 };
 
 // When a slot's record completed, by its recorder just before it writes the signal. Only timed

@@ -29,6 +29,10 @@ std::string load_text(std::span<const Word64> words) {
 }
 
 std::string describe(const ProcessInfo& process) {
+  if (!process.host.empty()) {
+    const std::string who = describe(ProcessInfo{process.pid, process.command, process.label});
+    return (process.pid != 0 ? who + " on " : "host ") + process.host;
+  }
   return base::concat("pid ", process.pid, " (", process.command, process.label.empty() ? "" : ", ",
                       process.label, ")");
 }

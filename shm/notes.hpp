@@ -20,9 +20,10 @@ struct ProcessInfo {
   std::int32_t pid = 0;
   std::string command;
   std::string label;
+  std::string host{};  // Empty for this one. An Identity has no room for it.
 };
 
-// "pid 12 (python, rank 3)"
+// "pid 12 (python, rank 3)", and then " on node7" if it has a host.
 std::string describe(const ProcessInfo& process);
 
 void store(Identity& identity, const ProcessInfo& process);

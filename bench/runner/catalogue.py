@@ -12,6 +12,7 @@ BARE_FUTEX = "bare futex"
 PYTORCH = "torch.cuda.Event"
 QUEUE = "torch.multiprocessing.Queue"
 FEW_EVENTS = "evring, 1,000 live"
+UNSHARED = "evring, not shared"
 A_TENTH = "evring, a tenth"
 
 
@@ -33,6 +34,11 @@ def among_a_million(name: str, work: str) -> Row:
 
 def growth(name: str, title: str) -> Row:
     return Row(f"growth/{name}", title, (within(2, A_TENTH),), baseline=A_TENTH)
+
+
+def across_nodes(nodes: int, limit_us: float) -> Row:
+    title = f"SIGKILL until a waiter on each other node has the culprit, of {nodes}"
+    return Row(f"hosts/kill:{nodes}", title, (Target(limit_us, figure="p99"),))
 
 
 def by_copy(job: str, where: str, size: str) -> Row:
@@ -79,6 +85,13 @@ ROWS = (
         "The trainer's stall in that update",
         (faster(5, "queue and device synchronize"),),
     ),
+    Row("hosts/hop", "A host record until a waiter on another node runs", (within(1, "Gloo"),)),
+    Row("hosts/rate:mirrored", "A record mirrored, over 1,000 events", (Target(2),)),
+    Row("hosts/rate:call", "That record's call", (within(1.5, UNSHARED),), baseline=UNSHARED),
+    across_nodes(2, 5e3),
+    across_nodes(32, 50e3),
+    Row("hosts/idle:cpu", "CPU of an idle relay", (Target(0.5),), "percent"),
+    Row("hosts/idle:memory", "Its resident memory", (Target(40e6),), "bytes"),
     Row("gpu/query-completed", "A query, record completed", (faster(10, CUDA),)),
     Row("gpu/query-pending", "A query, record pending", (faster(10, CUDA),)),
     Row("gpu/wait-completed", "A stream wait call, record completed", (faster(15, CUDA),)),
@@ -166,6 +179,10 @@ PYTHON_JOBS = {
     "channel/slots": ("slots.py", ("evring", "iceoryx2")),
     "channel/batches": ("batches.py", ("evring", "torch", GPU)),
     "channel/weights": ("weights.py", ("evring", "torch", GPU)),
+    "hosts/hop": ("remote_records.py hop", ("evring", "torch")),
+    "hosts/rate": ("remote_records.py rate", ("evring", "torch")),
+    "hosts/kill": ("relays.py kill", ("evring",)),
+    "hosts/idle": ("relays.py idle", ("evring",)),
     "python/host": ("host.py", ("evring", "iceoryx2")),
     "python/torch": ("torch_events.py", ("evring", "torch", GPU)),
     "python/lockstep": ("lockstep.py", ("evring", "torch", GPU)),

@@ -152,6 +152,35 @@ void add_event_options(CLI::App& app, unsigned takes, Arguments& arguments) {
   }
 }
 
+void add_relay_options(CLI::App& app, relay::Options& relay) {
+  app.add_option("--peer", relay.peers, "Another relay, or a name for many; any number")
+      ->option_text("HOST[:PORT]");
+  app.add_option("--share", relay.prefixes, "Share the events whose names start with this")
+      ->option_text("PREFIX");
+  add_text(app, "--cert", relay.certificate, "This relay's certificate, in PEM")->type_name("FILE");
+  add_text(app, "--key", relay.key, "Its key")->type_name("FILE");
+  add_text(app, "--ca", relay.authority, "The authority that signs the peers'")->type_name("FILE");
+  add_text(app, "--server-name", relay.server_name, "What their certificates are for [their HOST]");
+  add_text(app, "--listen", relay.listen, "Where it listens [[::]:7420]")->type_name("IP:PORT");
+  add_text(app, "--job", relay.job, "Refuse peers that give another");
+  add_text(app, "--host", relay.host, "What errors call this machine [its host name]");
+  app.add_option_function<double>(
+         "--silence-limit",
+         [&relay](double seconds) {
+           relay.silence_limit = std::chrono::duration_cast<std::chrono::nanoseconds>(
+               std::chrono::duration<double>(seconds));
+         },
+         "The longest outage that loses nothing [10]")
+      ->check([](const std::string& text) {
+        const double seconds = std::strtod(text.c_str(), nullptr);
+        return seconds >= 0.1 && seconds <= 86400 ? "" : "must be from 0.1 to 86400";
+      })
+      ->type_name("SECONDS");
+  app.add_flag("--new-credentials", relay.makes_credentials,
+               "Print a new certificate with its key, and exit");
+  app.add_flag("--driven", relay.is_driven)->group("");  // As evring.torch.Job starts it.
+}
+
 // Rejects combinations that CLI11 cannot: to it, --json before the command's name and --json after
 // it are unrelated options.
 void check_combination(unsigned takes, const Arguments& arguments) {
@@ -208,6 +237,9 @@ void add_command(CLI::App& parent, const Command& command, Arguments& arguments)
   }
   if (takes(kReason)) {
     add_text(app, "--reason", arguments.reason, "What the waiters are told");
+  }
+  if (takes(kRelay)) {
+    add_relay_options(app, arguments.relay);
   }
   if (takes(kCommandLine)) {
     app.formatter(std::make_shared<CommandLineFormatter>())->footer(kRunFooter);

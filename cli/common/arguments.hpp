@@ -9,6 +9,8 @@
 #include <variant>
 #include <vector>
 
+#include "relay/options.hpp"
+
 namespace evring::cli {
 
 // `run` also passes on any status of its command.
@@ -35,6 +37,7 @@ struct Arguments {
   std::string output = "evring.pftrace";
   std::vector<std::string> clients;
   std::vector<std::string> command;  // What follows "--".
+  relay::Options relay;
   bool force = false;
   std::uint64_t sequence = 0;
   std::chrono::nanoseconds interval = std::chrono::seconds(1);
@@ -42,7 +45,7 @@ struct Arguments {
 };
 
 // What a command takes besides --socket, --domain, --user and --json.
-enum Takes : std::uint16_t {
+enum Takes : std::uint32_t {
   kNothing = 0,
   kEvent = 1 << 0,         // NAME or --handle.
   kEventOrAll = 1 << 1,    // The same, or neither.
@@ -60,6 +63,7 @@ enum Takes : std::uint16_t {
   kNoDomain = 1 << 13,
   kTraceFile = 1 << 14,    // --duration and --output.
   kCommandLine = 1 << 15,  // "-- COMMAND...", after all else.
+  kRelay = 1 << 16,
 };
 
 struct Command {

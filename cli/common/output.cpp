@@ -46,6 +46,7 @@ std::string to_text(const v1::Event& event) {
   add("producers", to_string(event.producers()));
   add("group", event.group());
   add("label", event.label());
+  add("host", event.host());
   add("device", event.device());
   add("creator", event.creator_pid() == 0 ? "" : "pid " + to_string(event.creator_pid()));
   add("domain", event.domain());

@@ -23,7 +23,11 @@ std::string state_of(const v1::Client& client) {
 std::string describe(const v1::Process& process) {
   const char* separator = process.command().empty() || process.label().empty() ? "" : ", ";
   const std::string who = process.command() + separator + process.label();
-  return concat("pid ", process.pid(), who.empty() ? "" : " (" + who + ")");
+  if (process.pid() == 0 && !process.host().empty()) {
+    return "host " + process.host();
+  }
+  return concat("pid ", process.pid(), who.empty() ? "" : " (" + who + ")",
+                process.host().empty() ? "" : " on " + process.host());
 }
 
 std::string describe(const v1::Failure& failure) {

@@ -135,6 +135,31 @@ void check_limits(const v1::Status& status, const CheckSink& report) {
   }
 }
 
+// Each relay shows its links as events.
+void check_links(const Arguments& arguments, const CheckSink& report) {
+  Arguments links = arguments;
+  links.prefix = relay::kLinkPrefix;
+  Connection daemon = connect(arguments);
+  const auto list = read_list<v1::ListEventsRequest>(daemon, links);
+  int up = 0;
+  for (const v1::Event& link : list.events()) {
+    if (link.label().starts_with("up")) {
+      ++up;
+      continue;
+    }
+    report(make_check("relay", Check::FAILED,
+                      concat("the link to ", link.name().substr(link.name().rfind('/') + 1), " is ",
+                             link.label()),
+                      "See that the relay there runs, that no firewall is in between, and that "
+                      "both have the same "
+                      "--job and certificates of one authority."));
+  }
+  if (up != 0) {
+    report(make_check("relay", Check::OK,
+                      concat(up, " of ", count_of(list.events_size(), "link"), " up")));
+  }
+}
+
 }  // namespace
 
 DaemonHealth check_daemon(const Arguments& arguments, const CheckSink& report) {
@@ -162,6 +187,9 @@ DaemonHealth check_daemon(const Arguments& arguments, const CheckSink& report) {
                         status.domains_size() == 1 ? "; domain " + status.domains(0).name() : "")));
   report(check_versions(status));
   check_limits(widest_status(status, arguments), report);
+  if (!status.admin()) {
+    check_links(arguments, report);
+  }
   return status.admin() ? DaemonHealth::kUnusable : DaemonHealth::kServing;
 }
 

@@ -180,6 +180,11 @@ class ExplanationWriter {
     if (wait.owed_by().empty()) {
       field(label, nobody(wait));
     }
+    if (!wait.event().host().empty() && !wait.owed_by().empty()) {
+      field(label, concat(describe(wait.owed_by(0).process()), "; ", role_of(wait)));
+      field("next", "run `evring why` on " + wait.event().host());
+      return;
+    }
     for (const v1::Client& debtor : wait.owed_by()) {
       field(std::exchange(label, "or by"),
             concat(process_key(debtor) == process_key(wait.waiter()) ? "itself" : name(debtor),

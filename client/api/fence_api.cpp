@@ -5,6 +5,9 @@
 using namespace evring;
 using namespace evring::client;
 
+// After this long without a word from its host, a remote event is not known to be complete.
+constexpr auto kLongestQuery = std::chrono::milliseconds(100);
+
 evring_status evring_event_latest(evring_event* event, uint64_t* sequence) {
   return as_status(
       [&] { required(sequence, "place for the sequence") = event_of(event).latest(); });
@@ -13,14 +16,29 @@ evring_status evring_event_latest(evring_event* event, uint64_t* sequence) {
 evring_status evring_event_query(evring_event* event, bool* completed) {
   return as_status([&] {
     Event& self = event_of(event);
-    required(completed, "place for the answer") = self.query(self.latest());
+    bool& answer = required(completed, "place for the answer");
+    try {
+      answer = self.query(self.latest(kLongestQuery));
+    } catch (const base::Error& error) {
+      if (error.code() != base::Code::kTimeout) {
+        throw;
+      }
+      answer = false;
+    }
   });
 }
 
 evring_status evring_event_synchronize(evring_event* event, int64_t timeout_ns) {
   return as_status([&] {
     Event& self = event_of(event);
-    self.synchronize(self.latest(), duration_of(timeout_ns, "timeout"));
+    const base::Nanos timeout = duration_of(timeout_ns, "timeout");
+    if (self.has_flag(shm::kIsMirror)) [[unlikely]] {
+      const base::Deadline deadline = base::Deadline::after(timeout);
+      const std::uint64_t latest = self.latest(std::max<base::Nanos>(timeout, kLongestQuery));
+      self.synchronize(latest, deadline.left());
+    } else {
+      self.synchronize(self.latest(), timeout);
+    }
   });
 }
 

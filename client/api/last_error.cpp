@@ -14,14 +14,15 @@ static_assert(static_cast<int>(Code::kTimeout) == EVRING_TIMEOUT &&
               static_cast<int>(Code::kProducerLost) == EVRING_PRODUCER_LOST &&
               static_cast<int>(Code::kDeviceError) == EVRING_DEVICE_ERROR &&
               static_cast<int>(Code::kRingFull) == EVRING_RING_FULL &&
-              static_cast<int>(Code::kUnavailable) == EVRING_UNAVAILABLE);
+              static_cast<int>(Code::kPeerLost) == EVRING_PEER_LOST);
 
 // Fixed buffers, so that reporting an error allocates nothing and a thread's end runs no code.
 struct LastError {
-  evring_error error{EVRING_OK, "", 0, {0, "", ""}, ""};
+  evring_error error{EVRING_OK, "", 0, {0, "", ""}, "", ""};
   std::array<char, 1024> message{};
   std::array<char, EVRING_LABEL_SIZE> command{};
   std::array<char, EVRING_LABEL_SIZE> label{};
+  std::array<char, EVRING_LABEL_SIZE> host{};
   std::array<char, EVRING_REASON_SIZE> reason{};
 };
 
@@ -33,7 +34,8 @@ const char* keep(std::span<char> buffer, std::string_view text) noexcept {
 }
 
 evring_status remember(Code code, std::string_view message) noexcept {
-  last.error = {static_cast<evring_status>(code), keep(last.message, message), 0, {0, "", ""}, ""};
+  last.error = {
+      static_cast<evring_status>(code), keep(last.message, message), 0, {0, "", ""}, "", ""};
   return last.error.status;
 }
 
@@ -52,6 +54,7 @@ evring_status remember_current_exception(bool tells_program) noexcept {
     last.error.culprit = {report.culprit.pid, keep(last.command, report.culprit.command),
                           keep(last.label, report.culprit.label)};
     last.error.reason = keep(last.reason, report.reason);
+    last.error.culprit_host = keep(last.host, report.culprit.host);
     return last.error.status;
   } catch (const base::Error& error) {
     return remember(error.code(), error.what());

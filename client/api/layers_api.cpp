@@ -16,13 +16,14 @@ using namespace evring::client;
 evring_status evring_raise(const evring_error* error) {
   return as_status([&] {
     const auto code = static_cast<base::Code>(error->status);
-    if (code < base::Code::kProducerLost || code > base::Code::kDeviceError) {
+    if (!base::is_break(code)) {
       throw base::Error(code, error->message);
     }
     const evring_culprit& culprit = error->culprit;
-    throw shm::BrokenError(error->message,
-                           {code, error->reason, {culprit.pid, culprit.command, culprit.label}},
-                           error->sequence);
+    throw shm::BrokenError(
+        error->message,
+        {code, error->reason, {culprit.pid, culprit.command, culprit.label, error->culprit_host}},
+        error->sequence);
   });
 }
 

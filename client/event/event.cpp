@@ -97,8 +97,8 @@ void Event::adopt(Holds::Opened opened, std::uint64_t base, std::uint32_t flags)
                 offsetof(Event, ring_) == offsetof(evring_event_head, ring) &&
                 offsetof(Event, base_) == offsetof(evring_event_head, base) &&
                 offsetof(Event, held_in_) == offsetof(evring_event_head, held_in));
-  if ((flags & shm::kExternal) != 0) {
-    // Keeps the inline queries away: they would not refuse an event that a graph records.
+  if ((flags & (shm::kExternal | shm::kIsMirror)) != 0) {
+    // Keeps the inline queries away, since the ring's latest record may not be the event's.
     generation_ = &kNoGeneration;
   }
   ring_ = &*opened.hold->ring;
@@ -208,8 +208,20 @@ void Event::stop_producing(Code departure) noexcept {
   }
 }
 
+void Event::become_mirror() {
+  declare_producer();
+  prepare_host_record();
+  flags_ |= shm::kIsMirror;
+  ring_->refreshes_asked.store(0);
+  ring_->refreshes_done.store(0);
+  ring_->flags.store(flags_);
+}
+
 void Event::declare_producer() {
   Hold& hold = require_live();
+  if (has_flag(shm::kIsMirror)) {
+    shm::require_recordable(hold.ring);
+  }
   if (hold.ring->cause.load() != 0) {
     fail_broken(last_made() + 1);
   }
@@ -252,7 +264,8 @@ std::optional<shm::DeviceId> Event::describe(evring_event_info& info) {
   info.flags = (producer_in_.load() == base::Generation::current() ? EVRING_EVENT_PRODUCER : 0) |
                (has_flag(shm::kTimed) ? EVRING_EVENT_TIMED : 0) |
                (has_flag(shm::kExternal) ? EVRING_EVENT_EXTERNAL : 0) |
-               (has_flag(shm::kLocal) ? EVRING_EVENT_LOCAL : 0);
+               (has_flag(shm::kLocal) ? EVRING_EVENT_LOCAL : 0) |
+               (has_flag(shm::kIsMirror) ? EVRING_EVENT_REMOTE : 0);
   std::optional<shm::DeviceId> device;
   if (hold != nullptr) {
     if (hold->ring->phase.load() == shm::kReleased) {

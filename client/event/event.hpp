@@ -101,9 +101,9 @@ class Event {
   }
 
   // What a call that names no record binds to.
-  std::uint64_t latest() {
-    if (has_flag(shm::kExternal)) [[unlikely]] {
-      require_not_replayed();
+  std::uint64_t latest(base::Nanos timeout = base::Nanos::max()) {
+    if (has_flag(shm::kExternal | shm::kIsMirror)) [[unlikely]] {
+      catch_up(timeout);
     }
     return live() != nullptr ? last_made() : latest_of_finished();
   }
@@ -147,6 +147,8 @@ class Event {
 
   void set_label(const std::string& label) { shm::relabel(require_live().ring, label); }
   void declare_producer();
+  // For a new event: its holder becomes the producer, and the only one that can advance it.
+  void become_mirror();
   // Returns once the daemon has broken the event, or after `patience`.
   void abort(const std::string& reason, base::Nanos patience);
 
@@ -180,7 +182,7 @@ class Event {
   }
 
   void bind_first(const gpu::Device& device);
-  void require_not_replayed();
+  void catch_up(base::Nanos timeout);
   void stop_producing(base::Code departure) noexcept;
 
   // Null if the event is finished.

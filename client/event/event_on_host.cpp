@@ -131,7 +131,8 @@ void Event::synchronize_made(std::uint64_t sequence, base::Deadline deadline, ba
 
 bool Event::guards_host(std::uint64_t sequence) {
   const std::optional<Record> record = locate(sequence);
-  if (!record || sequence > last_made() || record->outcome() != shm::Outcome::kPending) {
+  if (!record || has_flag(shm::kIsMirror) || sequence > last_made() ||
+      record->outcome() != shm::Outcome::kPending) {
     return false;
   }
   // Where promises and stream records are mixed, a record before the last promise may be either.
@@ -148,8 +149,20 @@ bool Event::guards_host(std::uint64_t sequence) {
   return true;
 }
 
-void Event::require_not_replayed() {
-  if (const Hold* hold = live(); hold != nullptr && hold->ring->is_replayed.load() != 0) {
+// Makes sure that the ring's latest record is the event's.
+void Event::catch_up(base::Nanos timeout) {
+  const Hold* hold = live();
+  if (hold != nullptr && has_flag(shm::kIsMirror)) {
+    if (!await_refresh({hold, hold->ring->read.load() + 1}, base::Deadline::after(timeout))) {
+      fail(Code::kTimeout, "the host of ", shm::describe(hold->ring),
+           " has not told its latest record after ", base::seconds_text(timeout));
+    }
+    // A record may have been made there that never reached this host.
+    if (hold->ring->phase.load() == shm::kReleased &&
+        shm::report_of(hold->ring).cause == Code::kPeerLost) {
+      fail_broken(last_made() + 1);
+    }
+  } else if (hold != nullptr && hold->ring->is_replayed.load() != 0) {
     fail(Code::kUnsupported,
          "a graph records this event, so its latest record lags behind the graph's launches; "
          "use the fence of record k for replay k");

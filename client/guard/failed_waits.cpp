@@ -29,7 +29,8 @@ constexpr std::string_view kBehindAFailedWait = "it was recorded behind a failed
 
 FailedWaits::Identity FailedWaits::identity_of(const shm::Report& report) noexcept {
   // A process that goes takes many events with it, but one that aborts may do so again and again.
-  const bool is_about_a_process = report.cause != Code::kAborted && report.culprit.pid != 0;
+  const bool is_about_a_process =
+      report.cause != Code::kAborted && report.culprit.pid != 0 && report.culprit.host.empty();
   return {report.cause, is_about_a_process ? report.culprit.pid : report.origin};
 }
 

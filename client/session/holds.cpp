@@ -114,6 +114,7 @@ Hold* Holds::open_if_live(std::uint32_t ring, std::uint64_t base) {
 }
 
 RecorderState& Holds::open_recorder(Hold& hold, gpu::Context* context) {
+  shm::require_recordable(hold.ring);
   RecorderState& recorder = ledgers_.open(hold.ring, hold.base, context);
   recorder.next = std::exchange(hold.recorders, &recorder);
   return recorder;

@@ -176,6 +176,16 @@ bool await_made(Record record, evring_wait_policy policy, base::Deadline deadlin
   return await(record, is_made, policy, deadline);
 }
 
+bool await_refresh(Record next, base::Deadline deadline) {
+  const shm::RingRef& ring = next.ring();
+  const std::uint64_t asked = ++ring->refreshes_asked;
+  shm::notify(ring);
+  const auto is_answered = [&] {
+    return ring->refreshes_done.load() >= asked || ring->phase.load() == shm::kReleased;
+  };
+  return await(next, is_answered, EVRING_WAIT_BLOCKING, deadline);
+}
+
 bool await_outcome_briefly(Record record, base::Deadline deadline) noexcept {
   return sleep_until([&] { return record.outcome() != shm::Outcome::kPending; }, *record.ring(),
                      deadline);

@@ -21,6 +21,10 @@ shm::Outcome await_outcome(Record record, evring_wait_policy policy, base::Deadl
 // Until the record has been made or has failed. False if the deadline came first.
 bool await_made(Record record, evring_wait_policy policy, base::Deadline deadline);
 
+// Until the relay has heard from the origin of a mirror, or the mirror has broken (shm/mirror.hpp).
+// `next` is its next record. False if the deadline came first.
+bool await_refresh(Record next, base::Deadline deadline);
+
 // Until the record is over, in a call that the program does not expect to block, and whose wait is
 // therefore neither reported nor interrupted. False if the deadline came first.
 bool await_outcome_briefly(Record record, base::Deadline deadline) noexcept;

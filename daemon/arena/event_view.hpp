@@ -8,6 +8,7 @@
 #include "daemon/arena/pin.hpp"
 #include "shm/breaking.hpp"
 #include "shm/handle.hpp"
+#include "shm/mirror.hpp"
 #include "shm/ring.hpp"
 
 namespace evring::daemon {
@@ -30,6 +31,7 @@ struct EventView {
   // For the anchor of a buffer or a channel.
   std::uint64_t memory_bytes = 0;
   std::optional<ChannelView> channel{};
+  std::optional<shm::Origin> origin{};  // For a mirror.
 };
 
 inline EventView view_of(const Pin& event) {
@@ -49,6 +51,7 @@ inline EventView view_of(const Pin& event) {
                  .device = shm::device_of(*ring),
                  .creator_pid = static_cast<std::int32_t>(ring->creator_pid.load()),
                  .failure = event.is_broken() ? std::optional(shm::report_of(ring)) : std::nullopt};
+  view.origin = shm::origin_of(ring);
   if (const BufferTable::Parts* parts = event.arena().buffers.parts_of(view.handle)) {
     for (const auto& [index, kept] : *parts) {
       if (index == 0) {

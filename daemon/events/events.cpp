@@ -94,11 +94,13 @@ EventView Events::create(const std::string& name, const shm::Labels& labels) {
   }
   const Pin event = new_event(shm::hash_group(labels.group));
   shm::write_labels(event.ring(), labels);
-  if (!name.empty()) {
-    names_.bind(name, event);
+  // After all that can fail, so that nothing is left behind, but before anybody hears of the name.
+  const auto keep = [&] { event.ring()->daemon_holds.fetch_or(shm::kKept); };
+  if (name.empty()) {
+    keep();
+  } else {
+    names_.bind(name, event, keep);
   }
-  // Last, so that a failure or a death before this leaves nothing behind.
-  event.ring()->daemon_holds.fetch_or(shm::kKept);
   return view_of(event);
 }
 
@@ -154,6 +156,7 @@ void Events::remove(const Selector& selector) {
 
 std::uint64_t Events::record(const Selector& selector, std::uint64_t expected, bool force) {
   const Pin event = require_live(selector);
+  shm::require_recordable(event.ring());
   if (!force) {
     require_no_producer(event);
   }

@@ -76,7 +76,8 @@ void Names::require_free(const std::string& name) {
   }
 }
 
-void Names::bind(const std::string& name, const Pin& event) {
+void Names::bind(const std::string& name, const Pin& event,
+                 const std::function<void()>& before_news) {
   if (const auto owner = find(name); owner && owner->key() == event.key()) {
     return;
   }
@@ -85,6 +86,7 @@ void Names::bind(const std::string& name, const Pin& event) {
     shm::store_text(notes.name.words, name);
     notes.named_at.store(base::to_ns(environment_.now()));
   });
+  before_news();
   enter(name, hash_of(name), event);
 }
 

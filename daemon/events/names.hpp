@@ -29,7 +29,8 @@ class Names {
 
   // Throws kAlreadyExists if another event has the name.
   void require_free(const std::string& name);
-  void bind(const std::string& name, const Pin& event);
+  void bind(
+      const std::string& name, const Pin& event, const std::function<void()>& before_news = [] {});
   static void unbind(const Pin& event);
 
   // Enters a name found in an adopted arena. If two events have the same name, the one that got it

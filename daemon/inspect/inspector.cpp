@@ -61,6 +61,11 @@ std::optional<WaitView> view_of(const WaitInProgress& wait, Blame& blame, Instan
   if (wait.break_at != base::kNever) {
     view.breaks_in = std::max(wait.break_at, now) - now;
   }
+  if (const std::optional<shm::Origin>& origin = view.event.origin) {
+    view.role = origin->is_producer ? Role::kProducer : Role::kHolder;
+    view.owed_by.push_back({.process = origin->process, .is_alive = true});
+    return view;
+  }
   if (view.event.channel) {
     blame_members(view, *wait.arena, wait.client, now);
     return view;

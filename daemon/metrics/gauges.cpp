@@ -18,7 +18,8 @@ namespace {
 constexpr auto kSnapshotLifetime = std::chrono::milliseconds(250);
 
 constexpr std::array kBreakCauses = {base::Code::kProducerLost, base::Code::kProducerClosed,
-                                     base::Code::kAborted, base::Code::kDeviceError};
+                                     base::Code::kAborted, base::Code::kDeviceError,
+                                     base::Code::kPeerLost};
 
 // A scrape starts from an empty page, so a domain's series go when the domain does.
 class MetricsPage {

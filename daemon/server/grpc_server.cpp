@@ -33,6 +33,7 @@ grpc::StatusCode grpc_code_of(Code code) noexcept {
     case Code::kProducerClosed:
     case Code::kAborted:
     case Code::kDeviceError:
+    case Code::kPeerLost:
       return grpc::ABORTED;
     case Code::kExpired:
     case Code::kNotReady:

@@ -94,6 +94,7 @@ void fill(v1::Process& message, const shm::ProcessInfo& process) {
   message.set_pid(process.pid);
   message.set_command(process.command);
   message.set_label(process.label);
+  message.set_host(process.host);
 }
 
 void fill(v1::Failure& message, const shm::Report& report) {
@@ -120,6 +121,9 @@ void fill(v1::Event& message, const EventView& event, const std::string& domain)
   }
   if (event.failure) {
     fill(*message.mutable_failure(), *event.failure);
+  }
+  if (event.origin) {
+    message.set_host(event.origin->process.host);
   }
   message.set_memory_bytes(event.memory_bytes);
   if (event.channel) {

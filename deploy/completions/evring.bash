@@ -26,6 +26,7 @@ _evring() {
     [top]="--domain --user --all --interval"
     [watch]="$common --handle --prefix --timeout"
     [trace]="$common --duration --output"
+    [relay]="--peer --share --cert --key --ca --server-name --listen --job --host --silence-limit --new-credentials"
     [status]="$common --all"
     [doctor]="--json"
   )
@@ -42,8 +43,8 @@ _evring() {
   done
 
   case $prev in
-    --socket | --output) _filedir; return ;;
-    --help | --version | --json | --all | --force) ;;
+    --socket | --output | --cert | --key | --ca) _filedir; return ;;
+    --help | --version | --json | --all | --force | --new-credentials) ;;
     --?*) return ;; # Any other option takes a value that cannot be guessed.
   esac
 

@@ -29,6 +29,7 @@ set -l commands \
     "top:Show waits, clients and events live; q quits" \
     "watch:Print the changes to an event, or to all named ones" \
     "trace:Write records and waits to a file for Perfetto" \
+    "relay:Share named events with other hosts" \
     "status:Describe the daemon and its domains" \
     "doctor:Check the daemon and each GPU, and say what to fix"
 set -l before_command (string join ' ' ! (string split -f1 : $commands))
@@ -65,3 +66,14 @@ __evring_for "list watch" -l prefix -x -d "Only events whose name starts with th
 __evring_for top -l interval -x -d "Time between two updates"
 __evring_for trace -l duration -x -d "How long to trace"
 __evring_for trace -l output -rF -d "The file to write"
+__evring_for relay -l peer -x -d "Another relay, or a name for many; any number"
+__evring_for relay -l share -x -d "Share the events whose names start with this"
+__evring_for relay -l cert -rF -d "The certificate of this relay, in PEM"
+__evring_for relay -l key -rF -d "Its key"
+__evring_for relay -l ca -rF -d "The authority that signs those of the peers"
+__evring_for relay -l server-name -x -d "What their certificates are for"
+__evring_for relay -l listen -x -d "Where it listens"
+__evring_for relay -l job -x -d "Refuse peers that give another"
+__evring_for relay -l host -x -d "What errors call this machine"
+__evring_for relay -l silence-limit -x -d "The longest outage that loses nothing"
+__evring_for relay -l new-credentials -d "Print a new certificate with its key, and exit"

@@ -33,6 +33,7 @@ local -a summaries=(
   "top:Show waits, clients and events live; q quits"
   "watch:Print the changes to an event, or to all named ones"
   "trace:Write records and waits to a file for Perfetto"
+  "relay:Share named events with other hosts"
   "status:Describe the daemon and its domains"
   "doctor:Check the daemon and each GPU, and say what to fix"
 )
@@ -83,6 +84,20 @@ case $words[1] in
   trace)
     _arguments $common "--duration=[How long to trace]:SECONDS: " \
       "--output=[The file to write]:FILE:_files"
+    ;;
+  relay)
+    _arguments $always \
+      "*--peer=[Another relay, or a name for many; any number]:HOST: " \
+      "*--share=[Share the events whose names start with this]:PREFIX: " \
+      "--cert=[The certificate of this relay, in PEM]:FILE:_files" \
+      "--key=[Its key]:FILE:_files" \
+      "--ca=[The authority that signs those of the peers]:FILE:_files" \
+      "--server-name=[What their certificates are for]:TEXT: " \
+      "--listen=[Where it listens]:IP: " \
+      "--job=[Refuse peers that give another]:TEXT: " \
+      "--host=[What errors call this machine]:TEXT: " \
+      "--silence-limit=[The longest outage that loses nothing]:SECONDS: " \
+      "--new-credentials[Print a new certificate with its key, and exit]"
     ;;
   doctor) _arguments $always $json ;;
 esac

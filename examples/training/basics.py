@@ -5,6 +5,7 @@ import math
 
 import evring
 import torch
+import torch.distributed as dist
 from torch import nn
 
 CLASSES = 3
@@ -28,6 +29,15 @@ def pick_device(kind: str | None, index: int = 0) -> torch.device:
 def stream_of(device: torch.device) -> evring.StreamLike:
     """Where work on `device` runs, and so where its events are recorded and waited for."""
     return torch.cuda.current_stream(device) if device.type == "cuda" else evring.HOST
+
+
+def join_process_group(backend: str) -> None:
+    """torchrun's store outlives a restart, and Gloo would find the dead ranks' addresses in it."""
+    store, rank, size = next(dist.rendezvous("env://"))
+    run = (store.add("started", 1) - 1) // size
+    dist.init_process_group(
+        backend, store=dist.PrefixStore(f"run-{run}", store), rank=rank, world_size=size
+    )
 
 
 def say(line: str) -> None:

@@ -19,7 +19,15 @@ from typing import Any
 import evring
 import torch
 import torch.distributed as dist
-from basics import WIDTH, add_device_argument, make_classifier, make_spirals, pick_device, say
+from basics import (
+    WIDTH,
+    add_device_argument,
+    join_process_group,
+    make_classifier,
+    make_spirals,
+    pick_device,
+    say,
+)
 from pipeline_links import CudaLink, Link, open_link
 from torch import nn
 
@@ -155,13 +163,6 @@ def train_as_rank(args: argparse.Namespace, device: torch.device, link: Link) ->
         torch.cuda.synchronize()
 
 
-def join_process_group() -> None:
-    # torchrun's store outlives a restart, and gloo would find the dead ranks' addresses in it.
-    store, rank, size = next(dist.rendezvous("env://"))
-    store = dist.PrefixStore(f"restart-{RESTARTS}", store)
-    dist.init_process_group("gloo", store=store, rank=rank, world_size=size)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -183,7 +184,7 @@ def main() -> None:
     if args.events == "cuda" and device.type != "cuda":
         parser.error("--events cuda needs a GPU")
 
-    join_process_group()
+    join_process_group("gloo")
     try:
         with open_link(args.events, device) as link:
             train_as_rank(args, device, link)

@@ -24,6 +24,7 @@ struct Culprit {
   std::int32_t pid = 0;
   std::string command;
   std::string label;
+  std::string host{};  // Empty for this one.
 };
 
 // The event broke, and the record `sequence()` will never complete.
@@ -32,7 +33,7 @@ class Broken : public Error {
   explicit Broken(const evring_error& error)
       : Error(error),
         sequence_(error.sequence),
-        culprit_{error.culprit.pid, error.culprit.command, error.culprit.label},
+        culprit_{error.culprit.pid, error.culprit.command, error.culprit.label, error.culprit_host},
         reason_(error.reason) {}
 
   [[nodiscard]] std::uint64_t sequence() const noexcept { return sequence_; }
@@ -50,6 +51,7 @@ struct ProducerLost     : Broken { using Broken::Broken; };
 struct ProducerClosed   : Broken { using Broken::Broken; };
 struct Aborted          : Broken { using Broken::Broken; };
 struct DeviceError      : Broken { using Broken::Broken; };
+struct PeerLost         : Broken { using Broken::Broken; };
 struct Timeout          : Error { using Error::Error; };
 struct Expired          : Error { using Error::Error; };
 struct InvalidHandle    : Error { using Error::Error; };
@@ -73,6 +75,7 @@ namespace detail {
     case EVRING_PRODUCER_CLOSED:   throw ProducerClosed(error);
     case EVRING_ABORTED:           throw Aborted(error);
     case EVRING_DEVICE_ERROR:      throw DeviceError(error);
+    case EVRING_PEER_LOST:         throw PeerLost(error);
     case EVRING_TIMEOUT:           throw Timeout(error);
     case EVRING_EXPIRED:           throw Expired(error);
     case EVRING_INVALID_HANDLE:    throw InvalidHandle(error);

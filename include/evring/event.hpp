@@ -41,7 +41,7 @@ evring_event_options native_options(const Options& options) noexcept {
 }
 
 [[noreturn]] inline void refuse(const char* why) {
-  throw InvalidArgument({EVRING_INVALID_ARGUMENT, why, 0, {}, ""});
+  throw InvalidArgument({EVRING_INVALID_ARGUMENT, why, 0, {}, "", ""});
 }
 
 // C would stop reading at a zero byte and so act on another name.

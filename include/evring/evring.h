@@ -55,7 +55,9 @@ typedef EVRING_ENUM(evring_status){
     EVRING_RING_FULL = 12, /* A host record or promise while the record 32 before it is pending. */
     EVRING_INVALID_ARGUMENT = 13, EVRING_UNSUPPORTED = 14, EVRING_PERMISSION_DENIED = 15,
     EVRING_QUOTA_EXCEEDED = 16,
-    EVRING_UNAVAILABLE = 17 /* No daemon answered in time, or the system refused a resource. */
+    EVRING_UNAVAILABLE = 17, /* No daemon answered in time, or the system refused a resource. */
+
+    EVRING_PEER_LOST = 18 /* A fifth way to break: the event's host has gone silent. */
 } evring_status;
 
 /* The process that an event's break is blamed on. */
@@ -72,6 +74,7 @@ typedef struct evring_error {
   uint64_t sequence;
   evring_culprit culprit;
   const char* reason;
+  const char* culprit_host; /* Empty unless the culprit is on another host. */
 } evring_error;
 
 /* This thread's latest failure. It stays valid until the thread's next one. */
@@ -171,6 +174,9 @@ typedef EVRING_ENUM(evring_wait_policy){
 #define EVRING_EVENT_LOCAL 0x8U
 /* For evring_event_open() alone: create the event if there is none of that name. */
 #define EVRING_EVENT_CREATE 0x10U
+/* Only in evring_event_info: it stands for an event of another host, and cannot be recorded on. The
+ * calls that bind to its latest record first ask that host, and so can block. */
+#define EVRING_EVENT_REMOTE 0x20U
 
 typedef struct evring_event_options {
   uint32_t size;
@@ -542,8 +548,11 @@ typedef struct evring_channel_options {
   const char* name;     /* May be null. */
 } evring_channel_options;
 
-#define EVRING_CHANNEL_OPTIONS_INIT \
-  { sizeof(evring_channel_options), 0, EVRING_CHANNEL_QUEUE, 4, 1 << 20, {EVRING_BACKEND_NONE, 0}, NULL }
+#define EVRING_CHANNEL_OPTIONS_INIT                                                                \
+  {                                                                                                \
+    sizeof(evring_channel_options), 0, EVRING_CHANNEL_QUEUE, 4, 1 << 20, {EVRING_BACKEND_NONE, 0}, \
+        NULL                                                                                       \
+  }
 
 EVRING_API evring_status evring_channel_create(const evring_channel_options* options,
                                                evring_channel** channel);

@@ -35,10 +35,11 @@ void raise_last_error(evring_event* event) {
   const nb::str reason = str_of(last.reason);
   const nb::str command = str_of(last.culprit.command);
   const nb::str label = str_of(last.culprit.label);
+  const nb::str host = str_of(last.culprit_host);
   const nb::object fence =
       event != nullptr ? make_fence_object({event, last.sequence}) : nb::none();
-  raise_object(
-      make_broken(kind, message, fence, last.sequence, reason, last.culprit.pid, command, label));
+  raise_object(make_broken(kind, message, fence, last.sequence, reason, last.culprit.pid, command,
+                           label, host));
 }
 
 void raise_error(evring_status status, const std::string& message) {

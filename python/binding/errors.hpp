@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "base/error.hpp"
 #include "python/binding/binding.hpp"
 
 namespace evring::python {
@@ -30,7 +31,7 @@ inline void check(evring_status status, evring_event* event = nullptr) {
 
 // Whether the status says that an event has broken.
 inline bool is_break(evring_status status) noexcept {
-  return status >= EVRING_PRODUCER_LOST && status <= EVRING_DEVICE_ERROR;
+  return base::is_break(static_cast<base::Code>(status));
 }
 
 }  // namespace evring::python

@@ -63,7 +63,8 @@ evring_status Event::make_record(const Stream& stream, const auto& call) {
 
 Fence Event::latest() const {
   Fence fence(get(), 0);
-  check(evring_event_latest(event_, &fence.native.sequence), event_);
+  const auto ask = [&] { return evring_event_latest(fence.native.event, &fence.native.sequence); };
+  check(may_block() ? without_gil(ask) : ask(), fence.native.event);
   return fence;
 }
 

@@ -27,6 +27,8 @@ class Event : NotATorchEvent {
   [[nodiscard]] bool is_closed() const noexcept { return event_ == nullptr && !failed_import_; }
   [[nodiscard]] evring_event* get_or_null() const noexcept { return event_; }
   [[nodiscard]] Fence latest() const;
+  // Whether finding its latest record may mean asking another host.
+  [[nodiscard]] bool may_block() const noexcept { return evring_readable_head(event_) == nullptr; }
 
   Fence::Object record(const StreamLike& where, Sequence sequence, const Arrays& after);
   [[nodiscard]] evring_promise* begin(Sequence sequence);

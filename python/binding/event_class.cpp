@@ -122,7 +122,12 @@ Fence fence_of_event(const Event& self, Sequence sequence) {
 bool query_event(const Event& self) {
   bool completed = false;
   evring_event* event = self.get();
-  check(evring_event_query_inline(event, &completed), event);
+  if (self.may_block()) [[unlikely]] {
+    const EventRef held(event);
+    check(without_gil([&] { return evring_event_query(held, &completed); }), held);
+  } else {
+    check(evring_event_query_inline(event, &completed), event);
+  }
   return completed;
 }
 
@@ -221,7 +226,15 @@ With no stream named, another process's pending promise blocks the host too.)")
            "Return whether the latest record, if any, has completed. Raise if it failed.")
       .def(
           "synchronize",
-          [](const Event& self, Seconds timeout) { self.latest().synchronize(timeout); },
+          [](const Event& self, Seconds timeout) {
+            if (self.may_block()) [[unlikely]] {
+              const EventRef held(self.get());
+              const std::int64_t limit = nanoseconds_of(timeout);
+              check(without_gil([&] { return evring_event_synchronize(held, limit); }), held);
+            } else {
+              self.latest().synchronize(timeout);
+            }
+          },
           "timeout"_a = nb::none(),
           "Block until the latest record has completed, or raise Timeout after `timeout` seconds.")
       .def("fence", fence_of_event, "sequence"_a = nb::none(),

@@ -100,7 +100,9 @@ class Channel(Shared, _native.ChannelBase):
         are to go. `finished` is as for read().
         """
         on, finished = self._terms_of_get(stream, device, finished)
-        return self._empty(self._retry() or self.read(timeout, on, finished=finished), stream, device)
+        return self._empty(
+            self._retry() or self.read(timeout, on, finished=finished), stream, device
+        )
 
     async def put_async(
         self, item: object, timeout: float | None = None, stream: StreamLike | None = None
@@ -248,7 +250,10 @@ class Channel(Shared, _native.ChannelBase):
             target = None if device is None else _torch_device(device)
             pieces = [_pieces.allocate(each, gpu, target, named) for each in descriptions]
         except BaseException:
-            vars(self)["_unread"] = os.getpid(), slot  # For the next get(), as after freeing memory.
+            vars(self)["_unread"] = (
+                os.getpid(),
+                slot,
+            )  # For the next get(), as after freeing memory.
             raise
         with slot:
             blocks = stream is HOST

@@ -1,17 +1,25 @@
 """The exceptions, one for each status of the C ABI."""
 
+import os
 import traceback
 from typing import Any, NamedTuple
 
 from evring._native import Fence
 
 
-class Culprit(NamedTuple):
-    """The process that an event's break is blamed on."""
-
+class _Process(NamedTuple):
     pid: int
     command: str
     label: str
+
+
+class Culprit(_Process):
+    """The process that an event's break is blamed on: its pid, command and label, and its `host`.
+
+    For a host that has gone silent, the pid is 0.
+    """
+
+    host: str = ""
 
 
 class Error(RuntimeError):
@@ -64,6 +72,10 @@ class Aborted(Broken):
 
 class DeviceError(Broken):
     """A recorder's GPU context faulted or was destroyed."""
+
+
+class PeerLost(Broken):
+    """Another host has been silent for too long. Whether its processes live is not known."""
 
 
 class Expired(Error):
@@ -127,7 +139,8 @@ def make_broken(
 ) -> Broken:
     error = BROKEN_BY_NAME[name](message)
     error.fence, error.sequence, error.reason = fence, sequence, reason
-    error.culprit = Culprit(*culprit)
+    error.culprit = Culprit(*culprit[:3])
+    error.culprit.host = culprit[3] or os.uname().nodename
     return error
 
 

@@ -545,6 +545,14 @@ class ChannelBase:
         """
 
     @property
+    def writers(self) -> int:
+        """How many writers it has now, with those that are expected."""
+
+    @property
+    def readers(self) -> int:
+        """How many readers it has now."""
+
+    @property
     def sequence(self) -> int:
         """The number of the latest message; 0 if there is none."""
 

@@ -9,11 +9,12 @@ PATH=$PATH:$tools/grpcurl/bin:$tools/promtool
   build_packages=(
     g++ cmake ninja-build pkg-config
     libgrpc++-dev protobuf-compiler-grpc libprotobuf-dev protobuf-compiler
-    libprotobuf-c-dev protobuf-c-compiler libnghttp2-dev
+    libprotobuf-c-dev protobuf-c-compiler libnghttp2-dev libssl-dev
     libboost-dev libcli11-dev libspdlog-dev libtomlplusplus-dev libsystemd-dev libgtest-dev
     prometheus-cpp-dev
   )
   ctest_packages=(python3 systemd)
+  network_test_packages=(iproute2 nftables openssl)
   packaging_packages=(build-essential debhelper cmake)
   deployment_test_packages=(
     "${packaging_packages[@]}" lintian mandoc bash-completion zsh fish mmdebstrap buildah python3-yaml

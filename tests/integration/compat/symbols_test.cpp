@@ -48,7 +48,9 @@ void expect_exported(const std::set<std::string>& exported, const std::set<std::
 TEST(Symbols, AreTheHeadersFunctionsAndEachHasAVersion) {
   std::set<std::string> exported;
   for (const auto& [symbol, version] : exports_of(Version::kCurrent)) {
-    exported.insert(symbol);
+    if (version != "EVRING_PRIVATE") {
+      exported.insert(symbol);
+    }
     EXPECT_TRUE(version.starts_with("EVRING_")) << symbol << " has no version";
   }
   EXPECT_TRUE(exported.contains("evring_version"));

@@ -21,7 +21,8 @@ PATIENCE = 60
 class Daemon:
     """An evringd with a socket of its own. `environment` makes a process use it."""
 
-    def __init__(self, config=""):
+    def __init__(self, config="", launcher=()):
+        self._launcher = launcher
         # Not pytest's tmp_path, which can be too long for a socket.
         self._folder = tempfile.TemporaryDirectory(prefix="evring-test-")
         self._config = Path(self._folder.name, "evringd.toml")
@@ -40,7 +41,8 @@ class Daemon:
             "--ready-fd",
             f"{write_end}",
         ]
-        self.process = subprocess.Popen([PROGRAMS / "evringd", *arguments], pass_fds=[write_end])
+        command = [*self._launcher, PROGRAMS / "evringd", *arguments]
+        self.process = subprocess.Popen(command, pass_fds=[write_end])
         os.close(write_end)
         with open(read_end, "rb") as ready:
             assert ready.read(1), "evringd did not start"

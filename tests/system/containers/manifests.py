@@ -15,6 +15,7 @@ OBJECTS: dict[str, Object] = {
 }
 DAEMON_POD: Object = OBJECTS["DaemonSet"]["spec"]["template"]
 TRAINING_POD: Object = OBJECTS["Pod"]
+LINKED_POD: Object = OBJECTS["StatefulSet"]["spec"]["template"]
 
 
 def containers_of(pod: Object) -> list[Object]:

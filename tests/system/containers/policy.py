@@ -4,9 +4,17 @@ import os
 import re
 import unittest
 
-from manifests import DAEMON_POD, FOLDER, OBJECTS, TRAINING_POD, containers_of, security_of
+from manifests import (
+    DAEMON_POD,
+    FOLDER,
+    LINKED_POD,
+    OBJECTS,
+    TRAINING_POD,
+    containers_of,
+    security_of,
+)
 
-PODS = (DAEMON_POD, TRAINING_POD)
+PODS = (DAEMON_POD, TRAINING_POD, LINKED_POD)
 
 
 class Manifests(unittest.TestCase):
@@ -41,6 +49,13 @@ class Manifests(unittest.TestCase):
         self.assertEqual(
             quota["metadata"]["namespace"], OBJECTS["DaemonSet"]["metadata"]["namespace"]
         )
+
+    def test_relays_find_each_other_by_a_headless_service(self) -> None:
+        service = OBJECTS["Service"]
+        self.assertEqual(service["spec"]["clusterIP"], "None")
+        self.assertEqual(service["spec"]["selector"], LINKED_POD["metadata"]["labels"])
+        relay = LINKED_POD["spec"]["initContainers"][-1]
+        self.assertIn(f"--peer={service['metadata']['name']}", relay["args"])
 
     def test_the_image_is_of_this_version(self) -> None:
         text = "".join(path.read_text() for path in FOLDER.iterdir())

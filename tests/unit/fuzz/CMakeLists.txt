@@ -1,4 +1,4 @@
-set(fuzzers arena descriptor handle reply request)
+set(fuzzers arena descriptor handle relay reply request)
 list(TRANSFORM fuzzers APPEND _fuzzer.cpp OUTPUT_VARIABLE sources)
 
 if(NOT EVRING_FUZZ)
@@ -29,6 +29,7 @@ target_link_libraries(evring_fuzz_messages PUBLIC evring_fuzz_rig protobuf::libp
 
 set(arena_libraries evring_fuzz_rig)
 set(descriptor_libraries evring_fuzz_messages)
+set(relay_libraries evring_relay_logic)
 set(reply_libraries evring_grpc_client evring_proto_c)
 set(request_libraries evring_fuzz_messages)
 

@@ -34,13 +34,13 @@ on_each_device = pytest.mark.parametrize(
 
 
 @contextlib.contextmanager
-def start(*arguments, **environment):
+def start(*arguments, launcher=(), **environment):
     """Starts Python with the package under test, and with stderr mixed into stdout."""
     given = {name: str(value) for name, value in environment.items()}
     path = PACKAGE_FOLDER, given.get("PYTHONPATH"), os.environ.get("PYTHONPATH")
     environment = {**os.environ, **SETTINGS, **given, "PYTHONPATH": ":".join(filter(None, path))}
     with subprocess.Popen(
-        [sys.executable, *map(str, arguments)],
+        [*launcher, sys.executable, *map(str, arguments)],
         env=environment,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
