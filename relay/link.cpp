@@ -14,8 +14,11 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t kMostAttempts = 16;
-// Between attempts to reach a peer that is lost, or that no mirror depends on.
-constexpr auto kLeisurelyRetry = 1s;
+// An attempt costs milliseconds of TLS. Too many would make a busy relay seem silent to yet more
+// peers.
+constexpr base::Nanos kFirstRetry = 250ms;
+constexpr base::Nanos kSlowestRetry = 2s;
+constexpr base::Nanos kLeastSilence = 500ms;
 
 }  // namespace
 
@@ -54,7 +57,14 @@ void Link::tick(base::Instant now) {
     confirm_by_ = base::kNever;
     mirrors_.fail_unconfirmed(loss("its host's relay no longer knows it"));
   }
-  const bool is_silent = !current_ || silence > 2 * options.heartbeat() + options.tick();
+  // Every outage within the limit is over by now, so this is the attempt that counts.
+  if (silence > options.silence_limit + options.heartbeat() &&
+      !std::exchange(has_had_last_chance_, true)) {
+    next_attempt_ = now;
+    retry_ = kFirstRetry;
+  }
+  const bool is_silent =
+      !current_ || silence > std::max(2 * options.heartbeat() + options.tick(), kLeastSilence);
   // A job has failed for good once it has lost a node.
   const bool is_wanted = !has_peer_left_ && !is_redundant_ && !(is_lost_ && options.is_driven);
   if (is_silent && is_wanted && now >= next_attempt_) {
@@ -73,9 +83,8 @@ std::string Link::trouble() const {
 }
 
 void Link::connect(base::Instant now) {
-  next_attempt_ = now + (is_lost_         ? kLeisurelyRetry
-                         : instance_ == 0 ? kLeisurelyRetry / 2
-                                          : base::Nanos{});
+  retry_ = std::clamp(retry_, kFirstRetry, kSlowestRetry);
+  next_attempt_ = now + std::exchange(retry_, 2 * retry_);
   if (attempts_.size() == kMostAttempts) {
     drop(ConnectionPtr(attempts_.front()));
   }
@@ -145,6 +154,8 @@ void Link::take(const ConnectionPtr& connection) try {
   mirrors_.apply(batch);
   last_heard_ = base::Clock::now();
   last_error_ = "no answer";
+  has_had_last_chance_ = false;
+  retry_ = kFirstRetry;
   while (!attempts_.empty()) {
     drop(ConnectionPtr(attempts_.front()));
   }

@@ -64,6 +64,8 @@ class Link : public std::enable_shared_from_this<Link> {
   std::string last_error_ = "no answer";
   base::Instant last_heard_ = base::Clock::now();
   base::Instant next_attempt_;
+  base::Nanos retry_{};
+  bool has_had_last_chance_ = false;
   base::Instant confirm_by_ = base::kNever;
   bool is_lost_ = false;
   bool has_peer_left_ = false;

@@ -1,4 +1,5 @@
 // A relay's process: its threads, its signals and its log.
+#include <absl/synchronization/mutex.h>
 #include <grpc/support/log.h>
 #include <sys/resource.h>
 
@@ -41,6 +42,8 @@ sigset_t prepare_process() {
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
   }
+  // Debian's Abseil has this on, which slows every lock of gRPC's.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   // gRPC would write a line for each stranger that knocks.
   gpr_set_log_function([](gpr_log_func_args* line) {
     if (std::string_view(line->message).find("ertificate") != std::string_view::npos) {

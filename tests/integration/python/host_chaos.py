@@ -87,8 +87,10 @@ class Chaos:
             endings = [self._kill_worker] * 4
             endings += [self._kill_relay, self._stop_relay, self._drop_link, self._partition]
             ending = self._random.choice(endings)
-            self.counts[ending.__name__.strip("_").replace("_", " ")] += 1
-            ending(self._random.randrange(HOSTS))
+            kind, index = ending.__name__.strip("_").replace("_", " "), self._random.randrange(HOSTS)
+            self.counts[kind] += 1
+            print(f"round {number} ends: {kind}, host {index}", flush=True)
+            ending(index)
         finally:
             self._round.end()
 
@@ -98,10 +100,12 @@ class Chaos:
         for index in self._random.sample(range(HOSTS), self._random.randint(1, 3)):
             kind = self._random.choice(["stop", "link drop", "loss", "partition", "daemon kill"])
             self.counts[f"short {kind}"] += 1
+            print(f"a short {kind} of host {index}", flush=True)
             mends.append(self._begin(kind, index))
         time.sleep(max(0, began + self._random.uniform(0.3, 0.9) * LIMIT - time.monotonic()))
         for mend in mends:
             mend()
+        print(f"mended after {time.monotonic() - began:.2f} s", flush=True)
 
     def _begin(self, kind, index):
         """Returns what ends it."""
