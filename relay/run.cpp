@@ -53,6 +53,16 @@ sigset_t prepare_process() {
   return endings;
 }
 
+// Without a daemon no event breaks, so a relay would never learn that its job is over.
+void await_end_of_daemon(base::Nanos period) {
+  for (int misses = 0; misses < 2;) {
+    std::this_thread::sleep_for(period);
+    const evring_status status = evring_list_events(
+        kLinkPrefix, [](const char*, void*) {}, nullptr);
+    misses = status == EVRING_UNAVAILABLE ? misses + 1 : 0;
+  }
+}
+
 }  // namespace
 
 void warn(const std::string& message) {
@@ -96,7 +106,11 @@ void run(Options options) try {
   }).detach();
   if (options.is_driven) {
     std::cout << "ok " << address << ':' << relay->port() << std::endl;
-    std::thread([] { obey(*relay, std::cin, std::cout); }).detach();
+    std::thread([options] {
+      obey(*relay, std::cin, std::cout);
+      await_end_of_daemon(options.time_to_loss());
+      relay->stop();
+    }).detach();
   } else {
     std::cout << "listening on port " << relay->port() << std::endl;
     std::thread([options] { keep_finding_peers(*relay, options); }).detach();

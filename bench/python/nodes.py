@@ -13,26 +13,30 @@ PROGRAMS = Path(evring.__path__[0], "bin")
 
 
 @contextlib.contextmanager
-def running(command: list[str], socket: str) -> Iterator[subprocess.Popen[bytes]]:
-    """Starts one of evring's programs, and waits for its first output."""
-    with subprocess.Popen(
-        [str(PROGRAMS / command[0]), *command[1:]],
-        env=os.environ | {"EVRING_SOCKET": socket},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-    ) as process:
-        try:
-            if not (process.stdout and process.stdout.read(1)):
-                raise RuntimeError(f"this did not start: {command}")
-            yield process
-        finally:
-            process.kill()
-
-
-@contextlib.contextmanager
 def node() -> Iterator[str]:
     """Gives its daemon's socket."""
     with tempfile.TemporaryDirectory(prefix="evring-bench-", dir="/tmp") as folder:
         socket = f"{folder}/evring.sock"
-        with running(["evringd", "--socket", socket, "--ready-fd", "1"], socket):
-            yield socket
+        ready, tell = os.pipe()
+        command = [f"{PROGRAMS}/evringd", "--socket", socket, "--ready-fd", str(tell)]
+        with subprocess.Popen(command, pass_fds=[tell], stderr=subprocess.DEVNULL) as daemon:
+            try:
+                os.close(tell)
+                os.read(ready, 1)
+                yield socket
+            finally:
+                os.close(ready)
+                daemon.kill()
+
+
+@contextlib.contextmanager
+def relay(socket: str, options: list[str]) -> Iterator[int]:
+    """Gives its pid, once it listens."""
+    command = [f"{PROGRAMS}/evring", "relay", "--socket", socket, *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        try:
+            if not (process.stdout and process.stdout.readline()):
+                raise RuntimeError("a relay did not start")
+            yield process.pid
+        finally:
+            process.kill()

@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 import evring
-from nodes import PROGRAMS, node, running
+from nodes import PROGRAMS, node, relay
 from pair import require
 from tally import Tally, shuffled_turns
 
@@ -30,19 +30,17 @@ def linked(count: int) -> Iterator[dict[str, int]]:
         pem.write_bytes(
             subprocess.check_output([PROGRAMS / "evring", "relay", "--new-credentials"])
         )
-        command = ["evring", "relay", "--share=job/", "--server-name=evring-relay"]
-        command += [f"--{name}={pem}" for name in ("cert", "key", "ca")]
+        options = ["--share=job/", "--server-name=evring-relay"]
+        options += [f"--{name}={pem}" for name in ("cert", "key", "ca")]
         addresses = []
         for _ in sockets:
             reserved = stack.enter_context(socket.socket())
             reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             reserved.bind(("127.0.0.1", 0))
             addresses.append(f"127.0.0.1:{reserved.getsockname()[1]}")
-        command += [f"--peer={address}" for address in addresses]
+        options += [f"--peer={address}" for address in addresses]
         yield {
-            path: stack.enter_context(
-                running([*command, f"--listen={address}", f"--host={address}"], path)
-            ).pid
+            path: stack.enter_context(relay(path, [*options, f"--listen={address}", f"--host={address}"]))
             for path, address in zip(sockets, addresses, strict=True)
         }
 

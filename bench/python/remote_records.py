@@ -109,7 +109,7 @@ def hop(pair: Pair, job: evring.torch.Job, peers: dict[str, Link]) -> None:
 def rate(pair: Pair, job: evring.torch.Job, peers: dict[str, Link]) -> None:
     """A sample is a burst of records, until the other node has answered that it has them all."""
     events = 10 if pair.quick else EVENTS
-    count = 10 * events
+    count = 4 * events
 
     def burst(link: Link, tally: Tally) -> None:
         tally.add(tally.time(lambda: there_and_back(pair, link, count)), count)
@@ -118,7 +118,7 @@ def rate(pair: Pair, job: evring.torch.Job, peers: dict[str, Link]) -> None:
         tally.add(tally.time(lambda: record_in_turn(own, count if pair.leads else 0)), count)
 
     shared = EvringLink(job, events)
-    pair.compete("mirrored", 10, burst, {"evring": shared, **peers})
+    pair.compete("mirrored", 8, burst, {"evring": shared, **peers})
     private = [evring.Event() for _ in range(events)]
     pair.compete("call", 20, calls, {"evring": shared.own, "evring, not shared": private})
 

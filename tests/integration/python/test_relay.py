@@ -9,6 +9,7 @@ import time
 import evring
 import host_chaos
 import pytest
+from evring import _relay
 from harness import PATIENCE, eventually, finish, stays_pending
 from hosts import (
     SHARED,
@@ -184,6 +185,24 @@ def test_certificates_of_an_authority_and_a_peer_by_name(tmp_path):
         hosts[1].cli("record", SHARED + "a")
         os.environ.update(hosts[0].environment)
         open_shared("a").fence(1).synchronize(PATIENCE)
+
+
+def test_a_jobs_relay_does_not_outlive_its_job_and_its_daemon():
+    def share_and_crash(daemon_pid):
+        relay = _relay.Relay(_relay.new_credentials(), silence_limit=0.1)
+        event = evring.Event(producer=True)
+        relay.share([event.ipc_handle()])
+        os.kill(daemon_pid, signal.SIGKILL)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    with on_loopback(1) as (host,):
+        os.environ.update(GLOO_SOCKET_IFNAME="lo", EVRING_DAEMON_TIMEOUT="0.1")
+        relay_has_ended, errors = os.pipe()
+        rank = host.run(lambda: (os.dup2(errors, 2), share_and_crash(host.process.pid)))
+        os.close(errors)
+        finish(rank, -signal.SIGKILL)
+        with open(relay_has_ended) as output:
+            output.read()
 
 
 @needs_namespaces
