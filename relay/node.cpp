@@ -1,6 +1,7 @@
 #include "relay/node.hpp"
 
 #include "base/clock.hpp"
+#include "base/nap_schedule.hpp"
 #include "shm/handle.hpp"
 
 namespace evring::relay {
@@ -11,12 +12,9 @@ using detail::check;
 
 constexpr auto kRoutinePeriod = 1s;
 
-// An event that is being watched costs its recorder a system call for each record, and a GPU's
-// write wakes nobody. So one that has just changed, or is up to a GPU, gets its next look after a
-// nap.
-base::Nanos nap_after(base::Nanos quiet) noexcept {
-  return std::clamp<base::Nanos>(quiet / 20, 20us, 1ms);
-}
+// An event that is being watched costs its recorder a system call for each record. So one that has
+// just changed gets its next look after this.
+constexpr base::Nanos kBatchingNap = 20us;
 
 void fill_from_last_error(wire::Process& process, const std::string& own_host) {
   const evring_error& error = *evring_last_error();
@@ -143,6 +141,9 @@ void Node::watch(std::mutex& mutex, const std::stop_token& stop,
   const std::unique_ptr<evring_news, detail::Deleter<evring_news_destroy>> news(
       evring_news_create());
   const std::stop_callback wake(stop, [this] { base::futex_ring(bell_); });
+  const base::TimerSlack punctual;
+  base::NapSchedule naps;
+  bool awaits_gpu = false;
   std::vector<Ring> changed;
   bool is_known = true;
   base::Instant next_routine;
@@ -157,11 +158,21 @@ void Node::watch(std::mutex& mutex, const std::stop_token& stop,
     for (auto each = events_.begin(); (is_routine || !is_known) && each != events_.end(); ++each) {
       due_.insert(due_.end(), each->first);
     }
+    bool has_changed = false;
     for (const Ring ring : std::exchange(due_, {})) {
-      last_change = look_at(ring, news.get(), is_routine) ? now : last_change;
+      has_changed |= look_at(ring, news.get(), is_routine);
     }
     after_news();
-    const base::Nanos sleep = due_.empty() ? next_routine - now : nap_after(now - last_change);
+    if (has_changed && awaits_gpu) {
+      naps.note_finished_wait(now - last_change);
+    }
+    last_change = has_changed ? now : last_change;
+    awaits_gpu = std::ranges::any_of(due_, [this](Ring ring) {
+      const auto found = events_.find(ring);
+      return found != events_.end() && found->second->is_on_gpu;
+    });
+    const base::Nanos nap = has_changed ? kBatchingNap : naps.nap_after(now - last_change);
+    const base::Nanos sleep = due_.empty() ? next_routine - now : nap;
     lock.unlock();
     is_known = evring_news_await(
         news.get(), reinterpret_cast<const std::uint32_t*>(&bell_), rung, sleep.count(),

@@ -67,10 +67,17 @@ void wake_spinning_host(Team& team) {
 struct Waits {
   Clock::duration shortest;
   Clock::duration longest;
+  // If this is set, only every fifth wait is of those lengths, and a sample. The rest are of this.
+  Clock::duration between{};
+
+  [[nodiscard]] bool is_sample(std::uint64_t n) const { return between == 0s || n % 5 == 1; }
 
   [[nodiscard]] Clock::duration length(std::uint64_t n) const {
     const double fraction = std::fmod(static_cast<double>(n) * std::numbers::phi, 1.0);
-    return shortest + std::chrono::duration_cast<Clock::duration>((longest - shortest) * fraction);
+    return is_sample(n)
+               ? shortest +
+                     std::chrono::duration_cast<Clock::duration>((longest - shortest) * fraction)
+               : between;
   }
 };
 
@@ -91,7 +98,10 @@ auto held_turn(Team& team, const Gpu& gpu, Waits waits) {
       pass_time(block.is_rehearsal() ? 100us : waits.length(n));
       gate.mine.set(turns);
       passed.mine.spin_until(turns);
-      block.add(time_of([&] { woken.theirs.spin_until(turns); }));
+      const Clock::duration lateness = time_of([&] { woken.theirs.spin_until(turns); });
+      if (block.is_rehearsal() || waits.is_sample(n)) {
+        block.add(lateness);
+      }
       gpu.synchronize();
     } else {
       team.meet();
@@ -104,26 +114,32 @@ auto held_turn(Team& team, const Gpu& gpu, Waits waits) {
   };
 }
 
-void short_waits(Team& team) {
+// Those that nap are late by anything up to a nap, so they need more samples than those that spin.
+void compete_in_waits(Team& team, const Gpu& gpu, std::string_view part, Waits waits,
+                      std::uint64_t napping, std::uint64_t spinning) {
+  EvringLink evring(team, gpu.stream());
+  CudaLink cuda(team, gpu);
+  BlockingCudaLink blocking(team, gpu);
+  RocmLink rocm(team, gpu);
+  BareStreamLink bare(team, gpu);
+  const Plan few{.blocks = spinning, .steps = 1};
+  team.compete(part, {.blocks = napping, .steps = 1}, held_turn(team, gpu, waits), evring,
+               apart(cuda, few), apart(blocking, few), apart(rocm, few), apart(bare, few));
+}
+
+void steady_waits(Team& team) {
   const Gpu gpu(team.memory());
-  // Those that nap are late by anything up to a nap, so they need more samples than those that
-  // spin.
-  const auto compete = [&](std::string_view part, Waits waits, std::uint64_t napping,
-                           std::uint64_t spinning) {
-    EvringLink evring(team, gpu.stream());
-    CudaLink cuda(team, gpu);
-    BlockingCudaLink blocking(team, gpu);
-    RocmLink rocm(team, gpu);
-    BareStreamLink bare(team, gpu);
-    const Plan few{.blocks = spinning, .steps = 1};
-    team.compete(part, {.blocks = napping, .steps = 1}, held_turn(team, gpu, waits), evring,
-                 apart(cuda, few), apart(blocking, few), rocm, apart(bare, few));
-  };
-  compete("100us", {90us, 110us}, 400, 100);
-  // As wide as ROCm's nap. Centred on 1 ms, it would favour naps that grow with the wait.
-  compete("1ms", {600us, 1600us}, 400, 100);
-  compete("10ms", {9ms, 11ms}, 150, 20);
-  compete("100ms", {90ms, 110ms}, 50, 10);
+  compete_in_waits(team, gpu, "100us", {90us, 110us}, 400, 100);
+  compete_in_waits(team, gpu, "10ms", {9800us, 10200us}, 150, 20);
+  compete_in_waits(team, gpu, "100ms", {98ms, 102ms}, 50, 7);
+  compete_in_waits(team, gpu, "change", {5ms, 20ms, 10ms}, 400, 25);
+}
+
+void irregular_waits(Team& team) {
+  const Gpu gpu(team.memory());
+  compete_in_waits(team, gpu, "1ms", {500us, 2ms}, 400, 100);
+  compete_in_waits(team, gpu, "10ms", {5ms, 20ms}, 150, 20);
+  compete_in_waits(team, gpu, "100ms", {50ms, 200ms}, 50, 7);
 }
 
 // There is no time for enough samples of the other peers, whose lateness is as at 100 ms.
@@ -140,7 +156,8 @@ void long_waits(Team& team) {
 std::vector<Job> gpu_wake_jobs() {
   return {
       {"gpu/wake-spinning", Team::of(wake_spinning_host)},
-      {"gpu/lateness", Team::of(short_waits)},
+      {"gpu/steady", Team::of(steady_waits)},
+      {"gpu/irregular", Team::of(irregular_waits)},
       {"gpu/long-wait", Team::of(long_waits)},
   };
 }

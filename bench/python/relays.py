@@ -40,7 +40,9 @@ def linked(count: int) -> Iterator[dict[str, int]]:
             addresses.append(f"127.0.0.1:{reserved.getsockname()[1]}")
         options += [f"--peer={address}" for address in addresses]
         yield {
-            path: stack.enter_context(relay(path, [*options, f"--listen={address}", f"--host={address}"]))
+            path: stack.enter_context(
+                relay(path, [*options, f"--listen={address}", f"--host={address}"])
+            )
             for path, address in zip(sockets, addresses, strict=True)
         }
 

@@ -1,8 +1,6 @@
 """Records between the two nodes of a Job, beside what PyTorch and TCP offer. Only evring's messages
 are encrypted."""
 
-import contextlib
-import os
 import socket
 import sys
 from typing import Protocol
@@ -11,9 +9,9 @@ import evring
 import evring.torch
 import torch
 import torch.distributed as dist
-from nodes import node
 from pair import Pair, run_pair
 from tally import Tally
+from two_nodes import two_nodes
 
 EVENTS = 1000
 
@@ -124,21 +122,13 @@ def rate(pair: Pair, job: evring.torch.Job, peers: dict[str, Link]) -> None:
 
 
 def main(pair: Pair) -> None:
-    with contextlib.ExitStack() as stack:
-        os.environ.update(EVRING_SOCKET=stack.enter_context(node()), GLOO_SOCKET_IFNAME="lo")
-        store = dist.TCPStore("127.0.0.1", 0, is_master=True)
-        port = pair.trade(store.port)
-        store = store if pair.leads else dist.TCPStore("127.0.0.1", port)
-        dist.init_process_group("gloo", store=store, rank=pair.index, world_size=2)
-        stack.callback(dist.destroy_process_group)
-        job = stack.enter_context(evring.torch.Job())
+    with two_nodes(pair) as (job, store):
         peers: dict[str, Link] = {
             "Gloo": GlooLink(pair),
             "TCPStore": StoreLink(pair, store),
             "bare TCP": TcpLink(pair),
         }
         MEASURE(pair, job, peers)
-        pair.meet()
 
 
 if __name__ == "__main__":

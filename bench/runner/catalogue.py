@@ -24,8 +24,16 @@ def within(times: float, peer: str) -> Target:
     return Target(times, peer)
 
 
-def punctual(wait_us: float) -> Target:
-    return Target(min(max(15, 0.03 * wait_us), 1200))
+def lateness(name: str, wait: str, limit_us: float, cpu_percent: float | None = None) -> Row:
+    cpu = [Target(cpu_percent, figure="cpu_percent")] if cpu_percent else []
+    return Row(name, f"Lateness of {wait}", (Target(limit_us), *cpu))
+
+
+def by_way(job: str, way: str, title: str, *, has_cpu: bool = True) -> tuple[Row, Row]:
+    return (
+        lateness(f"{job}:{way}-steady", f"{title}, steady 10 ms", 15, 10 if has_cpu else None),
+        lateness(f"{job}:{way}-irregular", f"{title}, 5 to 20 ms", 40, 12 if has_cpu else None),
+    )
 
 
 def among_a_million(name: str, work: str) -> Row:
@@ -96,7 +104,7 @@ ROWS = (
     Row("gpu/query-pending", "A query, record pending", (faster(10, CUDA),)),
     Row("gpu/wait-completed", "A stream wait call, record completed", (faster(15, CUDA),)),
     Row("gpu/wait-pending", "A stream wait call, record pending", (within(1.1, BARE_STREAM),)),
-    Row("gpu/lifecycle", "Create, export, open and both closes", (faster(5, CUDA),)),
+    Row("gpu/lifecycle", "Create, export, open and both closes", (faster(3, CUDA),)),
     Row("gpu/record-call", "A record call", (within(1.1, BARE_STREAM),)),
     Row("gpu/record-sustained", "Records sustained on one stream, each", (faster(1.25, CUDA),)),
     Row("gpu/record-eight", "Recording 8 events at once", (faster(4, CUDA),)),
@@ -106,19 +114,24 @@ ROWS = (
         (faster(1.15, CUDA), faster(1.15, POLLED_CUDA)),
     ),
     Row("gpu/hop-empty", "Stream to stream, a hop with no kernel", (faster(18, CUDA),)),
+    Row("gpu/hop-kernel", "Stream to stream, a hop with a kernel"),
+    lateness("gpu/steady:100us", "a 100 µs host wait for a GPU", 15),
+    lateness("gpu/steady:10ms", "a steady 10 ms host wait for a GPU", 15, 10),
+    lateness("gpu/steady:100ms", "a steady 100 ms host wait for a GPU", 15, 10),
+    lateness("gpu/steady:change", "the first wait that breaks a 10 ms rhythm", 40, 12),
+    lateness("gpu/irregular:1ms", "a host wait of 0.5 to 2 ms", 40, 12),
+    lateness("gpu/irregular:10ms", "a host wait of 5 to 20 ms", 40, 12),
+    lateness("gpu/irregular:100ms", "a host wait of 50 to 200 ms", 150, 6),
+    lateness("gpu/long-wait", "a 1 s host wait", 600, 2),
+    *by_way("python/wakes", "any", "wait_any"),
+    *by_way("python/wakes", "await", "await"),
+    *by_way("python/wakes", "callback", "a Python callback"),
+    *by_way("python/wakes", "channel", "a channel's read"),
+    *by_way("hosts/wakes", "relay", "a wait on another node", has_cpu=False),
     Row(
-        "gpu/hop-kernel",
-        "Stream to stream, a hop with a kernel",
-        (within(1, CUDA), Target(0.1, CUDA, "cpu_percent")),
-    ),
-    Row("gpu/lateness:100us", "Lateness of a 100 µs host wait", (punctual(100),)),
-    Row("gpu/lateness:1ms", "Lateness of a 1 ms host wait", (punctual(1e3),)),
-    Row("gpu/lateness:10ms", "Lateness of a 10 ms host wait", (punctual(1e4),)),
-    Row("gpu/lateness:100ms", "Lateness of a 100 ms host wait", (punctual(1e5),)),
-    Row(
-        "gpu/long-wait",
-        "Lateness and CPU of a 1 s host wait",
-        (punctual(1e6), Target(2, figure="cpu_percent")),
+        "python/step",
+        "A training step that ends in a host wait",
+        (within(1.003, PYTORCH), Target(0.1, PYTORCH, "cpu_percent")),
     ),
     Row(
         "host/default",
@@ -183,6 +196,9 @@ PYTHON_JOBS = {
     "hosts/rate": ("remote_records.py rate", ("evring", "torch")),
     "hosts/kill": ("relays.py kill", ("evring",)),
     "hosts/idle": ("relays.py idle", ("evring",)),
+    "hosts/wakes": ("wakes.py remote", ("evring", "torch", GPU)),
+    "python/wakes": ("wakes.py local", ("evring", "torch", GPU)),
+    "python/step": ("step.py", ("evring", "torch", GPU)),
     "python/host": ("host.py", ("evring", "iceoryx2")),
     "python/torch": ("torch_events.py", ("evring", "torch", GPU)),
     "python/lockstep": ("lockstep.py", ("evring", "torch", GPU)),

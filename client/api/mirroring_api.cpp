@@ -139,8 +139,7 @@ bool evring_news_await(evring_news* news, const uint32_t* bell, uint32_t rung, i
                        void (*visit)(const void*, void*), void* argument) {
   const base::FutexValue also{reinterpret_cast<const base::Futex*>(bell), rung};
   const base::Nanos timeout(timeout_ns);
-  std::ignore =
-      news->sleep.sleep(base::Clock::now() + timeout, timeout < kLongestSleep / 100, &also);
+  std::ignore = news->sleep.sleep(base::Clock::now() + timeout, &also);
   bool is_known = false;
   as_status([&] { is_known = news->sleep.read_news(news->changed); });
   for (const shm::Ring* ring : news->changed) {

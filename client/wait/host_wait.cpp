@@ -1,13 +1,12 @@
 #include "client/wait/host_wait.hpp"
 
-#include <sys/prctl.h>
-
 #include <algorithm>
 #include <boost/container/small_vector.hpp>
 #include <optional>
 
 #include "base/futex.hpp"
 #include "base/interruption.hpp"
+#include "base/nap_schedule.hpp"
 #include "client/session/session.hpp"
 #include "client/wait/reported_wait.hpp"
 #include "shm/inbox.hpp"
@@ -18,22 +17,11 @@ namespace {
 using namespace std::chrono_literals;
 using base::Clock;
 using base::Instant;
+using base::TimerSlack;
 
 // Longer than a futex takes to wake, so that two threads that answer each other get back to
 // spinning, and short enough to cost little when the other is not running.
 constexpr auto kSpinTime = 30us;
-
-// The kernel lets a timer run 50 µs late by default, which is several times the shortest nap.
-class TimerSlack {
- public:
-  TimerSlack() noexcept : previous_(prctl(PR_GET_TIMERSLACK)) { prctl(PR_SET_TIMERSLACK, 1000); }
-  TimerSlack(const TimerSlack&) = delete;
-  TimerSlack& operator=(const TimerSlack&) = delete;
-  ~TimerSlack() { prctl(PR_SET_TIMERSLACK, static_cast<long>(std::max(previous_, 0))); }
-
- private:
-  int previous_;
-};
 
 // Where threads outnumber cores, a spin takes the core from the very thread that it waits for. So
 // a thread whose spins keep failing skips more and more of them, and tries again now and then.
@@ -61,6 +49,7 @@ class SpinBackoff {
 };
 
 constinit thread_local SpinBackoff spin_backoff;
+constinit thread_local base::NapSchedule naps;
 
 bool spin_until(const auto& is_done, Instant until) noexcept {
   do {
@@ -75,6 +64,9 @@ bool spin_until(const auto& is_done, Instant until) noexcept {
 }
 
 bool spin_briefly(Record record, const auto& is_done, Instant until) noexcept {
+  if (naps.expects_long_wait() && record.may_be_on_gpu()) {
+    return false;
+  }
   if (spin_backoff.is_worth_trying()) [[likely]] {
     return spin_backoff.note(spin_until(is_done, until));
   }
@@ -111,10 +103,12 @@ class RingSleep {
       if (!timer_slack_) {
         timer_slack_.emplace();
       }
-      until = std::min(until, now + nap_after(now - since_));
+      until = std::min(until, now + naps.nap_after(now - since_));
     }
     return base::futex_wait(ring_.wake, word, until);
   }
+
+  [[nodiscard]] bool has_napped() const noexcept { return timer_slack_.has_value(); }
 
  private:
   shm::Ring& ring_;
@@ -152,7 +146,11 @@ bool await(Record record, const auto& is_done, evring_wait_policy policy, base::
     return sleep.unless(
         is_done, [&] { return record.may_be_on_gpu(); }, until);
   };
-  return repeat(pause, is_done, start, deadline);
+  const bool has_ended = repeat(pause, is_done, start, deadline);
+  if (has_ended && sleep.has_napped()) {
+    naps.note_finished_wait(Clock::now() - start);
+  }
+  return has_ended;
 }
 
 }  // namespace
@@ -211,6 +209,7 @@ bool await_any(std::span<const Record> records, base::Deadline deadline,
     }
   }
 
+  std::optional<TimerSlack> timer_slack;
   const auto pause = [&](Instant until) {
     before_sleep();
     MultiRingSleep sleep;
@@ -222,10 +221,17 @@ bool await_any(std::span<const Record> records, base::Deadline deadline,
       is_nap = is_nap || record.may_be_on_gpu();
     }
     const Instant now = Clock::now();
-    return sleep.sleep(std::min(until, now + (is_nap ? nap_after(now - start) : kLongestSleep)),
-                       is_nap);
+    if (is_nap && !timer_slack) {
+      timer_slack.emplace();
+    }
+    return sleep.sleep(
+        std::min(until, now + (is_nap ? naps.nap_after(now - start) : kLongestSleep)));
   };
-  return repeat(pause, is_any_over, start, deadline);
+  const bool has_ended = repeat(pause, is_any_over, start, deadline);
+  if (has_ended && timer_slack) {
+    naps.note_finished_wait(Clock::now() - start);
+  }
+  return has_ended;
 }
 
 shm::Outcome MultiRingSleep::watch(const Record& record) {
@@ -258,7 +264,7 @@ bool MultiRingSleep::read_news(std::vector<const shm::Ring*>& rings) {
   });
 }
 
-bool MultiRingSleep::sleep(Instant until, bool is_nap, const base::FutexValue* also) const {
+bool MultiRingSleep::sleep(Instant until, const base::FutexValue* also) const {
   // The likeliest word comes first, for kernels that can sleep on only one.
   boost::container::small_vector<base::FutexValue, 4> words;
   for (const Source& source : sources_) {
@@ -270,10 +276,6 @@ bool MultiRingSleep::sleep(Instant until, bool is_nap, const base::FutexValue* a
   }
   if (also != nullptr) {
     words.push_back(*also);
-  }
-  std::optional<TimerSlack> timer_slack;
-  if (is_nap) {
-    timer_slack.emplace();
   }
   return base::futex_wait_any({words.data(), words.size()}, until);
 }

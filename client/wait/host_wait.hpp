@@ -40,14 +40,6 @@ bool await_any(std::span<const Record> records, base::Deadline deadline,
 // wake-up, so no sleep is longer than this.
 inline constexpr std::chrono::seconds kLongestSleep{1};
 
-// A GPU's write wakes no futex. Looking again after a twentieth of the time waited so far, less
-// what waking takes, makes a wait 2.5% late on average, and a long one nearly free.
-constexpr base::Nanos nap_after(base::Nanos waited) noexcept {
-  using std::chrono::microseconds;
-  return std::clamp<base::Nanos>(waited / 20 - microseconds(20), microseconds(8),
-                                 microseconds(1800));
-}
-
 // Sleeping on many rings, through this process's inbox in each of their arenas.
 class MultiRingSleep {
  public:
@@ -57,9 +49,8 @@ class MultiRingSleep {
   // Adds the rings that have had news since the last call. False if it cannot tell which.
   bool read_news(std::vector<const shm::Ring*>& rings);
 
-  // A nap ends on time. Returns whether a signal handler has run.
-  [[nodiscard]] bool sleep(base::Instant until, bool is_nap,
-                           const base::FutexValue* also = nullptr) const;
+  // Returns whether a signal handler has run.
+  [[nodiscard]] bool sleep(base::Instant until, const base::FutexValue* also = nullptr) const;
 
  private:
   struct Source {

@@ -51,14 +51,19 @@ void Watcher::act_or_sleep() {
   Entries finished;
   std::unique_lock lock(mutex_);
   const base::Instant now = base::Clock::now();
+  const bool has_napped = !on_gpu_.empty();
   find_due_rings(now);
   for (const shm::Ring* ring : due_) {
     look_at(ring, finished);
   }
   due_.clear();
+  if (!finished.empty() && has_napped) {
+    naps_.note_finished_wait(now - last_change_);
+  }
   last_change_ = finished.empty() ? last_change_ : now;
   if (!on_gpu_.empty()) {
-    end_of_nap_ = std::min(end_of_nap_, base::Clock::now() + nap_after(now - last_change_));
+    static thread_local const base::TimerSlack punctual;
+    end_of_nap_ = std::min(end_of_nap_, base::Clock::now() + naps_.nap_after(now - last_change_));
   }
   const bool is_idle = entries_.empty();
   lock.unlock();
@@ -71,7 +76,7 @@ void Watcher::act_or_sleep() {
   if (is_idle) {
     base::futex_wait(added_, added.expected, base::kNever);
   } else {
-    std::ignore = sleep_.sleep(std::min(end_of_nap_, next_full_look_), !on_gpu_.empty(), &added);
+    std::ignore = sleep_.sleep(std::min(end_of_nap_, next_full_look_), &added);
   }
 }
 

@@ -10,6 +10,7 @@
 
 #include "base/clock.hpp"
 #include "base/futex.hpp"
+#include "base/nap_schedule.hpp"
 #include "base/thread.hpp"
 #include "client/session/record.hpp"
 #include "client/wait/host_wait.hpp"
@@ -69,6 +70,7 @@ class Watcher {
   // For the thread alone.
   MultiRingSleep sleep_;
   std::vector<const shm::Ring*> on_gpu_;  // Due again after a nap.
+  base::NapSchedule naps_;
   base::Instant end_of_nap_ = base::kNever;
   base::Instant next_full_look_;
   base::RepeatingThread thread_{"evring-watch", [this] { act_or_sleep(); }};

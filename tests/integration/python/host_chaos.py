@@ -87,7 +87,10 @@ class Chaos:
             endings = [self._kill_worker] * 4
             endings += [self._kill_relay, self._stop_relay, self._drop_link, self._partition]
             ending = self._random.choice(endings)
-            kind, index = ending.__name__.strip("_").replace("_", " "), self._random.randrange(HOSTS)
+            kind, index = (
+                ending.__name__.strip("_").replace("_", " "),
+                self._random.randrange(HOSTS),
+            )
             self.counts[kind] += 1
             print(f"round {number} ends: {kind}, host {index}", flush=True)
             ending(index)
