@@ -72,8 +72,11 @@ void Link::tick(base::Instant now) {
   }
   if (is_redundant_ || has_peer_left_) {
     sign_.reset();
+  } else if (is_silent) {
+    show("down: " + last_error_);
   } else {
-    show(is_silent ? "down: " + last_error_ : "up: " + host_);
+    const std::string taken = options.is_driven ? "" : mirrors_.taken_name();
+    show(taken.empty() ? "up: " + host_ : "in conflict: both have " + taken);
   }
 }
 

@@ -48,6 +48,8 @@ Mirrors::Entry Mirrors::find_or_create(const wire::State& state) {
     return state.description().name().starts_with(prefix);
   };
   if (!is_for_job() && std::ranges::none_of(rules_.prefixes, is_shared)) {
+    rules_.warn(base::concat("a peer shares \"", state.description().name(),
+                             "\", which no --share here covers"));
     return entry;
   }
   if (mirrors_.size() >= kMost) {
@@ -68,10 +70,14 @@ void Mirrors::name(Mirror& mirror, bool warns) const try {
   if (!mirror.is_named && !mirror.description.name().empty()) {
     mirror.event->set_name(mirror.description.name());
     mirror.is_named = true;
+    mirror.is_name_taken = false;
   }
-} catch (const std::exception& error) {
+} catch (const std::exception&) {
+  mirror.is_name_taken = true;
   if (warns) {
-    rules_.warn(base::concat("cannot show a peer's event by its name: ", error.what()));
+    rules_.warn(base::concat("the event \"", mirror.description.name(), "\" of ",
+                             mirror.description.recorder().host(),
+                             " is hidden, since this host has another of that name"));
   }
 }
 
@@ -158,6 +164,12 @@ void Mirrors::release_claimed() {
     entry = mirror.has_ended && mirror.claim == Mirror::kReleased ? mirrors_.erase(entry)
                                                                   : std::next(entry);
   }
+}
+
+std::string Mirrors::taken_name() const {
+  const auto found =
+      std::ranges::find_if(mirrors_, [](const auto& entry) { return entry.second.is_name_taken; });
+  return found != mirrors_.end() ? found->second.description.name() : "";
 }
 
 bool Mirrors::is_any_in_use() {

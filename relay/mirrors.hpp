@@ -49,6 +49,9 @@ class Mirrors {
   std::optional<std::string> claim(EventId id);
   void release_claimed();
 
+  // The name of a mirror that another event of this host has too, or "".
+  [[nodiscard]] std::string taken_name() const;
+
   // Whether a process of this host may still wait for one, or the peer has yet to hear of a break.
   bool is_any_in_use();
 
@@ -57,6 +60,7 @@ class Mirrors {
     std::unique_ptr<LocalEvent> event;
     wire::Description description;
     bool is_named = false;
+    bool is_name_taken = false;
     bool is_confirmed = true;
     enum : std::uint8_t { kUnclaimed, kClaimed, kReleased } claim = kReleased;
     bool has_ended = false;  // At its origin.

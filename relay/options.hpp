@@ -8,7 +8,7 @@
 namespace evring::relay {
 
 // How the names of the events start that show a relay's links. Each one's label is "up: HOST" or
-// "down: WHY".
+// says what is wrong.
 inline constexpr const char* kLinkPrefix = "evring.link/";
 
 struct Options {

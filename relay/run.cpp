@@ -17,10 +17,14 @@ namespace evring::relay {
 namespace {
 
 void require_complete(const Options& options) {
-  if (options.peers.empty() || options.prefixes.empty() || options.certificate.empty() ||
-      options.key.empty() || options.authority.empty()) {
-    base::fail(base::Code::kInvalidArgument,
-               "a relay needs --peer, --share, --cert, --key and --ca");
+  for (const auto& [option, is_missing] : {std::pair("--peer", options.peers.empty()),
+                                           {"--share", options.prefixes.empty()},
+                                           {"--cert", options.certificate.empty()},
+                                           {"--key", options.key.empty()},
+                                           {"--ca", options.authority.empty()}}) {
+    if (is_missing) {
+      base::fail(base::Code::kInvalidArgument, "a relay needs ", option);
+    }
   }
   for (const std::string& peer : options.peers) {
     split_peer(peer);
@@ -91,7 +95,8 @@ void run(Options options) try {
   const Credentials credentials =
       options.is_driven ? read_credentials(std::cin) : read_credentials(options);
   const std::string address = options.is_driven ? own_address() : "";
-  options.listen = options.is_driven ? address + ":0" : options.listen;
+  const auto [ip, port] = split_peer(options.is_driven ? address + ":0" : options.listen);
+  options.listen = base::concat(ip.find(':') != std::string::npos ? "[" + ip + "]" : ip, ":", port);
   options.host = options.host.empty() ? base::host_name() : options.host;
   const sigset_t endings = prepare_process();
   set_label("relay");

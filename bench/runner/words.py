@@ -75,6 +75,15 @@ def standing(score: Score, result: Result) -> str:
     return _clearly(comparison, score.evring_ratio, verdicts)
 
 
+def outcome(ours: Score, peer: Score) -> str:
+    """With any great difference in CPU use, which the time may be traded for."""
+    assert peer.evring_ratio is not None
+    mine, theirs = ours.cpu_percent, peer.cpu_percent
+    if mine and theirs and max(mine / theirs, theirs / mine) >= 1.5:
+        return f"{comparison(peer.evring_ratio)}, at {share(mine)} CPU against {share(theirs)}"
+    return comparison(peer.evring_ratio)
+
+
 def cells(score: Score, result: Result, missed: str) -> list[str]:
     """One for each of HEADINGS."""
     verdicts = verdicts_on(score, result)

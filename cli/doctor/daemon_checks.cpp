@@ -150,9 +150,12 @@ void check_links(const Arguments& arguments, const CheckSink& report) {
     report(make_check("relay", Check::FAILED,
                       concat("the link to ", link.name().substr(link.name().rfind('/') + 1), " is ",
                              link.label()),
-                      "See that the relay there runs, that no firewall is in between, and that "
-                      "both have the same "
-                      "--job and certificates of one authority."));
+                      link.label().starts_with("down")
+                          ? "See that the relay there runs, that no firewall is in between, that "
+                            "both have the same --job and certificates of one authority, and that "
+                            "those are for the --peer or the --server-name."
+                          : "Give each host's events names of their own. Until then, that name "
+                            "means this host's event."));
   }
   if (up != 0) {
     report(make_check("relay", Check::OK,

@@ -182,7 +182,8 @@ class ExplanationWriter {
     }
     if (!wait.event().host().empty() && !wait.owed_by().empty()) {
       field(label, concat(describe(wait.owed_by(0).process()), "; ", role_of(wait)));
-      field("next", "run `evring why` on " + wait.event().host());
+      field("next", "`evring why` and `evring clients` on " + wait.event().host() +
+                        " show that process, and `evring doctor` here checks the link");
       return;
     }
     for (const v1::Client& debtor : wait.owed_by()) {

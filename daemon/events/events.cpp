@@ -145,6 +145,10 @@ void Events::remove(const Selector& selector) {
     return;
   }
   if (const std::optional<Pin> event = find(selector)) {
+    if ((event->ring()->flags.load() & shm::kIsMirror) != 0) {
+      base::fail(base::Code::kInvalidArgument, shm::describe(event->ring()),
+                 " is on another host, and can be deleted only there");
+    }
     event->ring()->daemon_holds.fetch_and(~shm::kKept);
     Names::unbind(*event);
     watches_.note_change(event->arena(), event->ring().index());

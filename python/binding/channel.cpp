@@ -172,9 +172,12 @@ With `finished` the host waits for that instead, so the message cannot turn out 
              return nb::make_tuple(static_cast<int>(info.mode), info.slots, info.slot_bytes,
                                    name_of(info.device.kind));
            })
-      .def_prop_ro("writers", [](const Channel& self) { return self.info().writers; },
-                   "How many writers it has now, with those that are expected.")
-      .def_prop_ro("readers", [](const Channel& self) { return self.info().readers; }, "How many readers it has now.")
+      .def_prop_ro(
+          "writers", [](const Channel& self) { return self.info().writers; },
+          "How many writers it has now, with those that are expected.")
+      .def_prop_ro(
+          "readers", [](const Channel& self) { return self.info().readers; },
+          "How many readers it has now.")
       .def_prop_ro(
           "sequence", [](const Channel& self) { return self.info().sequence; },
           "The number of the latest message; 0 if there is none.")

@@ -176,8 +176,9 @@ class Job:
             self._end.query()
         except (evring.Timeout, evring.ProducerClosed):
             return
-        except evring.Broken:
+        except evring.Broken as error:
             self._abort_collectives()  # Now, before the caller makes a new process group.
+            _reword(error)
             raise
 
     def on_failure(self, callback: Callable[[evring.Broken], object]) -> None:
@@ -187,6 +188,7 @@ class Job:
 
         def tell(error: evring.Error | None) -> None:
             if isinstance(error, evring.Broken) and not isinstance(error, evring.ProducerClosed):
+                _reword(error)
                 callback(error)
 
         self._end.on_done(tell)
@@ -321,6 +323,13 @@ class Job:
             if failure is not None:
                 raise evring.Error(f"rank {rank} failed to share its events: {failure}")
         return {rank: result for rank, result, _ in gathered}
+
+
+def _reword(error: evring.Broken) -> None:
+    """The library's message starts with an event that the program has never heard of."""
+    who = error.culprit
+    culprit = f"{who.label or who.command} (pid {who.pid} on {who.host})" if who.pid else who.host
+    error.args = (f"the job has failed through {culprit}: {error.reason}",)
 
 
 def _fresh_group() -> str:

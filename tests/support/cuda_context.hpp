@@ -85,7 +85,9 @@ class Stream : public TestStream {
   [[nodiscard]] bool idle() const override;
   [[nodiscard]] CUstream native() const { return stream_; }
   [[nodiscard]] evring::Stream where() const override { return stream_; }
-  [[nodiscard]] void* payload() const override { return reinterpret_cast<void*>(context_.payload()); }
+  [[nodiscard]] void* payload() const override {
+    return reinterpret_cast<void*>(context_.payload());
+  }
 
  private:
   const Context& context_;

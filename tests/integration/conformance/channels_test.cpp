@@ -26,7 +26,7 @@ class GpuChannels : public Conformance {
   static evring::Channel open() { return evring::Channel::open("c", kPatience); }
 
   static void write(evring::Channel& channel, TestStream& stream, std::uint64_t value,
-             Duration timeout = kPatience) {
+                    Duration timeout = kPatience) {
     Slot slot = channel.write(stream.where(), {timeout});
     stream.fill(value);
     detail::check(evring_stream_copy(stream.where().native(), slot.data(), stream.payload(),

@@ -78,6 +78,7 @@ def test_a_remote_event_is_seen_by_its_name_and_cannot_be_recorded(tmp_path):
             with pytest.raises(evring.Error, match="host"):
                 misuse()
         assert hosts[0].cli("record", SHARED + "a").returncode != 0
+        assert hosts[0].cli("delete", SHARED + "a").returncode != 0
         assert "private" not in evring.list_events()
 
 
@@ -90,6 +91,17 @@ def test_the_latest_record_is_never_older_than_one_heard_of_by_other_means(tmp_p
             assert not event.query() and event.fence().sequence == sequence
             remote("promise.complete()")
             assert event.query()
+
+
+def test_doctor_tells_of_a_name_that_both_hosts_have(tmp_path):
+    with on_loopback(2) as hosts:
+        hosts[0].cli("create", SHARED + "a")
+        remote = join(hosts, tmp_path)
+        eventually(lambda: "both have job/a" in hosts[0].cli("doctor").stdout)
+        hosts[0].cli("delete", SHARED + "a")
+        remote("a.record(HOST)")
+        open_shared("a").fence(1).synchronize(PATIENCE)
+        eventually(lambda: "1 of 1 link up" in hosts[0].cli("doctor").stdout)
 
 
 def test_a_burst_arrives_whole(tmp_path):

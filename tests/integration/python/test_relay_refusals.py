@@ -104,7 +104,8 @@ def test_a_relay_of_another_job_gets_no_events_and_doctor_says_so(tmp_path, wron
         (["--silence-limit", "0"], "from 0.1"),
         (["--cert", "/nowhere.pem"], "/nowhere.pem"),
         (["--key", "/etc/passwd"], "/etc/passwd"),
-        (["--listen", "nonsense:x"], "cannot listen"),
+        (["--listen", "nonsense:x"], "HOST:PORT"),
+        (["--cert", ""], "--cert"),
     ],
 )
 def test_a_bad_option_is_named(tmp_path, options, cause):

@@ -28,7 +28,9 @@ def test_all_name_the_killed_rank_and_resume(tmp_path, daemon, device):
         output = finish(first) + finish(last)
 
     victim = 2 * each_node - 1
-    stops = re.findall(r"rank (\d) stops: ProducerLost: .*culprit: .*rank (\d)", output)
+    stops = re.findall(
+        r"rank (\d) stops: ProducerLost: the job has failed through rank (\d)", output
+    )
     assert sorted(stops) == [(str(rank), str(victim)) for rank in range(victim)], output
     assert output.count("resumes at step 21") == victim + 1
     losses = numbered("step {}: loss {}", output)
