@@ -65,8 +65,8 @@ endforeach()
 # evring/_native.pyi is generated, and committed for type checkers and editors. This makes it anew.
 add_custom_target(
   evring_python_stub
-  COMMAND ${Python_EXECUTABLE} -m nanobind.stubgen --quiet --import ${package} --module _native
-          --output-file ${PROJECT_BINARY_DIR}/_native.pyi
+  COMMAND ${Python_EXECUTABLE} -m nanobind.stubgen --quiet --include-private --import ${package}
+          --module _native --output-file ${PROJECT_BINARY_DIR}/_native.pyi
   DEPENDS evring_python
   # Not this folder, from which stubgen would import the package, and so the module a second time.
   WORKING_DIRECTORY ${PROJECT_BINARY_DIR}

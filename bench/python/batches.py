@@ -3,7 +3,7 @@
 import itertools
 import multiprocessing
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import evring
 import torch
@@ -41,7 +41,7 @@ def main(quick: bool) -> None:
         ).start()
     loader = iter(DataLoader(Batches(), batch_size=None, num_workers=WORKERS, pin_memory=True))
     pinned = next(batches()).pin_memory()
-    sources = {
+    sources: dict[str, Callable[[], torch.Tensor]] = {
         "evring": lambda: channel.get(device="cuda"),
         "DataLoader": lambda: next(loader).cuda(non_blocking=True),
         "bare pinned copy": lambda: pinned.cuda(non_blocking=True),

@@ -104,7 +104,11 @@ void Breaker::schedule_groups() {
       // member that has one is preferred.
       if (report.cause != base::Code::kProducerClosed &&
           (shm::has_report(*event.ring()) || !reports.contains(group))) {
-        report.reason = base::concat("its group \"", group, "\" broke: ", report.reason);
+        // A break that has come from another host may say so already.
+        if (const std::string prefix = base::concat("its group \"", group, "\" broke: ");
+            !report.reason.starts_with(prefix)) {
+          report.reason.insert(0, prefix);
+        }
         hashes.insert(hash);
         reports.insert_or_assign(group, std::move(report));
       }

@@ -47,7 +47,7 @@ def train(job: evring.torch.Job, device: torch.device, options: argparse.Namespa
         if step == options.kill_at and first == 1 and job.rank == ranks - 1:
             os.kill(os.getpid(), signal.SIGKILL)
         optimizer.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         optimizer.step()
         value = loss.item()  # It waits for the GPU, and so for the all-reduce.
         job.check()  # An aborted all-reduce leaves garbage, which must not be saved.

@@ -251,7 +251,7 @@ class Job:
         def start() -> str | None:
             if self.rank == self.local_ranks[0]:
                 self._relay = _relay.Relay(made[first], silence_limit)
-            return self._relay and self._relay.address
+            return self._relay.address if self._relay else None
 
         addresses = self._gather(start)
         peers = [each for rank, each in addresses.items() if each and rank != self.rank]
