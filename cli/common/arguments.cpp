@@ -157,9 +157,11 @@ void add_relay_options(CLI::App& app, relay::Options& relay) {
       ->option_text("HOST[:PORT]");
   app.add_option("--share", relay.prefixes, "Share the events whose names start with this")
       ->option_text("PREFIX");
-  add_text(app, "--cert", relay.certificate, "This relay's certificate, in PEM")->type_name("FILE");
+  add_text(app, "--cert", relay.certificate, "The certificate of this relay, in PEM")
+      ->type_name("FILE");
   add_text(app, "--key", relay.key, "Its key")->type_name("FILE");
-  add_text(app, "--ca", relay.authority, "The authority that signs the peers'")->type_name("FILE");
+  add_text(app, "--ca", relay.authority, "The authority that signs those of the peers")
+      ->type_name("FILE");
   add_text(app, "--server-name", relay.server_name, "What their certificates are for [their HOST]");
   add_text(app, "--listen", relay.listen, "Where it listens [[::]:7420]")->type_name("IP:PORT");
   add_text(app, "--job", relay.job, "Refuse peers that give another");

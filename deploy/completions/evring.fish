@@ -47,9 +47,9 @@ for command in $commands
     __evring_for $before_command -a $parts[1] -d $parts[2]
 end
 __evring_for $before_command -l version -d "Display program version information and exit"
-__evring_for "! run top" -l json -d "Print JSON, a line for each reply"
-__evring_for "! run doctor" -l domain -x -d "Another domain, through the admin socket"
-__evring_for "! run doctor" -l user -x -d "A user's domain, through the admin socket"
+__evring_for "! run top relay" -l json -d "Print JSON, a line for each reply"
+__evring_for "! run doctor relay" -l domain -x -d "Another domain, through the admin socket"
+__evring_for "! run doctor relay" -l user -x -d "A user's domain, through the admin socket"
 __evring_for "list clients why top status" -l all -d "Every domain, through the admin socket"
 __evring_for $with_event -a '(__evring_events)'
 __evring_for $with_event -l handle -x -d "Its handle instead"
