@@ -35,7 +35,8 @@ std::uint32_t leaver_mark(const RingRef& ring, std::uint32_t client) noexcept {
 }
 
 void write_report(const RingRef& ring, const Report& report) noexcept {
-  try_write_notes(ring, kHasReport | kHasOrigin | kHasCulpritHost, [&](Notes& notes) {
+  const std::uint32_t has_host = report.culprit.host.empty() ? 0 : kHasCulpritHost;
+  try_write_notes(ring, kHasReport | kHasOrigin | has_host, [&](Notes& notes) {
     store_text(notes.culprit_host.words, report.culprit.host);
     notes.origin.store(report.origin != 0 ? report.origin : hash_of_event(ring));
     store_text(notes.reason.words, report.reason);

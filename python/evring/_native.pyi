@@ -53,6 +53,9 @@ class Fence:
     def from_ipc_handle(cls, handle: evring._types.HandleLike) -> Fence:
         """Open the bytes of Fence.ipc_handle(), or their text."""
 
+    @classmethod
+    def _unpickle(cls, handle: evring._types.HandleLike) -> Fence: ...
+
     def ipc_handle(self) -> bytes:
         """Return 64 bytes that name this record to another process."""
 
@@ -169,6 +172,9 @@ class Event:
     @classmethod
     def from_ipc_handle(cls, device: evring._types.DeviceLike | None, handle: evring._types.HandleLike, *, producer: bool = False, wait_policy: evring._types.WaitPolicy | None = None) -> Self:
         """Open the bytes of ipc_handle(), or their text. `device` may be None."""
+
+    @classmethod
+    def _unpickle(cls, handle: evring._types.HandleLike) -> Self: ...
 
     def ipc_handle(self) -> bytes:
         """Return 64 bytes that name the event to another process."""
@@ -446,12 +452,22 @@ class BufferBase:
     def address(self) -> int:
         """Where the memory starts, on its device."""
 
+    def _open(self, name: str, timeout: float | None) -> None: ...
+
+    def _import(self, handle: evring._types.HandleLike | None) -> None: ...
+
+    def _fail(self, error: object) -> None: ...
+
+    def _close(self, is_failing: bool) -> None: ...
+
     def ipc_handle(self) -> bytes:
         """Return 64 bytes that name it to another process."""
 
     @property
     def name(self) -> str | None:
         """Its name, if it has one."""
+
+    def _create(self, nbytes: int, device: evring._types.DeviceLike | None, name: str | None) -> None: ...
 
     @property
     def nbytes(self) -> int:
@@ -517,6 +533,15 @@ class Slot:
 
     def __exit__(self, arg0: object | None, arg1: object | None, arg2: object | None, /) -> None: ...
 
+    def _describe(self, note: bytes, size: int, is_for_host: bool) -> None: ...
+
+    def _copy(self, to: int, source: int, nbytes: int, on_gpu: bool, blocks: bool) -> None: ...
+
+    def _move_to(self, stream: Stream) -> None: ...
+
+    @property
+    def _is_on_torch_stream(self) -> bool: ...
+
 def address_of(buffer: object) -> int:
     """Return where a contiguous buffer starts."""
 
@@ -527,12 +552,22 @@ class ChannelBase:
 
     def __init__(self) -> None: ...
 
+    def _open(self, name: str, timeout: float | None) -> None: ...
+
+    def _import(self, handle: evring._types.HandleLike | None) -> None: ...
+
+    def _fail(self, error: object) -> None: ...
+
+    def _close(self, is_failing: bool) -> None: ...
+
     def ipc_handle(self) -> bytes:
         """Return 64 bytes that name it to another process."""
 
     @property
     def name(self) -> str | None:
         """Its name, if it has one."""
+
+    def _create(self, slots: int, slot_bytes: int, device: evring._types.DeviceLike | None, mode: int, name: str | None) -> None: ...
 
     def write(self, timeout: float | None = None, stream: evring._types.StreamLike | None = None) -> Slot:
         """Wait for a free slot, to fill in a `with` block."""
@@ -543,6 +578,12 @@ class ChannelBase:
 
         With `finished` the host waits for that instead, so the message cannot turn out to have failed.
         """
+
+    def _poll(self, is_for_writing: bool, stream: evring._types.StreamLike | None, finished: bool, poller: Poller, tag: int) -> Slot | None: ...
+
+    def _expect_producer(self, pid: int) -> None: ...
+
+    def _shape(self) -> tuple[int, int, int, evring._types.Kind]: ...
 
     @property
     def writers(self) -> int:

@@ -19,12 +19,14 @@ Numbers numbers_of(const Config& config) { return std::bit_cast<Numbers>(config.
 
 TEST(Config, AnEmptyFileGivesTheStatedDefaults) {
   EXPECT_EQ(numbers_of(parse("")),
-            (Numbers{262'144, 1024, 64, 8192, 4096, 4096, 1024, 65'536, 255}));
+            (Numbers{262'144, 1024, 4096, 2'097'152, 64, 8192, 4096, 4096, 1024, 65'536, 255}));
   EXPECT_EQ(parse("[limits]").domain_of(7, {}), "user:7");
 }
 
 TEST(Config, EachKeySetsItsOwnLimit) {
   const Config config = parse(R"([limits]
+      buffer_mib_per_domain = 11
+      buffers_per_domain = 10
       name_bytes = 9
       message_bytes = 8000
       watch_queue = 7
@@ -34,7 +36,7 @@ TEST(Config, EachKeySetsItsOwnLimit) {
       domains = 3
       clients_per_domain = 2
       events_per_domain = 1_024)");
-  EXPECT_EQ(numbers_of(config), (Numbers{1024, 2, 3, 4, 5, 6, 7, 8000, 9}));
+  EXPECT_EQ(numbers_of(config), (Numbers{1024, 2, 10, 11, 3, 4, 5, 6, 7, 8000, 9}));
 }
 
 TEST(Config, MetricsAreOffWithoutAPortAndOnLoopbackWithoutAnAddress) {
