@@ -95,11 +95,13 @@ def test_the_latest_record_is_never_older_than_one_heard_of_by_other_means(tmp_p
 
 def test_doctor_tells_of_a_name_that_both_hosts_have(tmp_path):
     with on_loopback(2) as hosts:
-        hosts[0].cli("create", SHARED + "a")
-        remote = join(hosts, tmp_path)
+        for host in hosts:
+            host.cli("create", SHARED + "a")
+        link(hosts, *tls_options(new_credentials(tmp_path / "job.pem")))
+        os.environ.update(hosts[0].environment)
         eventually(lambda: "both have job/a" in hosts[0].cli("doctor").stdout)
         hosts[0].cli("delete", SHARED + "a")
-        remote("a.record(HOST)")
+        hosts[1].cli("record", SHARED + "a")
         open_shared("a").fence(1).synchronize(PATIENCE)
         eventually(lambda: "1 of 1 link up" in hosts[0].cli("doctor").stdout)
 
