@@ -63,19 +63,25 @@ void Port::close(bool is_abandoned) noexcept {
 
 const Roll::Own& Port::member(shm::Side side) {
   std::optional<Roll::Own>& own = own_[side];
+  if (own && !roll_.is_present(*own)) [[unlikely]] {
+    // Somebody has aborted its life. The next call joins again.
+    const Fence life = own->life.fence(1);
+    roll_.leave(*std::exchange(own, std::nullopt), /*has_closed=*/false);
+    static_cast<void>(life.query());
+  }
   if (!own) [[unlikely]] {
     own = roll_.join(side);
     if (side == shm::kWriters) {
       roll_.meet_expectations(/*as_closed=*/false);
     }
-  } else if (!roll_.is_present(*own)) [[unlikely]] {
-    // Somebody has aborted its life. The next call joins again.
-    const Fence life = own->life.fence(1);
-    roll_.leave(*std::exchange(own, std::nullopt), /*has_closed=*/false);
-    static_cast<void>(life.query());
-    return member(side);
   }
   return *own;
+}
+
+void Port::await_lives(shm::Side side, Awaited& awaited) {
+  for (const Roll::Present& each : roll_.present(side)) {
+    awaited.emplace_back(each.life.value().native());
+  }
 }
 
 std::optional<Loan> Port::repeat(shm::Side side, Attempt attempt,
@@ -99,14 +105,9 @@ std::optional<Loan> Port::repeat(shm::Side side, Attempt attempt,
       ++control_.member(side, loan->member).slots_held;
       return loan;
     }
-    const auto await_lives = [&](shm::Side of) {
-      for (const Roll::Present& each : roll_.present(of)) {
-        awaited.emplace_back(each.life.value().native());
-      }
-    };
-    await_lives(shm::kWriters);
+    await_lives(shm::kWriters, awaited);
     if (side == shm::kWriters) {
-      await_lives(shm::kReaders);
+      await_lives(shm::kReaders, awaited);
     }
     lock.unlock();
 

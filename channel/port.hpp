@@ -75,6 +75,7 @@ class Port {
   using Attempt = std::optional<Loan> (Port::*)(const evring_slot_options&, Awaited&);
   std::optional<Loan> repeat(shm::Side side, Attempt attempt, const evring_slot_options& options);
   const Roll::Own& member(shm::Side side);
+  void await_lives(shm::Side side, Awaited& awaited);
   Loan lend(const Roll::Own& own, std::uint32_t index, shm::SlotState state, evring_stream stream);
   [[nodiscard]] bool uses_gpu(evring_stream stream) const noexcept {
     return stream.kind != EVRING_BACKEND_HOST || memory_.is_on_gpu();
@@ -95,6 +96,9 @@ class Port {
   std::optional<Loan> try_read(const evring_slot_options& options, Awaited& awaited);
   void check_deliveries(Awaited& awaited);
   [[noreturn]] void tell_unfinished(const Delivery& delivery);
+  void require_a_writer(shm::Head head);
+  bool has_message_left(std::uint32_t writer, std::uint64_t cursor,
+                        const std::optional<Message>& next);
   void tell_losses(std::uint64_t cursor, const std::optional<Message>& next);
   bool note_told(std::uint64_t process);
   std::optional<Message> oldest_message(std::uint64_t cursor, std::uint64_t last);

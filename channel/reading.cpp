@@ -45,6 +45,15 @@ std::optional<Loan> Port::read(const evring_slot_options& options) {
   return loan;
 }
 
+// For a reader that has found no message up to `head`.
+void Port::require_a_writer(shm::Head head) {
+  if (const shm::MemberState last = roll_.last_departure(shm::kWriters);
+      last.kind() == shm::Standing::kClosed && roll_.present(shm::kWriters).empty() &&
+      roll_.is_current() && control_.header().head.load() == head.word) {
+    fail_for_departure(shm::kWriters, last, " has no message and no writer left");
+  }
+}
+
 std::optional<Loan> Port::try_read(const evring_slot_options& options, Awaited& awaited) {
   for (;;) {
     check_deliveries(awaited);
@@ -62,11 +71,7 @@ std::optional<Loan> Port::try_read(const evring_slot_options& options, Awaited& 
     }
     tell_losses(cursor, next);
     if (!next) {
-      if (const shm::MemberState last = roll_.last_departure(shm::kWriters);
-          last.kind() == shm::Standing::kClosed && roll_.present(shm::kWriters).empty() &&
-          roll_.is_current() && control_.header().head.load() == head.word) {
-        fail_for_departure(shm::kWriters, last, " has no message and no writer left");
-      }
+      require_a_writer(head);
       return std::nullopt;
     }
     // Whoever only looks into a `latest` channel has an older message to go on with.
@@ -240,6 +245,23 @@ void Port::pass_over(const Roll::Own& reader, const Message& failed) {
   }
 }
 
+// A death is told after the messages of all the writers that its process had.
+bool Port::has_message_left(std::uint32_t writer, std::uint64_t cursor,
+                            const std::optional<Message>& next) {
+  const shm::Member& entry = control_.member(shm::kWriters, writer);
+  for (std::uint32_t index = 0; index < control_.slots_used(); ++index) {
+    const SlotState state = control_.state_of(index);
+    const bool is_unread = mode() == ChannelMode::kLatest
+                               ? next && next->index == index
+                               : state.kind() == SlotState::kFull && state.number() >= cursor;
+    if (is_unread && (has_died(entry) ? control_.slot(index).writer_process == entry.process
+                                      : state.writer() == writer)) {
+      return true;
+    }
+  }
+  return false;
+}
+
 // A reader is told of the writers that are lost while it has the channel open. Of an earlier one
 // only if it would otherwise wait for nobody, or if that writer's messages are its to read and no
 // other reader has been told.
@@ -247,21 +269,6 @@ void Port::tell_losses(std::uint64_t cursor, const std::optional<Message>& next)
   if (all_told_at_ == roll_.version()) [[likely]] {
     return;
   }
-  // A death is told after the messages of all the writers that its process had.
-  const auto has_message_left = [&](std::uint32_t writer) {
-    const shm::Member& entry = control_.member(shm::kWriters, writer);
-    for (std::uint32_t index = 0; index < control_.slots_used(); ++index) {
-      const SlotState state = control_.state_of(index);
-      const bool is_unread = mode() == ChannelMode::kLatest
-                                 ? next && next->index == index
-                                 : state.kind() == SlotState::kFull && state.number() >= cursor;
-      if (is_unread && (has_died(entry) ? control_.slot(index).writer_process == entry.process
-                                        : state.writer() == writer)) {
-        return true;
-      }
-    }
-    return false;
-  };
   told_losses_.resize(control_.members_used(shm::kWriters));
   bool is_any_left = false;
   for (const auto& [index, state] : roll_.lost_writers()) {
@@ -273,7 +280,7 @@ void Port::tell_losses(std::uint64_t cursor, const std::optional<Message>& next)
     if (!is_news || told_losses_[index] == state.word) {
       continue;
     }
-    if (has_message_left(index)) {
+    if (has_message_left(index, cursor, next)) {
       is_any_left = true;
       continue;
     }

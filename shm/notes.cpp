@@ -29,12 +29,11 @@ std::string load_text(std::span<const Word64> words) {
 }
 
 std::string describe(const ProcessInfo& process) {
-  if (!process.host.empty()) {
-    const std::string who = describe(ProcessInfo{process.pid, process.command, process.label});
-    return (process.pid != 0 ? who + " on " : "host ") + process.host;
+  if (process.pid == 0 && !process.host.empty()) {
+    return "host " + process.host;
   }
   return base::concat("pid ", process.pid, " (", process.command, process.label.empty() ? "" : ", ",
-                      process.label, ")");
+                      process.label, ")", process.host.empty() ? "" : " on ", process.host);
 }
 
 void store(Identity& identity, const ProcessInfo& process) {

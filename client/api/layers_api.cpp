@@ -84,4 +84,4 @@ bool evring_is_or_started(int32_t process, int32_t other) {
   return is_so;
 }
 
-void evring_set_exit_hook(void (*hook)(int)) { Process::exit_hook.store(hook); }
+void evring_set_exit_hook(void (*hook)(int)) { Process::set_exit_hook(hook); }

@@ -64,7 +64,7 @@ void Process::prepare_exit(int status) noexcept {
   } catch (const std::exception&) {
     return;  // The daemon treats it as a death.
   }
-  if (const auto hook = exit_hook.load()) {
+  if (const auto hook = exit_hook_.load()) {
     hook(status);
   }
   process->sessions.note_exit(status);

@@ -42,9 +42,11 @@ class Process {
   std::mutex reopening;  // Held to reopen an Event that was inherited from the parent.
   std::mutex mapping;    // Held to map a Buffer.
 
-  static inline constinit std::atomic<void (*)(int status)> exit_hook = nullptr;
+  static void set_exit_hook(void (*hook)(int status)) noexcept { exit_hook_.store(hook); }
 
  private:
+  static inline constinit std::atomic<void (*)(int status)> exit_hook_ = nullptr;
+
   Process();
 
   static Process& make_current();

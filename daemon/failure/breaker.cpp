@@ -9,6 +9,12 @@
 namespace evring::daemon {
 namespace {
 
+// A break that has come from another host may name the group already.
+std::string reason_for_group(const std::string& group, const std::string& reason) {
+  const std::string prefix = base::concat("its group \"", group, "\" broke: ");
+  return reason.starts_with(prefix) ? reason : prefix + reason;
+}
+
 constexpr auto kLongestPoll = std::chrono::milliseconds(100);
 // How long a break waits for the report of the client that asked for it first.
 constexpr auto kReportPatience = std::chrono::milliseconds(100);
@@ -104,11 +110,7 @@ void Breaker::schedule_groups() {
       // member that has one is preferred.
       if (report.cause != base::Code::kProducerClosed &&
           (shm::has_report(*event.ring()) || !reports.contains(group))) {
-        // A break that has come from another host may say so already.
-        if (const std::string prefix = base::concat("its group \"", group, "\" broke: ");
-            !report.reason.starts_with(prefix)) {
-          report.reason.insert(0, prefix);
-        }
+        report.reason = reason_for_group(group, report.reason);
         hashes.insert(hash);
         reports.insert_or_assign(group, std::move(report));
       }

@@ -43,7 +43,7 @@ void EmbeddedFolder::restore() {
   watch();
 }
 
-void EmbeddedFolder::take_news() {
+void EmbeddedFolder::take_news() const {
   const InterruptibleClose interruptible;  // A knock may carry a descriptor.
   std::array<char, 4096> ignored{};
   for (const int fd : news()) {

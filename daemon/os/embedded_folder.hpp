@@ -23,7 +23,7 @@ class EmbeddedFolder {
   [[nodiscard]] std::array<int, 2> news() const noexcept {
     return {changes_.get(), presence_.get()};
   }
-  void take_news();
+  void take_news() const;
 
  private:
   void watch();

@@ -185,7 +185,7 @@ class Channel {
     return take(evring_channel_read, stream, options);
   }
 
-  void expect_producer(std::int32_t pid) {
+  void expect_producer(std::int32_t pid) const {
     detail::check(evring_channel_expect_producer(native(), pid));
   }
 

@@ -53,9 +53,9 @@ nb::class_<T> bind_memory(nb::module_& module, const char* name, const auto&... 
     }
     return -1;
   };
-  static const std::array<PyType_Slot, 2> kSlots{
+  static const std::array<PyType_Slot, 2> slots{
       {{Py_bf_getbuffer, reinterpret_cast<void*>(kGetBuffer)}, {0, nullptr}}};
-  return nb::class_<T>(module, name, nb::type_slots(kSlots.data()), extra...)
+  return nb::class_<T>(module, name, nb::type_slots(slots.data()), extra...)
       .def(
           "__dlpack__",
           [](T& self, nb::handle stream, DlpackVersion max_version, nb::handle device,

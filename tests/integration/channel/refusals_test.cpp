@@ -52,6 +52,7 @@ TEST(BufferLimits, RefuseOnlyWhatIsBeyondThemAndOnlyForAsLongAsItIs) {
   in_child([] {
     EXPECT_REFUSED(Buffer((8 << 20) + 1), EVRING_QUOTA_EXCEEDED, "buffer_mib_per_domain");
     std::vector<Buffer> held;
+    held.reserve(3);
     for (int i = 0; i < 3; ++i) {
       held.emplace_back(1);
     }

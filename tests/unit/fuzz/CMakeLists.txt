@@ -4,7 +4,7 @@ list(TRANSFORM fuzzers APPEND _fuzzer.cpp OUTPUT_VARIABLE sources)
 if(NOT EVRING_FUZZ)
   # Never built. It tells clang-tidy how to parse these files.
   add_library(evring_fuzz_sources OBJECT EXCLUDE_FROM_ALL ${sources} fuzzer.cpp rig.cpp)
-  target_link_libraries(evring_fuzz_sources PRIVATE evring_base evring_proto evring_proto_c)
+  target_link_libraries(evring_fuzz_sources PRIVATE evring_relay_logic evring_proto evring_proto_c)
   set_target_properties(evring_fuzz_sources PROPERTIES UNITY_BUILD OFF)
   return()
 endif()
