@@ -75,7 +75,7 @@ class NapSchedule {
   static constexpr Nanos kLongWait = Micros(300);
   static constexpr std::size_t kLongestPeriod = 4;
   static constexpr std::array<Stage, 3> kStages{{
-      {std::chrono::milliseconds(20), Micros(64), kShortestNap},
+      {std::chrono::milliseconds(20), Micros(57), kShortestNap},
       {std::chrono::milliseconds(200), Micros(220), kShortestNap},
       {Nanos::max(), Micros(1000), Micros(100)},
   }};

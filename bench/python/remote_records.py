@@ -112,11 +112,15 @@ def rate(pair: Pair, job: evring.torch.Job, peers: dict[str, Link]) -> None:
     def burst(link: Link, tally: Tally) -> None:
         tally.add(tally.time(lambda: there_and_back(pair, link, count)), count)
 
+    def long_burst(link: Link, tally: Tally) -> None:
+        tally.add(tally.time(lambda: there_and_back(pair, link, 100 * events)), 100 * events)
+
     def calls(own: list[evring.Event], tally: Tally) -> None:
         tally.add(tally.time(lambda: record_in_turn(own, count if pair.leads else 0)), count)
 
     shared = EvringLink(job, events)
     pair.compete("mirrored", 8, burst, {"evring": shared, **peers})
+    pair.compete("sustained", 8, long_burst, {"evring": shared})
     private = [evring.Event() for _ in range(events)]
     pair.compete("call", 20, calls, {"evring": shared.own, "evring, not shared": private})
 

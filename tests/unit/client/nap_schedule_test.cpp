@@ -58,7 +58,7 @@ TEST(NapSchedule, AWrongForecastMakesNoWaitLater) {
   for (Nanos length = 10us; length < 20ms; length += 997us) {
     for (const Nanos usual : {Nanos(1ms), Nanos(10ms), Nanos(2s)}) {
       NapSchedule naps = after({usual});
-      EXPECT_LT(wait_for(naps, length).lateness, 65us);
+      EXPECT_LT(wait_for(naps, length).lateness, 60us);
     }
   }
 }

@@ -16,7 +16,8 @@ RANK = int(sys.argv[1])
 dist.init_process_group("gloo", f"file://{sys.argv[2]}", rank=RANK, world_size=2)
 stream = torch.cuda.current_stream()
 torch.ones(1, device="cuda").item()
-event = evring.torch.Job().exchange("ready")[1]
+events = evring.torch.Job().exchange("ready")
+event = events[1]
 
 for is_fatal in (False, True):
     if RANK == 1:
