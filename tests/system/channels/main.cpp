@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <iostream>
 #include <list>
+#include <optional>
 #include <random>
 #include <thread>
 
@@ -173,10 +174,10 @@ int main(int argc, char** argv) try {
   CLI::App app("Kills the members of channels, and the daemon, at random.");
   std::uint32_t seed = std::random_device()();
   int kills = 10'000;
-  bool has_gpu = false;
+  std::optional<int> only;
   app.add_option("--seed", seed);
   app.add_option("--kills", kills)->capture_default_str();
-  app.add_flag("--gpu", has_gpu, "Use only channels in the memory of a real GPU");
+  app.add_option("--like-round", only, "Give every round the mode and the memory of this one");
   CLI11_PARSE(app, argc, argv);
 
   std::cout << "seed " << seed << std::endl;
@@ -184,8 +185,9 @@ int main(int argc, char** argv) try {
   Daemon daemon({.arguments = {"--log-level", "warning"}});
   Totals totals;
   for (int round = 0; round * kKillsPerRound < kills; ++round) {
-    const Memory memory = round % 2 == 0 ? Memory::kHost : Memory::kSimulatedGpu;
-    const Plan plan{static_cast<evring_channel_mode>(round % 3), has_gpu ? Memory::kGpu : memory};
+    const int kind = only.value_or(round);
+    const Plan plan{static_cast<evring_channel_mode>(kind % 3),
+                    kind % 2 == 0 ? Memory::kHost : Memory::kSimulatedGpu};
     try {
       Round(plan, daemon, random, totals).run();
     } catch (const std::exception& error) {

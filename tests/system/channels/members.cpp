@@ -36,8 +36,7 @@ class Copier {
 
   explicit Copier(Memory memory) {
     if (memory != Memory::kHost) {
-      require(cuda::load(memory == Memory::kGpu ? cuda::Flavor::kReal : cuda::Flavor::kSimulated),
-              "there is no such driver");
+      require(cuda::load(cuda::Flavor::kSimulated), "there is no such driver");
       stream_ = gpu_.emplace(context_.emplace(board_)).native();
     }
     places_ = static_cast<Place*>(buffer_.data(stream_));
@@ -143,7 +142,9 @@ class Reader {
       return;
     }
     require(std::ranges::count(copy.place->words, copy.claimed) == kWords, "message ",
-            copy.sequence, " is torn");
+            copy.sequence, " is torn: it is not ", copy.claimed >> 32, "/",
+            copy.claimed & UINT32_MAX, " but starts as ", copy.place->words[0] >> 32, "/",
+            copy.place->words[0] & UINT32_MAX);
     const std::uint64_t id = copy.claimed >> 32;
     const auto number = static_cast<std::uint32_t>(copy.claimed);
     require(std::exchange(last_number_.at(id), number) < number, "writer ", id,

@@ -15,7 +15,7 @@ inline constexpr std::uint32_t kMostMessages = 100'000;  // Of one writer.
 inline constexpr std::uint32_t kSlots = 4;
 inline constexpr std::size_t kWords = 1024;  // Of a message, each with its writer and its number.
 
-enum class Memory : std::uint8_t { kHost, kSimulatedGpu, kGpu };
+enum class Memory : std::uint8_t { kHost, kSimulatedGpu };
 
 struct Plan {
   evring_channel_mode mode;
