@@ -96,7 +96,12 @@ ROWS = (
     Row("hosts/hop", "A host record until a waiter on another node runs", (within(1, "Gloo"),)),
     Row("hosts/rate:mirrored", "A record mirrored, of 4 on each of 1,000 events", (Target(2),)),
     Row("hosts/rate:sustained", "The same, of 100 on each", (Target(2),)),
-    Row("hosts/rate:call", "A host record on a shared event", (within(1.5, UNSHARED),), baseline=UNSHARED),
+    Row(
+        "hosts/rate:call",
+        "A host record on a shared event",
+        (within(1.5, UNSHARED),),
+        baseline=UNSHARED,
+    ),
     across_nodes(2, 5e3),
     across_nodes(32, 50e3),
     Row("hosts/idle:cpu", "CPU of an idle relay", (Target(0.5),), "percent"),

@@ -6,6 +6,7 @@
 #include <optional>
 #include <random>
 #include <thread>
+#include <utility>
 
 #include "base/error.hpp"
 #include "tests/support/cuda_context.hpp"
