@@ -49,9 +49,8 @@ class Round {
       await_progress(first);
       kill_one();
     }
-    // The end is told only if the last writer to leave closes.
-    ensure(eventually([&] { return history_->writers.at(writers_started_ - 1).has_joined.load(); }),
-           "a writer hangs");
+    // The end is told only if the last writer to leave closes, and none may join after that.
+    ensure(eventually([&] { return have_all_joined(); }), "a writer hangs");
     ensure(eventually([&] { return have_all_been_told(); }), "a death was not told");
     history_->is_ending = true;
     for (std::list<Process>* side : {&writers_, &readers_}) {
@@ -127,6 +126,14 @@ class Round {
 
   [[nodiscard]] bool was_killed(const History::Writer& writer) const {
     return std::ranges::count(killed_, writer.pid.load()) != 0;
+  }
+
+  [[nodiscard]] bool have_all_joined() const {
+    return std::ranges::all_of(writers_, [&](const Process& process) {
+      return std::ranges::any_of(history_->writers, [&](const History::Writer& each) {
+        return each.pid == process.pid() && each.has_joined;
+      });
+    });
   }
 
   [[nodiscard]] bool have_all_been_told() const {
