@@ -65,6 +65,21 @@ def test_only_a_peer_with_the_certificate_and_the_job_is_told_anything(tmp_path)
         assert told == b"" and "different jobs" in why
 
 
+def padded_hello(kibibytes):
+    """Well-formed at any size, since a parser skips the fields that it does not know."""
+    return hello() + field(15, bytes(126)) * (8 * kibibytes)
+
+
+def test_a_well_formed_message_is_refused_for_its_size_alone(tmp_path):
+    with working_pair(tmp_path) as (hosts, right):
+        flood = map(refresh, itertools.count(1))  # It keeps the call open until the relay ends it.
+        told, _ = follow(hosts[1], right, right, itertools.chain([padded_hello(1000)], flood))
+        assert b"secret" in told
+        assert (
+            follow(hosts[1], right, right, itertools.chain([padded_hello(1025)], flood))[0] == b""
+        )
+
+
 @pytest.mark.parametrize("request_", [b"\xff" * 100, b"", refresh(1), b"\x00" * (3 << 20)], ids=len)
 def test_a_malformed_or_oversized_message_ends_only_its_call(tmp_path, request_):
     with working_pair(tmp_path) as (hosts, right):
