@@ -62,7 +62,7 @@ class Port {
   // A message that this reader's stream has been made to wait for.
   struct Delivery {
     Fence written;
-    std::uint64_t sequence;
+    shm::SlotState state;
     std::uint64_t writer_process;
     std::int32_t writer_pid;
   };
@@ -100,6 +100,7 @@ class Port {
   bool has_message_left(std::uint32_t writer, std::uint64_t cursor,
                         const std::optional<Message>& next);
   void tell_losses(std::uint64_t cursor, const std::optional<Message>& next);
+  [[nodiscard]] bool was_told(std::uint64_t process) const;
   bool note_told(std::uint64_t process);
   std::optional<Message> oldest_message(std::uint64_t cursor, std::uint64_t last);
   std::optional<Message> newest_message(std::uint64_t cursor);

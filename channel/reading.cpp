@@ -26,8 +26,8 @@ std::optional<Loan> Port::read(const evring_slot_options& options) {
     return loan;
   }
   const shm::Slot& slot = control_.slot(loan->index);
-  Delivery delivery{Fence(loan->written->native()), loan->state.number(),
-                    slot.writer_process.load(), static_cast<std::int32_t>(slot.writer_pid.load())};
+  Delivery delivery{Fence(loan->written->native()), loan->state, slot.writer_process.load(),
+                    static_cast<std::int32_t>(slot.writer_pid.load())};
   // With no fence held, so that work on a message that fails cannot finish unless the program is
   // told.
   if (evring_event_wait(delivery.written.native().event, options.stream, nullptr) != EVRING_OK)
@@ -71,14 +71,17 @@ std::optional<Loan> Port::try_read(const evring_slot_options& options, Awaited& 
     }
     tell_losses(cursor, next);
     if (!next) {
-      require_a_writer(head);
+      if (all_told_at_ == roll_.version()) {
+        require_a_writer(head);
+      }
       return std::nullopt;
     }
     // Whoever only looks into a `latest` channel has an older message to go on with.
     const bool needs_it_finished =
         options.stream.kind == EVRING_BACKEND_HOST || !memory_.is_on_gpu() ||
         ((options.flags | control_.slot(next->index).flags.load()) & EVRING_SLOT_FINISHED) != 0 ||
-        (mode() == ChannelMode::kLatest && options.timeout_ns == 0);
+        (mode() == ChannelMode::kLatest && options.timeout_ns == 0) ||
+        was_told(control_.slot(next->index).writer_process.load());
     if (next->progress.fence && needs_it_finished) {
       awaited.push_back(std::move(*next->progress.fence));
       return std::nullopt;
@@ -202,23 +205,30 @@ void Port::check_deliveries(Awaited& awaited) {
   }
 }
 
-// If the writer's own death is the cause, this is the one telling of that.
+// If the writer's own death is the cause, this is the one telling of that. It lets the stream go on
+// past all of that writer's messages, so it names the first that is not whole. The daemon may have
+// yet to fail that one.
 void Port::tell_unfinished(const Delivery& delivery) {
   bool ignored = false;
   evring_fence_query(delivery.written.native(), &ignored);
   const Broken error = last_break();
+  std::uint64_t first_bad = delivery.state.number();
   if (error.status() == EVRING_PRODUCER_LOST && error.culprit().pid == delivery.writer_pid) {
     note_told(delivery.writer_process);
     std::erase_if(deliveries_, [&](const Delivery& each) {
-      return each.writer_process == delivery.writer_process && each.sequence > delivery.sequence;
+      const bool is_same_writers = each.writer_process == delivery.writer_process;
+      if (is_same_writers && evring_fence_peek(each.written.native()) != EVRING_OK) {
+        first_bad = std::min(first_bad, each.state.number());
+      }
+      return is_same_writers;
     });
   }
   fail_broken(
       error.status(),
-      base::concat("message ", delivery.sequence, " of ", control_.title(), " was never finished"),
+      base::concat("message ", first_bad, " of ", control_.title(), " was never finished"),
       error.reason(),
       {error.culprit().pid, error.culprit().command, error.culprit().label, error.culprit().host},
-      delivery.sequence);
+      first_bad);
 }
 
 // A message that its writer's death has cut short is left to the telling of that death. Any other
@@ -235,7 +245,7 @@ void Port::pass_over(const Roll::Own& reader, const Message& failed) {
   if (const std::optional<Fence>& fence = failed.progress.fence) {
     if (evring_fence_inspect(fence->native()) != EVRING_PRODUCER_LOST ||
         evring_last_error()->culprit.pid != pid) {
-      tell_unfinished({Fence(fence->native()), failed.state.number(), process, pid});
+      tell_unfinished({Fence(fence->native()), failed.state, process, pid});
     }
   } else if (std::ranges::none_of(roll_.lost_writers(), [&](const Roll::Departed& lost) {
                return control_.member(shm::kWriters, lost.index).process.load() == process;
@@ -245,17 +255,26 @@ void Port::pass_over(const Roll::Own& reader, const Message& failed) {
   }
 }
 
-// A death is told after the messages of all the writers that its process had.
+// A death is told after the messages of all the writers that its process had. That includes those
+// that the stream still waits for: a telling lets the stream go on, so it must name them if they
+// fail.
 bool Port::has_message_left(std::uint32_t writer, std::uint64_t cursor,
                             const std::optional<Message>& next) {
   const shm::Member& entry = control_.member(shm::kWriters, writer);
+  const auto is_from_it = [&](SlotState state, std::uint64_t process) {
+    return has_died(entry) ? process == entry.process : state.writer() == writer;
+  };
+  if (std::ranges::any_of(deliveries_, [&](const Delivery& each) {
+        return is_from_it(each.state, each.writer_process);
+      })) {
+    return true;
+  }
   for (std::uint32_t index = 0; index < control_.slots_used(); ++index) {
     const SlotState state = control_.state_of(index);
     const bool is_unread = mode() == ChannelMode::kLatest
                                ? next && next->index == index
                                : state.kind() == SlotState::kFull && state.number() >= cursor;
-    if (is_unread && (has_died(entry) ? control_.slot(index).writer_process == entry.process
-                                      : state.writer() == writer)) {
+    if (is_unread && is_from_it(state, control_.slot(index).writer_process)) {
       return true;
     }
   }
@@ -293,9 +312,13 @@ void Port::tell_losses(std::uint64_t cursor, const std::optional<Message>& next)
   all_told_at_ = is_any_left ? all_told_at_ : roll_.version();
 }
 
+bool Port::was_told(std::uint64_t process) const {
+  return std::ranges::count(told_processes_, process) != 0;
+}
+
 // False if the process's death has been told already, as that of another of its writers.
 bool Port::note_told(std::uint64_t process) {
-  if (std::ranges::count(told_processes_, process) != 0) {
+  if (was_told(process)) {
     return false;
   }
   told_processes_.push_back(process);

@@ -143,6 +143,39 @@ TEST_P(GpuMemory, AMessageThatFailsAfterItWasHandedOutIsNamedAndIsTheOneTellingO
   reader.join();
 }
 
+// Told earlier, the loss would let the stream go on with a message that no error has named.
+TEST_P(GpuMemory, AWritersLossIsNotToldWhileTheStreamWaitsForItsMessages) {
+  Child writer([&](test::Channel& parent) {
+    TestStream& stream = new_stream();
+    const auto fail_after_writing = [&] {
+      evring::Channel channel = open();
+      stream.hold(board_->gate);
+      write(channel, stream, 1);
+      write(channel, stream, 2);
+      throw std::domain_error("the channel is abandoned");
+    };
+    EXPECT_THROW(fail_after_writing(), std::domain_error);
+    parent.notify();
+    sleep_until_killed();
+  });
+  Child reader([&](test::Channel& parent) {
+    TestStream& stream = new_stream();
+    evring::Channel channel = create(EVRING_CHANNEL_QUEUE, 2);
+    parent.await();
+    channel.read(stream.where(), {kPatience}).release();
+    channel.read(stream.where(), {kPatience}).release();
+    EXPECT_REFUSED(channel.read(stream.where(), {kMoment}), EVRING_TIMEOUT, "no new message");
+    parent.notify();
+    EXPECT_REFUSED(channel.read(stream.where(), {kPatience}), EVRING_PRODUCER_LOST, "message 1 ");
+    stream.synchronize();
+  });
+  writer.await();
+  reader.notify();
+  reader.await();
+  writer.kill();
+  reader.join();
+}
+
 TEST_P(GpuMemory, WorkOnAMessageThatFailsNeverFinishesIfItsReaderIsNotTold) {
   Child writer(stuck_writer());
   Child reader([&](test::Channel& parent) {
