@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -55,6 +56,15 @@ inline UniqueFd open_eventfd() {
 inline void reset_eventfd(int fd) noexcept {
   eventfd_t ignored = 0;
   eventfd_read(fd, &ignored);
+}
+
+// As far as the process may. Returns the new limit.
+inline std::uint64_t raise_limit_on_open_files() {
+  rlimit files{};
+  checked(getrlimit(RLIMIT_NOFILE, &files), "read the limit on open files");
+  files.rlim_cur = files.rlim_max;
+  checked(setrlimit(RLIMIT_NOFILE, &files), "raise the limit on open files");
+  return files.rlim_cur;
 }
 
 }  // namespace evring::base

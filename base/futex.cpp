@@ -8,6 +8,8 @@
 #include <cerrno>
 #include <climits>
 
+#include "base/linux.hpp"
+
 namespace evring::base {
 
 bool futex_wait(const Futex& word, std::uint32_t expected, Instant until) noexcept {
@@ -35,14 +37,12 @@ bool futex_wait_any(std::span<const FutexValue> words, Instant until) noexcept {
   if (words.size() == 1) {
     return futex_wait(*words.front().word, words.front().expected, until);
   }
-  static_assert(kMaxFutexesPerWait == FUTEX_WAITV_MAX);
-  std::array<futex_waitv, kMaxFutexesPerWait> waiters{};
+  std::array<FutexWaitv, kMaxFutexesPerWait> waiters{};
   for (std::size_t i = 0; i < words.size(); ++i) {
-    waiters.at(i) = {words[i].expected, reinterpret_cast<std::uintptr_t>(words[i].word), FUTEX_32,
-                     0};
+    waiters.at(i) = {words[i].expected, reinterpret_cast<std::uintptr_t>(words[i].word)};
   }
   const timespec limit = to_timespec(until.time_since_epoch());
-  if (syscall(SYS_futex_waitv, waiters.data(), words.size(), 0, until == kNever ? nullptr : &limit,
+  if (syscall(kSysFutexWaitv, waiters.data(), words.size(), 0, until == kNever ? nullptr : &limit,
               CLOCK_MONOTONIC) >= 0 ||
       errno == EAGAIN || errno == ETIMEDOUT) {
     return false;

@@ -34,10 +34,10 @@ add_library(
   runtime/domain_thread.cpp
   runtime/snapshot.cpp)
 target_link_libraries(evring_daemon PUBLIC evring_shm Boost::headers
-                      PRIVATE spdlog::spdlog PkgConfig::systemd)
+                      PRIVATE spdlog::spdlog evring_systemd)
 
 add_library(evring_daemon_config STATIC config/config.cpp)
-target_link_libraries(evring_daemon_config PUBLIC evring_shm PRIVATE PkgConfig::tomlplusplus)
+target_link_libraries(evring_daemon_config PUBLIC evring_shm PRIVATE tomlplusplus::tomlplusplus)
 
 # How callers reach the domains.
 add_library(
@@ -58,7 +58,7 @@ add_library(
   server/server.cpp
   server/trace_service.cpp)
 target_link_libraries(evring_server PUBLIC evring_daemon evring_daemon_config evring_proto
-                      PRIVATE gRPC::grpc++_reflection PkgConfig::prometheus PkgConfig::systemd)
+                      PRIVATE gRPC::grpc++_reflection PkgConfig::prometheus evring_systemd)
 # Boost 1.74's JSON parser includes a header that Boost itself has deprecated.
 target_compile_definitions(evring_server PRIVATE BOOST_BIND_GLOBAL_PLACEHOLDERS)
 

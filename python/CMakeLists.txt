@@ -44,8 +44,9 @@ target_link_options(evring_python PRIVATE LINKER:--disable-new-dtags)
 add_dependencies(evring_python evringd evring_cli)
 
 set(package ${PROJECT_BINARY_DIR}/python/evring)
-set_target_properties(evring_python PROPERTIES OUTPUT_NAME _native UNITY_BUILD ON
-                                               LIBRARY_OUTPUT_DIRECTORY ${package})
+set_target_properties(
+  evring_python PROPERTIES OUTPUT_NAME _native UNITY_BUILD ON LIBRARY_OUTPUT_DIRECTORY ${package}
+                           BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN/lib)
 
 # nanobind's own sources are not ours to warn about or to lint.
 get_target_property(nanobind_library evring_python LINK_LIBRARIES)
@@ -57,7 +58,7 @@ set_target_properties(${nanobind_library} PROPERTIES EXPORT_COMPILE_COMMANDS OFF
 file(MAKE_DIRECTORY ${package})
 file(GLOB python_half CONFIGURE_DEPENDS evring/*)
 list(FILTER python_half EXCLUDE REGEX __pycache__)
-foreach(source IN LISTS python_half CMAKE_RUNTIME_OUTPUT_DIRECTORY)
+foreach(source IN LISTS python_half CMAKE_RUNTIME_OUTPUT_DIRECTORY CMAKE_LIBRARY_OUTPUT_DIRECTORY)
   cmake_path(GET source FILENAME name)
   file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
 endforeach()
@@ -79,8 +80,3 @@ install(PROGRAMS $<TARGET_FILE:evring_python> DESTINATION evring ${wheel})
 install(PROGRAMS $<TARGET_FILE:evringd> $<TARGET_FILE:evring_cli> DESTINATION evring/bin ${wheel})
 install(PROGRAMS $<TARGET_FILE:evring> RENAME $<TARGET_SONAME_FILE_NAME:evring>
         DESTINATION evring/lib ${wheel})
-install(
-  CODE "set(CMAKE_OBJDUMP [[${CMAKE_OBJDUMP}]])
-        include([[${CMAKE_CURRENT_SOURCE_DIR}/bundle.cmake]])
-        evring_bundle([[$<TARGET_FILE:evringd>;$<TARGET_FILE:evring_cli>]] [[${CMAKE_STRIP}]])"
-  ${wheel})

@@ -1,16 +1,16 @@
 // A relay's process: its threads, its signals and its log.
 #include <absl/synchronization/mutex.h>
-#include <grpc/support/log.h>
-#include <sys/resource.h>
 
 #include <csignal>
 #include <evring/evring.hpp>
 #include <iostream>
 #include <thread>
 
+#include "base/fd.hpp"
 #include "base/text.hpp"
 #include "relay/address.hpp"
 #include "relay/discovery.hpp"
+#include "relay/grpc_log.hpp"
 #include "relay/job_pipe.hpp"
 
 namespace evring::relay {
@@ -42,18 +42,10 @@ sigset_t prepare_process() {
   sigaddset(&endings, SIGTERM);
   sigaddset(&endings, SIGINT);
   pthread_sigmask(SIG_BLOCK, &endings, nullptr);
-  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-  }
+  base::raise_limit_on_open_files();
   // Debian's Abseil has this on, which slows every lock of gRPC's.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
-  // gRPC would write a line for each stranger that knocks.
-  gpr_set_log_function([](gpr_log_func_args* line) {
-    if (std::string_view(line->message).find("ertificate") != std::string_view::npos) {
-      warn(line->message);
-    }
-  });
+  filter_grpc_log();
   return endings;
 }
 

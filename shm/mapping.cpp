@@ -1,12 +1,12 @@
 #include "shm/mapping.hpp"
 
-#include <linux/mman.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <boost/interprocess/mapped_region.hpp>
 
 #include "base/error.hpp"
+#include "base/linux.hpp"
 
 namespace evring::shm {
 namespace {
@@ -65,7 +65,7 @@ Mapping& Mapping::operator=(Mapping&&) noexcept = default;
 Mapping::~Mapping() = default;
 
 bool Mapping::make_huge(std::uint64_t offset) const noexcept {
-  return madvise(data() + offset, kHugePageBytes, MADV_COLLAPSE) == 0;
+  return madvise(data() + offset, kHugePageBytes, base::kMadviseCollapse) == 0;
 }
 
 }  // namespace evring::shm

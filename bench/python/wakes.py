@@ -89,6 +89,7 @@ def local_ways(pair: Pair) -> dict[str, EventWay | ChannelWay]:
 
     loop = asyncio.new_event_loop()
     waits: dict[str, Callable[[evring.Fence], object]] = {
+        "synchronize": by_synchronize,
         "any": by_wait_any,
         "await": lambda fence: loop.run_until_complete(by_await(fence)),
         "callback": by_callback,

@@ -129,6 +129,7 @@ ROWS = (
     lateness("gpu/irregular:10ms", "a host wait of 5 to 20 ms", 40, 12),
     lateness("gpu/irregular:100ms", "a host wait of 50 to 200 ms", 150, 6),
     lateness("gpu/long-wait", "a 1 s host wait", 600, 2),
+    *by_way("python/wakes", "synchronize", "Python's synchronize"),
     *by_way("python/wakes", "any", "wait_any"),
     *by_way("python/wakes", "await", "await"),
     *by_way("python/wakes", "callback", "a Python callback"),

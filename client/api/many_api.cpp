@@ -58,6 +58,11 @@ evring_status wait_for_many(decltype(wait_all)& wait, const evring_fence* fences
   });
 }
 
+void create_poller(Watcher* watcher, evring_poller** poller) {
+  evring_poller*& result = required(poller, "place for the poller");
+  result = new evring_poller{std::make_shared<Poller>(watcher, streams().guard)};
+}
+
 Poller& poller_of(const evring_poller* given) {
   Poller& poller = *required(given, "poller").poller;
   if (poller.is_inherited()) {
@@ -104,21 +109,27 @@ evring_status evring_fence_on_done(evring_fence fence, evring_callback callback,
     Process& process = Process::current();
     process.callbacks.start();
     // Asking again on the thread that calls back sets that thread's last error.
-    const auto call = [=, event = event_of(fence.event).share()] {
-      callback(as_status([&] { event->query(fence.sequence); }), argument);
-    };
-    when_done(
-        process.watcher, fence_of(fence), {},
-        [&process, call](const std::optional<shm::Report>&) { process.callbacks.post(call); });
+    when_done(process.callbacks, fence_of(fence), {}, IfOver::kLeaveToWatcher,
+              [=, event = event_of(fence.event).share()](const std::optional<shm::Report>&) {
+                callback(as_status([&] { event->query(fence.sequence); }), argument);
+              });
   });
 }
 
 evring_status evring_poller_create(evring_poller** poller) {
-  return as_status([&] {
-    evring_poller*& result = required(poller, "place for the poller");
-    result =
-        new evring_poller{std::make_shared<Poller>(Process::current().watcher, streams().guard)};
-  });
+  return as_status([&] { create_poller(&Process::current().watcher, poller); });
+}
+
+evring_status evring_poller_create_blocking(evring_poller** poller) {
+  return as_status([&] { create_poller(nullptr, poller); });
+}
+
+evring_status evring_poller_wait(evring_poller* poller) {
+  return as_status([&] { poller_of(poller).wait(); });
+}
+
+evring_status evring_poller_wake(evring_poller* poller) {
+  return as_status([&] { poller_of(poller).wake(); });
 }
 
 void evring_poller_destroy(evring_poller* poller) {

@@ -9,10 +9,15 @@
 
 namespace evring::client {
 
-void when_done(Watcher& watcher, const Fence& fence, Watcher::Key key, OnDone on_done) {
+void when_done(Watcher& watcher, const Fence& fence, Watcher::Key key, IfOver if_over,
+               OnDone on_done) {
   const std::optional<Record> record = fence.event->locate(fence.sequence);
-  if (!record) {
+  if (!record && if_over == IfOver::kCallAtOnce) {
     on_done(std::nullopt);
+    return;
+  }
+  if (!record) {
+    watcher.post([on_done = std::move(on_done)] { on_done(std::nullopt); });
     return;
   }
   journal(JournalStep::kHostWaitBegun, *record);
@@ -22,15 +27,16 @@ void when_done(Watcher& watcher, const Fence& fence, Watcher::Key key, OnDone on
     on_done(outcome == shm::Outcome::kCompleted ? std::nullopt
                                                 : std::optional(shm::report_of(record.ring())));
   };
-  if (const shm::Outcome outcome = record->outcome(); outcome != shm::Outcome::kPending) {
+  if (const shm::Outcome outcome = record->outcome();
+      outcome != shm::Outcome::kPending && if_over == IfOver::kCallAtOnce) {
     report(outcome);
   } else {
     watcher.add(*record, key, report);
   }
 }
 
-Poller::Poller(Watcher& watcher, StreamGuard& guard)
-    : watcher_(watcher),
+Poller::Poller(Watcher* watcher, StreamGuard& guard)
+    : watcher_(watcher != nullptr ? *watcher : own_watcher_.emplace()),
       guard_(guard),
       fd_(base::checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "open an eventfd")) {}
 
@@ -41,6 +47,7 @@ void Poller::add(const Fence& fence, std::uint64_t tag) {
   awaited_.emplace(tag, serial);
   lock.unlock();
   when_done(watcher_, fence, {this, tag},
+            own_watcher_ ? IfOver::kLeaveToWatcher : IfOver::kCallAtOnce,
             [self = shared_from_this(), tag, serial](const auto& failure) {
               self->push(serial, {tag, failure});
             });
@@ -82,6 +89,28 @@ std::size_t Poller::take(std::span<evring_completion> completions) {
     return evring_completion{each.tag, static_cast<evring_status>(each.failure->cause)};
   });
   return taken.size();
+}
+
+void Poller::wait() {
+  const auto is_empty = [this] {
+    const std::scoped_lock lock(mutex_);
+    return finished_.empty();
+  };
+  for (Watcher& watcher = own_watcher(); !std::exchange(is_woken_, false) && is_empty();) {
+    watcher.act_or_sleep();
+  }
+}
+
+void Poller::wake() {
+  own_watcher().post([this] { is_woken_ = true; });
+}
+
+Watcher& Poller::own_watcher() {
+  if (!own_watcher_) {
+    base::fail(base::Code::kInvalidArgument,
+               "the poller is not from evring_poller_create_blocking()");
+  }
+  return *own_watcher_;
 }
 
 void Poller::clear_fd_if_empty() const noexcept {

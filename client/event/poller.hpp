@@ -18,16 +18,20 @@
 
 namespace evring::client {
 
-// Gets the failure, or nothing if the record has completed. It must not block.
+// Gets the failure, or nothing if the record has completed.
 using OnDone = std::function<void(const std::optional<shm::Report>&)>;
 
-// Calls `on_done` on the watcher's thread, or at once.
-void when_done(Watcher& watcher, const Fence& fence, Watcher::Key key, OnDone on_done);
+// What becomes of a record that is over already.
+enum class IfOver : std::uint8_t { kCallAtOnce, kLeaveToWatcher };
+
+void when_done(Watcher& watcher, const Fence& fence, Watcher::Key key, IfOver if_over,
+               OnDone on_done);
 
 // A queue of finished fences behind an eventfd, which is readable exactly while it is not empty.
 class Poller : public std::enable_shared_from_this<Poller> {
  public:
-  Poller(Watcher& watcher, StreamGuard& guard);
+  // With no watcher it has its own, and its queue fills only during wait().
+  Poller(Watcher* watcher, StreamGuard& guard);
 
   [[nodiscard]] int fd() const noexcept { return fd_.get(); }
   [[nodiscard]] bool is_inherited() const noexcept {
@@ -39,6 +43,10 @@ class Poller : public std::enable_shared_from_this<Poller> {
   void remove(std::optional<std::uint64_t> tag);
   std::size_t take(std::span<evring_completion> completions);
 
+  // Until the queue is not empty, or wake() has been called. One thread at a time.
+  void wait();
+  void wake();
+
  private:
   struct Finished {
     std::uint64_t tag;
@@ -48,7 +56,11 @@ class Poller : public std::enable_shared_from_this<Poller> {
   void push(std::uint64_t serial, const Finished& finished);
   void clear_fd_if_empty() const noexcept;
 
+  Watcher& own_watcher();
+
+  std::optional<Watcher> own_watcher_;
   Watcher& watcher_;
+  bool is_woken_ = false;  // For the thread in wait().
   StreamGuard& guard_;
   const std::uint32_t generation_ = base::Generation::current();
   const base::UniqueFd fd_;

@@ -8,6 +8,7 @@
 #include <array>
 #include <new>
 
+#include "base/linux.hpp"
 #include "base/thread.hpp"
 
 namespace evring::client {
@@ -100,7 +101,7 @@ void LivenessThread::close_inherited_descriptors() noexcept {
 void LivenessThread::run() noexcept {
   // This replaces glibc's list for the thread, which uses no robust pthread mutex.
   const bool robust = syscall(SYS_set_robust_list, robust_list_.get(), sizeof *robust_list_) == 0;
-  thread_id_.store(robust ? gettid() : kNoRobustFutexes);
+  thread_id_.store(robust ? static_cast<pid_t>(base::thread_id()) : kNoRobustFutexes);
   base::futex_wake_all(thread_id_);
   for (base::Nanos pause = 1ms;; pause = std::min<base::Nanos>(2 * pause, 100ms)) {
     try {

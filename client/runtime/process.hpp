@@ -3,7 +3,6 @@
 #include <atomic>
 #include <mutex>
 
-#include "client/runtime/callback_thread.hpp"
 #include "client/runtime/expected_producers.hpp"
 #include "client/runtime/sessions.hpp"
 #include "client/runtime/stream_runtime.hpp"
@@ -33,10 +32,10 @@ class Process {
   // What exit() does for the library.
   static void prepare_exit(int status) noexcept;
 
-  Watcher watcher;
+  WatcherThread watcher{"evring-watch"};  // Its actions must not block.
   Sessions sessions{watcher};
   StreamRuntime streams;
-  CallbackThread callbacks;
+  WatcherThread callbacks{"evring-callback"};  // The application's, which may.
   ExpectedProducers expected_producers;
   gpu::ContextProbe context_probe;
   std::mutex reopening;  // Held to reopen an Event that was inherited from the parent.

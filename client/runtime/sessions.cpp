@@ -21,7 +21,7 @@ const char* own_command() noexcept {
 
 }  // namespace
 
-Sessions::Sessions(Watcher& watcher)
+Sessions::Sessions(WatcherThread& watcher)
     : watcher_(watcher), pid_(getpid()), label_(base::environment("EVRING_LABEL")) {
   base::read_time_namespace();
 }

@@ -20,7 +20,7 @@ namespace evring::client {
 class Sessions {
  public:
   // The watcher is started with the first session.
-  explicit Sessions(Watcher& watcher);
+  explicit Sessions(WatcherThread& watcher);
 
   // These two attach if need be. The home is where this process creates its events.
   Session& home() {
@@ -50,7 +50,7 @@ class Sessions {
   void enter(DaemonClient::Admission admission);
   [[nodiscard]] Session* find(const std::optional<shm::ArenaId>& id) const noexcept;
 
-  Watcher& watcher_;
+  WatcherThread& watcher_;
   const std::uint32_t pid_;
   std::timed_mutex attaching_;
   std::atomic<LivenessThread*> liveness_ = nullptr;  // Made under `attaching_`.

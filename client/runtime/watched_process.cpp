@@ -10,6 +10,8 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "base/linux.hpp"
+
 namespace evring::client {
 namespace {
 
@@ -78,7 +80,7 @@ WatchedProcess::WatchedProcess(pid_t pid) : pid_(pid) {
   if (pid <= 0) {
     base::fail(base::Code::kInvalidArgument, "the pid is ", pid, ", and must be positive");
   }
-  pidfd_.reset(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+  pidfd_.reset(static_cast<int>(syscall(base::kSysPidfdOpen, pid, 0)));
   if (const int error = errno; !pidfd_ && (error == EMFILE || error == ENFILE || error == ENOMEM)) {
     base::fail_system(error, base::concat("watch pid ", pid));
   } else if (!pidfd_ && (error == EINVAL || error == ENOENT) && !has_ended()) {

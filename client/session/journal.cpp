@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/linux.hpp"
 #include "client/session/session.hpp"
 
 namespace evring::client {
@@ -17,7 +18,7 @@ void write_journal(JournalStep step, const Record& record, void* stream) noexcep
                       .step = step,
                       .client = slot.client,
                       .pid = slot.shared().identity.pid.load(),
-                      .thread = static_cast<std::uint32_t>(gettid()),
+                      .thread = base::thread_id(),
                       .is_unfinished = record.outcome() == shm::Outcome::kPending ? 1U : 0U});
 }
 

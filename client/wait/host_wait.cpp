@@ -87,41 +87,46 @@ bool repeat(const auto& pause, const auto& is_done, Instant start, base::Deadlin
   }
 }
 
-// Sleeps on one ring, and naps while what it waits for is up to a GPU.
-class RingSleep {
+// The naps of one wait.
+class Napping {
  public:
-  RingSleep(shm::Ring& ring, Instant since) noexcept : ring_(ring), since_(since) {}
+  explicit Napping(Instant start) noexcept : start_(start) {}
 
-  bool unless(const auto& is_done, const auto& awaits_gpu, Instant until) noexcept {
-    const std::uint32_t word = shm::announce_sleep(ring_, shm::kSleeping);
-    if (is_done()) {
-      return false;
-    }
+  // When to look again if nobody wakes the thread.
+  Instant next_look(bool awaits_gpu) noexcept {
     const Instant now = Clock::now();
-    until = std::min<Instant>(until, now + kLongestSleep);
-    if (awaits_gpu()) {
-      if (!timer_slack_) {
-        timer_slack_.emplace();
-      }
-      until = std::min(until, now + naps.nap_after(now - since_));
+    if (!awaits_gpu) {
+      return now + kLongestSleep;
     }
-    return base::futex_wait(ring_.wake, word, until);
+    if (!timer_slack_) {
+      timer_slack_.emplace();
+    }
+    return now + naps.nap_after(now - start_);
   }
 
-  [[nodiscard]] bool has_napped() const noexcept { return timer_slack_.has_value(); }
+  bool note_end(bool has_finished) const noexcept {
+    if (has_finished && timer_slack_) {
+      naps.note_finished_wait(Clock::now() - start_);
+    }
+    return has_finished;
+  }
 
  private:
-  shm::Ring& ring_;
-  const Instant since_;
+  const Instant start_;
   std::optional<TimerSlack> timer_slack_;
 };
 
+// Returns whether a signal handler has run. `until` is asked once the sleep has been announced.
+bool sleep_on(shm::Ring& ring, const auto& is_done, const auto& until) noexcept {
+  const std::uint32_t word = shm::announce_sleep(ring, shm::kSleeping);
+  return !is_done() && base::futex_wait(ring.wake, word, until());
+}
+
 // For something that a host thread will do.
 bool sleep_until(const auto& is_done, shm::Ring& ring, base::Deadline deadline) noexcept {
-  RingSleep sleep(ring, Clock::now());
   while (!is_done() && !deadline.passed()) {
-    sleep.unless(
-        is_done, [] { return false; }, deadline.at());
+    sleep_on(ring, is_done,
+             [&] { return std::min<Instant>(deadline.at(), Clock::now() + kLongestSleep); });
   }
   return is_done();
 }
@@ -136,21 +141,17 @@ bool await(Record record, const auto& is_done, evring_wait_policy policy, base::
       spin_briefly(record, is_done, std::min<Instant>(start + kSpinTime, deadline.at()))) {
     return true;
   }
-  RingSleep sleep(*record.ring(), start);
+  Napping napping(start);
   const auto pause = [&](Instant until) {
     visible.report(start);
     if (policy == EVRING_WAIT_SPIN) {
       spin_until(is_done, std::min<Instant>(until, Clock::now() + kLongestSleep));
       return false;
     }
-    return sleep.unless(
-        is_done, [&] { return record.may_be_on_gpu(); }, until);
+    return sleep_on(*record.ring(), is_done,
+                    [&] { return std::min(until, napping.next_look(record.may_be_on_gpu())); });
   };
-  const bool has_ended = repeat(pause, is_done, start, deadline);
-  if (has_ended && sleep.has_napped()) {
-    naps.note_finished_wait(Clock::now() - start);
-  }
-  return has_ended;
+  return napping.note_end(repeat(pause, is_done, start, deadline));
 }
 
 }  // namespace
@@ -200,7 +201,12 @@ bool await_any(std::span<const Record> records, base::Deadline deadline,
         records, [](const Record& record) { return record.outcome() != shm::Outcome::kPending; });
   };
   const Instant start = Clock::now();
-  for (Instant now = start; now - start < kSpinTime; now = Clock::now()) {
+  if (start >= deadline.at()) {
+    return is_any_over();
+  }
+  const bool is_long =
+      naps.expects_long_wait() && std::ranges::any_of(records, &Record::may_be_on_gpu);
+  for (Instant now = start; !is_long && now - start < kSpinTime; now = Clock::now()) {
     if (is_any_over()) {
       return true;
     }
@@ -209,7 +215,7 @@ bool await_any(std::span<const Record> records, base::Deadline deadline,
     }
   }
 
-  std::optional<TimerSlack> timer_slack;
+  Napping napping(start);
   const auto pause = [&](Instant until) {
     before_sleep();
     MultiRingSleep sleep;
@@ -220,18 +226,9 @@ bool await_any(std::span<const Record> records, base::Deadline deadline,
       }
       is_nap = is_nap || record.may_be_on_gpu();
     }
-    const Instant now = Clock::now();
-    if (is_nap && !timer_slack) {
-      timer_slack.emplace();
-    }
-    return sleep.sleep(
-        std::min(until, now + (is_nap ? naps.nap_after(now - start) : kLongestSleep)));
+    return sleep.sleep(std::min(until, napping.next_look(is_nap)));
   };
-  const bool has_ended = repeat(pause, is_any_over, start, deadline);
-  if (has_ended && timer_slack) {
-    naps.note_finished_wait(Clock::now() - start);
-  }
-  return has_ended;
+  return napping.note_end(repeat(pause, is_any_over, start, deadline));
 }
 
 shm::Outcome MultiRingSleep::watch(const Record& record) {

@@ -23,6 +23,13 @@ void Watcher::add(const Record& record, Key key, Action action) {
   }
 }
 
+void Watcher::post(std::function<void()> action) {
+  std::unique_lock lock(mutex_);
+  posted_.push_back(std::move(action));
+  lock.unlock();
+  base::futex_ring(added_);
+}
+
 void Watcher::cancel(const void* owner, std::optional<std::uint64_t> tag) {
   Entries cancelled;
   const std::scoped_lock lock(mutex_);
@@ -66,11 +73,15 @@ void Watcher::act_or_sleep() {
     end_of_nap_ = std::min(end_of_nap_, base::Clock::now() + naps_.nap_after(now - last_change_));
   }
   const bool is_idle = entries_.empty();
+  const std::vector<std::function<void()>> posted = std::exchange(posted_, {});
   lock.unlock();
   for (const auto& [serial, entry] : finished) {
     entry.action(entry.outcome);
   }
-  if (!finished.empty()) {
+  for (const auto& action : posted) {
+    action();
+  }
+  if (!finished.empty() || !posted.empty()) {
     return;
   }
   if (is_idle) {

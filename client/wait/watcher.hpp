@@ -17,11 +17,12 @@
 
 namespace evring::client {
 
-// The thread `evring-watch`, which waits for any number of records on behalf of callbacks, pollers
-// and graphs.
+// Waits for any number of records on behalf of callbacks, pollers and graphs. One thread drives it,
+// by calling act_or_sleep(). Waking a second thread would take ten times as long as noticing a
+// record does, so whoever wants to act promptly drives a Watcher of their own.
 class Watcher {
  public:
-  // Called once, and must not block. It owns whatever keeps the record's ring held.
+  // Called once, and holds up the other actions. It owns whatever keeps the record's ring held.
   using Action = std::function<void(shm::Outcome)>;
 
   // Who has added an entry, so that they can cancel it.
@@ -31,13 +32,16 @@ class Watcher {
     bool is_reported = true;  // As a wait of the host. False if the owner reports it by itself.
   };
 
-  // Ahead of the first add(), some of whose callers have nobody to tell if the thread cannot start.
-  void start() { thread_.start(); }
-
   void add(const Record& record, Key key, Action action);
+
+  // Has the driving thread call `action` soon.
+  void post(std::function<void()> action);
 
   // With no tag, all of the owner's. An action that is under way still runs.
   void cancel(const void* owner, std::optional<std::uint64_t> tag);
+
+  // Runs the actions that are due. If there are none, sleeps until there may be.
+  void act_or_sleep();
 
  private:
   struct Entry {
@@ -53,13 +57,13 @@ class Watcher {
 
   static void report(Entry& entry) noexcept;
   void move_out(Entries::iterator entry, Entries& to);
-  void act_or_sleep();
   void find_due_rings(base::Instant now);
   void look_at(const shm::Ring* ring, Entries& finished);
 
   base::Futex added_ = 0;
   std::mutex mutex_;
   Entries entries_;
+  std::vector<std::function<void()>> posted_;
   std::uint64_t next_serial_ = 0;
   // Each ends with the serial number. Before it come the position, or the tag.
   std::map<std::tuple<const shm::Ring*, std::uint64_t, std::uint64_t>, Entries::iterator> by_ring_;
@@ -67,13 +71,24 @@ class Watcher {
   std::vector<const shm::Ring*> due_;  // Only these get a look, so that the others cost nothing.
   base::Instant last_change_;
 
-  // For the thread alone.
+  // For the driving thread alone.
   MultiRingSleep sleep_;
   std::vector<const shm::Ring*> on_gpu_;  // Due again after a nap.
   base::NapSchedule naps_;
   base::Instant end_of_nap_ = base::kNever;
   base::Instant next_full_look_;
-  base::RepeatingThread thread_{"evring-watch", [this] { act_or_sleep(); }};
+};
+
+class WatcherThread : public Watcher {
+ public:
+  explicit WatcherThread(const char* name) : thread_(name, [this] { act_or_sleep(); }) {}
+
+  // Ahead of the first add(), some of whose callers have nobody to tell if the thread cannot start.
+  void start() { thread_.start(); }
+  void stop() noexcept { thread_.stop(); }
+
+ private:
+  base::RepeatingThread thread_;
 };
 
 }  // namespace evring::client

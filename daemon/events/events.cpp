@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/linux.hpp"
 #include "shm/host_record.hpp"
 #include "shm/inbox.hpp"
 #include "shm/ring.hpp"
@@ -175,7 +176,7 @@ std::uint64_t Events::record(const Selector& selector, std::uint64_t expected, b
                                       .step = shm::JournalStep::kHostRecord,
                                       .client = shm::kNoClient,
                                       .pid = static_cast<std::uint32_t>(getpid()),
-                                      .thread = static_cast<std::uint32_t>(gettid())});
+                                      .thread = base::thread_id()});
   };
   const std::uint64_t position = shm::begin_host_record(ring, event.base(), ledger, expected,
                                                         shm::JournalStep::kHostRecord, journal);

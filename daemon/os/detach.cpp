@@ -8,6 +8,8 @@
 #include <array>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
+#include <vector>
 
 namespace evring::daemon {
 namespace {
@@ -15,6 +17,17 @@ namespace {
 using base::checked;
 
 constexpr off_t kMaxLogBytes = 1 << 20;
+
+// glibc 2.28 has no closefrom().
+void close_inherited_files() {
+  const std::vector<std::filesystem::path> open(
+      std::filesystem::directory_iterator("/proc/self/fd"), {});
+  for (const std::filesystem::path& file : open) {
+    if (const int fd = std::stoi(file.filename()); fd > STDERR_FILENO) {
+      close(fd);
+    }
+  }
+}
 
 void redirect(int target, const std::string& path, int flags) {
   base::UniqueFd file(checked(open(path.c_str(), flags | O_NOFOLLOW, 0600), "open " + path));
@@ -27,7 +40,7 @@ void redirect(int target, const std::string& path, int flags) {
 }  // namespace
 
 base::UniqueFd detach(const std::string& log_file) {
-  closefrom(STDERR_FILENO + 1);
+  close_inherited_files();
   // If systemd has set these, they are for the program that started this one.
   for (const char* name : {"NOTIFY_SOCKET", "WATCHDOG_USEC", "LISTEN_FDS", "JOURNAL_STREAM"}) {
     unsetenv(name);

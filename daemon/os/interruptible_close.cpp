@@ -4,6 +4,7 @@
 #include <ctime>
 
 #include "base/clock.hpp"
+#include "base/linux.hpp"
 
 namespace evring::daemon {
 namespace {
@@ -24,7 +25,8 @@ class SignalTimer {
     sigevent event{};
     event.sigev_notify = SIGEV_THREAD_ID;
     event.sigev_signo = SIGRTMIN;
-    event._sigev_un._tid = gettid();  // Not every glibc has sigev_notify_thread_id.
+    // Not every glibc has sigev_notify_thread_id.
+    event._sigev_un._tid = static_cast<pid_t>(base::thread_id());
     exists_ = timer_create(CLOCK_MONOTONIC, &event, &timer_) == 0;
   }
 

@@ -1,7 +1,6 @@
 #include "daemon/server/server.hpp"
 
 #include <sys/epoll.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -68,16 +67,13 @@ void require_closed_to_others(const std::string& socket) {
 // Raises the limit on open files, and lowers those of a domain to fit it. A gRPC connection takes
 // two descriptors, so one domain can use three quarters of all at most.
 Limits fit_to_open_files(Limits limits) {
-  rlimit files{};
-  checked(getrlimit(RLIMIT_NOFILE, &files), "read the limit on open files");
-  files.rlim_cur = files.rlim_max;
-  checked(setrlimit(RLIMIT_NOFILE, &files), "raise the limit on open files");
+  const std::uint64_t files = base::raise_limit_on_open_files();
   for (const auto& [limit, noun] : {std::pair(&limits.connections_per_domain, " connections"),
                                     std::pair(&limits.buffers_per_domain, " buffers")}) {
-    if (files.rlim_cur / 4 < *limit) {
-      *limit = static_cast<std::uint32_t>(files.rlim_cur / 4);
-      log(Severity::kWarning, base::concat("the limit of ", files.rlim_cur,
-                                           " open files allows only ", *limit, noun, " a domain"));
+    if (files / 4 < *limit) {
+      *limit = static_cast<std::uint32_t>(files / 4);
+      log(Severity::kWarning, base::concat("the limit of ", files, " open files allows only ",
+                                           *limit, noun, " a domain"));
     }
   }
   return limits;

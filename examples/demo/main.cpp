@@ -1,141 +1,125 @@
-// A producer process passes messages to a consumer process through two buffers, in turn.
-// Record n of the event `ready` says that message n is in its buffer, and record n of `free` that
-// it has been read. Each process is the producer of one event, so if it dies the other is told.
-#include <sys/mman.h>
+// A consumer receives tensors from a producer process. Halfway it kills the producer, is told who
+// has died, and starts a replacement, which goes on from the first tensor that is missing.
+#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <chrono>
-#include <cstdint>
-#include <cstdio>
+#include <csignal>
 #include <cstdlib>
 #include <evring/evring.hpp>
-#include <memory>
-#include <new>
+#include <iostream>
+#include <optional>
 #include <stdexcept>
 #include <string>
-#include <string_view>
-#include <utility>
+#include <system_error>
 #include <vector>
 
-#include "buffers.hpp"
+#include "gpu.hpp"
 
 namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr std::uint32_t kMessages = 5000;
-constexpr std::chrono::seconds kStartUp{30};  // How long each process waits for the other.
+constexpr int kTensors = 1000;
+constexpr std::size_t kFloats = std::size_t{512} * 512;  // Tensor n is all n.
+constexpr std::size_t kBytes = kFloats * sizeof(float);
 
-struct Shared {
-  Storage storage;
-  std::array<Clock::time_point, kMessages + 1> started;
-};
-
-struct Demo {
-  Shared& shared;
-  std::string name;
-  bool host_only;
-
-  [[nodiscard]] std::unique_ptr<Buffers> buffers([[maybe_unused]] Role role) const {
-#ifdef EVRING_HAVE_CUDA
-    if (!host_only && evring::device_count(EVRING_BACKEND_CUDA) > 0) {
-      return cuda_buffers(shared.storage, role);
-    }
-#endif
-    return std::make_unique<HostBuffers>(shared.storage);
+void copy(evring::Stream stream, void* to, const void* from) {
+  if (evring_stream_copy(stream.native(), to, from, kBytes, /*blocks=*/true) != EVRING_OK) {
+    throw std::runtime_error(evring_last_error()->message);
   }
-};
-
-void produce(const Demo& demo) {
-  const auto free = evring::Event::open(demo.name + "-free", kStartUp);
-  const auto buffers = demo.buffers(Role::kProducer);
-  evring::Event ready({.name = demo.name + "-ready", .producer = true});
-
-  for (std::uint32_t n = 1; n <= kMessages; ++n) {
-    if (n > kBuffers) {
-      free.fence(n - kBuffers).wait(buffers->stream());
-    }
-    demo.shared.started[n] = Clock::now();
-    buffers->fill(n % kBuffers, n);
-    ready.record(buffers->stream());
-  }
-  free.fence(kMessages).synchronize();  // The buffers go with this process.
 }
 
-void report(std::vector<double> latencies_us, const std::string& location) {
-  std::sort(latencies_us.begin(), latencies_us.end());
-  const std::size_t count = latencies_us.size();
-  std::printf(
-      "Passed %zu messages of %zu KiB between two processes on %s, and checked every word.\n"
-      "Latency: p50 %.1f us, p99 %.1f us, from the producer's call to fill a buffer until the\n"
-      "consumer holds a copy. That includes the fill, the copy and queueing at full speed.\n",
-      count, sizeof(Buffer) / 1024, location.c_str(), latencies_us[count / 2],
-      latencies_us[count * 99 / 100]);
+void produce(const std::string& handle, int first) {
+  evring::Channel channel = evring::Channel::from_ipc_handle(evring::Handle::from_text(handle));
+  const bool is_on_gpu = channel.info().device.kind != EVRING_BACKEND_HOST;
+  const evring::Stream stream = is_on_gpu ? stream_on_gpu().value_or(evring::kHost) : evring::kHost;
+  std::vector<float> tensor(kFloats);
+  for (int n = first; n <= kTensors; ++n) {
+    std::ranges::fill(tensor, static_cast<float>(n));
+    evring::Slot slot = channel.write(stream);
+    copy(stream, slot.data(), tensor.data());
+    slot.commit();
+  }
 }
 
-void consume(const Demo& demo) {
-  evring::Event free({.name = demo.name + "-free", .producer = true});
-  const auto ready = evring::Event::open(demo.name + "-ready", kStartUp);
-  const auto buffers = demo.buffers(Role::kConsumer);
-  std::vector<double> latencies_us;
+pid_t start_producer(const evring::Channel& channel, int first) {
+  std::array<std::string, 4> words{"evring-demo", "--produce", channel.ipc_handle().text(),
+                                   std::to_string(first)};
+  std::array<char*, 5> argv{words[0].data(), words[1].data(), words[2].data(), words[3].data()};
+  pid_t pid = 0;
+  if (const int error =
+          posix_spawn(&pid, "/proc/self/exe", nullptr, nullptr, argv.data(), environ)) {
+    throw std::system_error(error, std::generic_category(), "cannot start the producer");
+  }
+  channel.expect_producer(pid);  // Its death is told even if it has yet to open the channel.
+  std::cout << "Process " << pid << " produces tensors of 1 MiB, from number " << first << ".\n";
+  return pid;
+}
 
-  for (std::uint32_t n = 1; n <= kMessages; ++n) {
-    const evring::Fence filled = ready.fence(n);
-    filled.wait(buffers->stream());
-    const Buffer& copy = buffers->copy_out(n % kBuffers);
-    free.record(buffers->stream()).synchronize();
-    filled.synchronize();  // The producer's death releases the stream too. Then this throws.
+void receive(evring::Channel& channel, evring::Stream stream, int n, std::vector<float>& tensor) {
+  const evring::Slot slot = channel.read(stream, {.finished = true});
+  copy(stream, tensor.data(), slot.data());
+  if (std::ranges::count(tensor, static_cast<float>(n)) != kFloats) {
+    throw std::runtime_error("tensor " + std::to_string(n) + " is wrong");
+  }
+}
 
-    const std::chrono::duration<double, std::micro> latency = Clock::now() - demo.shared.started[n];
-    latencies_us.push_back(latency.count());
-    if (std::any_of(copy.begin(), copy.end(), [n](std::uint32_t word) { return word != n; })) {
-      throw std::runtime_error("message " + std::to_string(n) + " is corrupt");
+void consume(const std::optional<evring::Stream>& gpu) {
+  evring::Channel channel(
+      {.slot_bytes = kBytes, .device = gpu ? evring::cuda_device(0) : evring::kHostDevice});
+  std::vector<float> tensor(kFloats);
+  pid_t producer = start_producer(channel, 1);
+  pid_t killed = 0;
+  Clock::time_point killed_at;
+  for (int n = 1; n <= kTensors;) {
+    try {
+      receive(channel, gpu.value_or(evring::kHost), n, tensor);
+      if (n++ == kTensors / 2) {
+        std::cout << "Received " << n - 1 << ". Killing process " << producer << ".\n";
+        killed_at = Clock::now();
+        killed = producer;
+        kill(killed, SIGKILL);
+      }
+    } catch (const evring::ProducerLost& lost) {
+      if (lost.culprit().pid != killed) {
+        throw;
+      }
+      const std::chrono::duration<double, std::milli> taken = Clock::now() - killed_at;
+      std::cout << "Received " << n - 1
+                << ", which is all that it had finished. Where a queue would hang, "
+                << "the next read threw, " << taken.count()
+                << " ms after the kill:\n\n  ProducerLost: " << lost.what() << "\n\n";
+      waitpid(producer, nullptr, 0);
+      producer = start_producer(channel, n);
     }
   }
-  report(std::move(latencies_us), buffers->location());
-}
-
-int run(const char* who, void (*role)(const Demo&), const Demo& demo) {
-  try {
-    role(demo);
-    return EXIT_SUCCESS;
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "evring-demo: %s: %s\n", who, error.what());
-    return EXIT_FAILURE;
-  }
+  waitpid(producer, nullptr, 0);
+  std::cout << "Received all " << kTensors << " on the " << (gpu ? "GPU" : "host")
+            << ", each once, and checked every value.\n";
 }
 
 }  // namespace
 
-int main(int argc, char** argv) {
-  const bool host_only = argc == 2 && std::string_view(argv[1]) == "--host";
-  if (argc > 1 && !host_only) {
-    std::fputs("usage: evring-demo [--host]\n", stderr);
+int main(int argc, char** argv) try {
+  std::cout.precision(2);
+  std::cout << std::fixed << std::unitbuf;
+  const std::vector<std::string> arguments(argv + 1, argv + argc);
+  if (arguments.empty()) {
+    consume(stream_on_gpu());
+  } else if (arguments.size() == 1 && arguments[0] == "--host") {
+    consume(std::nullopt);
+  } else if (arguments.size() == 3 && arguments[0] == "--produce") {
+    produce(arguments[1], std::stoi(arguments[2]));
+  } else {
+    std::cerr << "usage: evring-demo [--host]\n";
     return 2;
   }
-
-  void* memory =
-      mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) {
-    std::perror("evring-demo: mmap");
-    return EXIT_FAILURE;
-  }
-  const Demo demo{*new (memory) Shared(), "demo-" + std::to_string(getpid()), host_only};
-
-  // Before either process touches the GPU: CUDA does not survive a fork.
-  const pid_t producer = fork();
-  if (producer == -1) {
-    std::perror("evring-demo: fork");
-    return EXIT_FAILURE;
-  }
-  if (producer == 0) {
-    return run("producer", produce, demo);
-  }
-  const int consumed = run("consumer", consume, demo);
-  int produced = 0;
-  waitpid(producer, &produced, 0);
-  return produced == 0 ? consumed : EXIT_FAILURE;
+  return EXIT_SUCCESS;
+} catch (const std::exception& error) {
+  std::cerr << "evring-demo: " << error.what() << '\n';
+  return EXIT_FAILURE;
 }

@@ -402,6 +402,16 @@ EVRING_API evring_status evring_poller_remove(evring_poller* poller, uint64_t ta
 EVRING_API evring_status evring_poller_take(evring_poller* poller, evring_completion* completions,
                                             size_t capacity, size_t* count);
 
+/* A poller for a thread that waits for nothing else. That thread watches the fences itself, so it
+ * learns of a GPU's record sooner than a descriptor could wake it. Completions arrive only during
+ * evring_poller_wait(). */
+EVRING_API evring_status evring_poller_create_blocking(evring_poller** poller);
+
+/* Blocks until there are completions to take, or until evring_poller_wake(). One thread at a time
+ * may wait. A wake that comes first ends the next wait. */
+EVRING_API evring_status evring_poller_wait(evring_poller* poller);
+EVRING_API evring_status evring_poller_wake(evring_poller* poller);
+
 /* ---- Promises -------------------------------------------------------------------------------- */
 
 /* A record that host code begins now and completes later. */

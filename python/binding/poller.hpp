@@ -11,9 +11,9 @@
 namespace evring::python {
 
 struct Poller {
-  Poller() {
+  explicit Poller(bool is_blocking) {
     evring_poller* made = nullptr;
-    check(evring_poller_create(&made));
+    check(is_blocking ? evring_poller_create_blocking(&made) : evring_poller_create(&made));
     native.reset(made);
   }
 

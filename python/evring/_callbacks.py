@@ -4,7 +4,6 @@ for the GIL would delay the search for GPU faults and would be fatal while Pytho
 import inspect
 import itertools
 import os
-import select
 import sys
 import threading
 
@@ -20,10 +19,10 @@ class _Dispatcher:
     """The thread that runs callbacks, and the fences that they are waiting for."""
 
     def __init__(self) -> None:
-        self._watch = Watch()
+        self._watch = Watch(is_blocking=True)
         self._waiting: dict[int, tuple[Fence, Callback]] = {}
         self._tickets = itertools.count()
-        self._stop = os.eventfd(0)
+        self._is_stopped = False
         self._thread = threading.Thread(target=self._run, name="evring-callbacks", daemon=True)
         try:
             self._thread.start()
@@ -44,17 +43,16 @@ class _Dispatcher:
             self._run_done()
 
     def stop(self) -> None:
-        os.eventfd_write(self._stop, 1)
+        self._is_stopped = True
+        self._watch.poller.wake()
         if not self._thread.is_alive():
             self._run_done()
         elif self._thread is not threading.current_thread():
             self._thread.join(_EXIT_PATIENCE_SECONDS)
 
     def _run(self) -> None:
-        readable = select.poll()
-        readable.register(self._watch, select.POLLIN)
-        readable.register(self._stop, select.POLLIN)
-        while self._stop not in dict(readable.poll()):
+        while not self._is_stopped:
+            self._watch.poller.wait()
             self._watch.run_due()
         self._run_done()
 

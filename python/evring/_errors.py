@@ -110,7 +110,7 @@ class InvalidArgument(Error, ValueError):
     """The call cannot be made like this. The message says why."""
 
 
-class Unsupported(Error):
+class Unsupported(Error, ValueError):
     """This event, stream, GPU or build cannot do that."""
 
 

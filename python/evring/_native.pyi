@@ -427,7 +427,12 @@ class EventPool:
 class Poller:
     """A descriptor that is readable while any of its fences is done."""
 
-    def __init__(self) -> None: ...
+    def __init__(self, is_blocking: bool) -> None:
+        """A blocking one is for wait(), and not for fileno()."""
+
+    def wait(self) -> None: ...
+
+    def wake(self) -> None: ...
 
     def fileno(self) -> int: ...
 

@@ -9,8 +9,8 @@ from evring._native import Fence, Poller
 class Watch:
     """Runs an action for each fence once its record has completed or failed."""
 
-    def __init__(self) -> None:
-        self.poller = Poller()
+    def __init__(self, *, is_blocking: bool = False) -> None:
+        self.poller = Poller(is_blocking)
         self._tags = itertools.count()
         self._actions: dict[int, Callable[[], None]] = {}
 

@@ -79,29 +79,25 @@ need_wheels() {
 
 have_gpu() { [[ -e /dev/nvidiactl || -e /dev/dxg ]]; }
 
-# The CUDA back end needs cuda.h and nothing else of the toolkit.
+# The CUDA back end needs cuda.h and nothing else of the toolkit. Sets $cuda_root.
 need_cuda_headers() {
-  local root
-  for root in "${CUDA_HOME:-}" "${CUDA_PATH:-}" /usr/local/cuda /usr; do
-    if [[ -f $root/include/cuda.h ]]; then
+  for cuda_root in "${CUDA_HOME:-}" "${CUDA_PATH:-}" /usr/local/cuda /usr \
+    "$tools/cuda/nvidia/cuda_runtime"; do
+    if [[ -f $cuda_root/include/cuda.h ]]; then
       return
     fi
   done
-  # shellcheck disable=SC2034  # configure() passes it on.
-  cuda_root=$tools/cuda/nvidia/cuda_runtime
-  if [[ ! -f $cuda_root/include/cuda.h ]]; then
-    echo "Fetching cuda.h from $cuda_headers_wheel"
-    need_wheels --upgrade --target "$tools/cuda" "$cuda_headers_wheel"
-  fi
+  echo "Fetching cuda.h from $cuda_headers_wheel"
+  need_wheels --upgrade --target "$tools/cuda" "$cuda_headers_wheel"
 }
 
 have_amd_gpu() { [[ -e /dev/kfd ]]; }
 
-# Likewise the HIP back end. The distribution's package is for machines without AMD's own ROCm.
+# Likewise the HIP back end, and $hip_root. The distribution's package is for machines without AMD's
+# own ROCm.
 need_hip_headers() {
-  local root
-  for root in "${HIP_PATH:-}" "${ROCM_PATH:-}" /opt/rocm /usr; do
-    if [[ -f $root/include/hip/hip_runtime_api.h ]]; then
+  for hip_root in "${HIP_PATH:-}" "${ROCM_PATH:-}" /opt/rocm /usr; do
+    if [[ -f $hip_root/include/hip/hip_runtime_api.h ]]; then
       return
     fi
   done

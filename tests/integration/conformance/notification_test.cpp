@@ -96,6 +96,38 @@ TEST_P(Notification, CallbacksAndPollersHearOfARecordOnlyOnceItHasCompleted) {
   });
 }
 
+TEST_P(Notification, ABlockingPollerWaitsUntilARecordIsOverOrItIsWoken) {
+  in_child([&] {
+    TestStream& stream = new_stream();
+    Event event;
+    evring_poller* poller = nullptr;
+    detail::check(evring_poller_create_blocking(&poller));
+    const auto next_tag = [poller] {
+      evring_completion completion{};
+      std::size_t count = 0;
+      detail::check(evring_poller_wait(poller));
+      detail::check(evring_poller_take(poller, &completion, 1, &count));
+      return count != 0 ? completion.tag : 0;
+    };
+    detail::check(evring_poller_add(poller, event.fence().native(), 1));
+    EXPECT_EQ(next_tag(), 1U);
+    detail::check(evring_poller_wake(poller));
+    EXPECT_EQ(next_tag(), 0U);
+
+    auto tag = std::async(std::launch::async, next_tag);
+    detail::check(
+        evring_poller_add(poller, record_behind_gate(stream, event, *board_).native(), 2));
+    EXPECT_EQ(tag.wait_for(kMoment), std::future_status::timeout);
+    board_->gate.open();
+    EXPECT_EQ(tag.get(), 2U);
+    evring_poller_destroy(poller);
+
+    detail::check(evring_poller_create(&poller));
+    EXPECT_EQ(evring_poller_wait(poller), EVRING_INVALID_ARGUMENT);
+    evring_poller_destroy(poller);
+  });
+}
+
 TEST_P(Notification, CallbacksAndPollersHearOfAKilledRecorder) {
   Child recorder([&](Channel& parent) {
     Event event;

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <filesystem>
+#include <regex>
 #include <string>
 #include <vector>
 
@@ -24,12 +25,22 @@ TEST(Hello, SeesThePromiseKept) { expect_output({"evring-hello"}, "the child kep
 
 TEST(Hello, SeesTheChildDie) { expect_output({"evring-hello", "--crash"}, "the child died"); }
 
-TEST(Demo, PassesCheckedBuffersOnTheHost) {
-  expect_output({"evring-demo", "--host"}, "on the host, and checked every word");
+// The demo checks the tensors itself. The culprit must be the process that it killed.
+void expect_recovery(std::vector<std::string> argv, const std::string& where) {
+  const Daemon daemon;
+  argv.front() = program_path(argv.front());
+  const CommandResult result = run_command(argv);
+  EXPECT_EQ(result.exit_code, 0) << result.err;
+  const std::regex story(R"(Killing process (\d+)[^]*ProducerLost: .*culprit: pid \1 [^]*)"
+                         "Received all 1000 on the " +
+                         where);
+  EXPECT_TRUE(std::regex_search(result.out, story)) << result.out;
 }
 
-TEST(Demo, PassesCheckedBuffersOnWhateverTheMachineHas) {
-  expect_output({"evring-demo"}, "checked every word");
+TEST(Demo, RecoversOnTheHost) { expect_recovery({"evring-demo", "--host"}, "host"); }
+
+TEST(Demo, RecoversOnWhateverTheMachineHas) {
+  expect_recovery({"evring-demo"}, std::filesystem::exists("/dev/nvidiactl") ? "GPU" : "host");
 }
 
 // It needs nvcc to be built, and CUDA's runtime does not run on the simulated driver.

@@ -10,6 +10,15 @@ import evring
 import pytest
 
 
+@pytest.mark.parametrize(("is_timed", "is_recorded"), [(False, True), (True, False)])
+def test_a_time_that_cannot_be_had_is_a_value_error_as_in_pytorch(is_timed, is_recorded):
+    event = evring.Event(enable_timing=is_timed)
+    if is_recorded:
+        event.record()
+    with pytest.raises(ValueError, match="timed|not been made"):
+        event.elapsed_time(event)
+
+
 def test_an_event_never_recorded_is_complete():
     event = evring.Event()
     assert event.query()

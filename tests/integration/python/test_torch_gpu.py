@@ -263,3 +263,33 @@ def test_a_generic_stream_refuses_to_wait():
     torch = use_gpu()
     with pytest.raises(RuntimeError, match="Event device type META"):
         torch.accelerator.current_stream().wait_event(evring.Event())
+
+
+def test_each_misuse_raises_the_builtin_error_that_pytorch_does():
+    torch = use_gpu()
+
+    def recorded(kind, **options):
+        event = kind(**options)
+        event.record()
+        return event
+
+    def time_a_pending_record(kind):
+        gate = evring.Event()
+        with gate.begin():
+            gate.wait()
+            event = recorded(kind, enable_timing=True)
+            event.elapsed_time(event)
+
+    recorded(evring.Event, enable_timing=True).synchronize()
+    for misuse in (
+        lambda kind: recorded(kind).elapsed_time(recorded(kind)),
+        lambda kind: kind(enable_timing=True).elapsed_time(kind(enable_timing=True)),
+        time_a_pending_record,
+        lambda kind: kind.from_ipc_handle(0, b"short"),
+        lambda kind: kind.from_ipc_handle(0, bytes(64)).query(),
+        lambda kind: recorded(kind, interprocess=False).ipc_handle(),
+    ):
+        with pytest.raises((ValueError, RuntimeError)) as theirs:
+            misuse(torch.cuda.Event)
+        with pytest.raises(ValueError if theirs.errisinstance(ValueError) else RuntimeError):
+            misuse(evring.Event)

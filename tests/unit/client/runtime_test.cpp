@@ -5,7 +5,6 @@
 #include <csignal>
 #include <latch>
 
-#include "client/runtime/callback_thread.hpp"
 #include "client/runtime/expected_producers.hpp"
 #include "client/runtime/maintenance_thread.hpp"
 #include "tests/unit/client/fixture.hpp"
@@ -16,7 +15,7 @@ namespace {
 using RuntimeParts = Parts;
 
 TEST_F(RuntimeParts, AFaultIsFoundWhileACallbackBlocks) {
-  auto& callbacks = make_for_good<CallbackThread>();
+  auto& callbacks = make_for_good<WatcherThread>("callbacks");
   auto& may_return = make_for_good<std::latch>(1);
   auto& order = make_for_good<std::atomic<int>>(0);
   callbacks.start();

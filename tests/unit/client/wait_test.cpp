@@ -38,7 +38,7 @@ TEST_F(WaitParts, AFlushWaitsForStreamRecordsAndNotForPromises) {
 }
 
 TEST_F(WaitParts, TheWatcherActsOnceForEachRecordThatIsNotCancelled) {
-  auto& watcher = make_for_good<Watcher>();
+  auto& watcher = make_for_good<WatcherThread>("watch");
   watcher.start();
   auto& acted = make_for_good<std::array<std::atomic<int>, 100>>();
   std::vector<Record> records;
