@@ -1,5 +1,8 @@
 #include "base/clock.hpp"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <atomic>
 #include <filesystem>
 #include <fstream>
@@ -36,6 +39,12 @@ std::int64_t to_ns(Instant instant) noexcept {
 
 Instant from_ns(std::int64_t ns) noexcept {
   return ns == INT64_MAX ? kNever : Instant(Nanos(ns + namespace_offset.load()));
+}
+
+// Not through glibc, which would make it a cancellation point.
+bool sleep_until(Instant until) noexcept {
+  const timespec limit = to_timespec(until.time_since_epoch());
+  return syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, TIMER_ABSTIME, &limit, nullptr) != 0;
 }
 
 }  // namespace evring::base

@@ -38,6 +38,9 @@ inline Instant coarse_now() noexcept {
   return Instant(std::chrono::seconds(now.tv_sec) + Nanos(now.tv_nsec));
 }
 
+// Returns whether a signal handler has run.
+bool sleep_until(Instant until) noexcept;
+
 class Deadline {
  public:
   constexpr explicit Deadline(Instant at) noexcept : at_(at) {}

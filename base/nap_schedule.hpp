@@ -74,10 +74,12 @@ class NapSchedule {
   static constexpr Nanos kShortestNap = Micros(8);
   static constexpr Nanos kLongWait = Micros(300);
   static constexpr std::size_t kLongestPeriod = 4;
+  // A hypervisor polls for 200 µs before it gives a sleeping core away. A longer nap ends 30 µs
+  // late and costs three times the CPU, so none is a little longer than that.
   static constexpr std::array<Stage, 3> kStages{{
-      {std::chrono::milliseconds(20), Micros(57), kShortestNap},
-      {std::chrono::milliseconds(200), Micros(220), kShortestNap},
-      {Nanos::max(), Micros(1000), Micros(100)},
+      {std::chrono::milliseconds(20), Micros(52), kShortestNap},
+      {std::chrono::milliseconds(200), Micros(180), kShortestNap},
+      {Nanos::max(), Micros(1050), Micros(100)},
   }};
 
   std::array<Nanos, 3 * kLongestPeriod> lengths_{};  // The latest is first.

@@ -14,7 +14,7 @@ namespace evring::base {
 
 // A folder that does not exist passes.
 inline void require_private_folder(const std::string& folder) {
-  struct stat status {};
+  struct stat status{};
   if (lstat(folder.c_str(), &status) == 0 &&
       (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & 077) != 0)) {
     fail(Code::kPermissionDenied, folder, " must be a folder of user ", geteuid(),

@@ -53,8 +53,8 @@ sigset_t prepare_process() {
 void await_end_of_daemon(base::Nanos period) {
   for (int misses = 0; misses < 2;) {
     std::this_thread::sleep_for(period);
-    const evring_status status = evring_list_events(
-        kLinkPrefix, [](const char*, void*) {}, nullptr);
+    const evring_status status =
+        evring_list_events(kLinkPrefix, [](const char*, void*) {}, nullptr);
     misses = status == EVRING_UNAVAILABLE ? misses + 1 : 0;
   }
 }

@@ -131,7 +131,7 @@ void check_tables(const Geometry& geometry, std::uint64_t file_bytes) {
 Geometry read_geometry(int fd) {
   const char* flaw = flaw_of_sealed_file(fd, 0);
   require(flaw == nullptr, flaw != nullptr ? flaw : "");
-  struct stat file {};
+  struct stat file{};
   checked(fstat(fd, &file), "examine the arena");
 
   Geometry geometry{};

@@ -40,19 +40,26 @@ std::uint64_t checksum_of(const Wire& wire) noexcept {
 
 }  // namespace
 
+// Word by word: reading a Wire's words just after writing its fields would stall the CPU.
+void encode_to(std::span<std::byte, sizeof(HandleBytes)> bytes, const Handle& handle) noexcept {
+  static_assert(std::endian::native == std::endian::little);
+  const std::array<std::uint64_t, 7> words{kHandleMagic | std::uint64_t{kHandleVersion} << 32 |
+                                               std::uint64_t{handle.made ? kMade : 0U} << 48,
+                                           handle.arena[0],
+                                           handle.arena[1],
+                                           handle.ring | std::uint64_t{handle.event_flags} << 32,
+                                           handle.base,
+                                           handle.sequence,
+                                           0};
+  const std::uint64_t checksum = base::checksum(words);
+  std::memcpy(bytes.data(), words.data(), sizeof words);
+  std::memcpy(&bytes[offsetof(Wire, checksum)], &checksum, sizeof checksum);
+}
+
 HandleBytes encode(const Handle& handle) noexcept {
-  Wire wire{kHandleMagic,
-            kHandleVersion,
-            handle.made ? kMade : std::uint16_t{0},
-            handle.arena,
-            handle.ring,
-            handle.event_flags,
-            handle.base,
-            handle.sequence,
-            0,
-            0};
-  wire.checksum = checksum_of(wire);
-  return std::bit_cast<HandleBytes>(wire);
+  HandleBytes bytes{};
+  encode_to(bytes, handle);
+  return bytes;
 }
 
 ArenaId unchecked_arena_of(std::span<const std::byte, sizeof(HandleBytes)> bytes) noexcept {

@@ -26,6 +26,7 @@ struct Handle {
 };
 
 HandleBytes encode(const Handle& handle) noexcept;
+void encode_to(std::span<std::byte, sizeof(HandleBytes)> bytes, const Handle& handle) noexcept;
 
 // These throw kInvalidHandle, or kUnsupported for a newer format. The checksum catches accidents;
 // it is no defence, as whoever can use a handle can write to its arena anyway.

@@ -51,23 +51,23 @@ bool is_occupied(const RingRef& ring) noexcept {
          has_work_left(*ring, base_of(*ring));
 }
 
-std::optional<std::uint64_t> try_create(const RingRef& ring, std::uint32_t client,
-                                        const NewEvent& event) noexcept {
+std::uint64_t try_create(const RingRef& ring, std::uint32_t client,
+                         const NewEvent& event) noexcept {
   // Of two creators at most one gets past this. The other would restore a kReusing that an opener
   // had cleared.
   if (is_held_by_others(ring, client)) {
-    return std::nullopt;
+    return 0;
   }
   std::uint64_t tag = ring->tag.fetch_or(kReusing) | kReusing;
   // Holds first: a holder could make a record and close between the two checks.
   if (is_held_by_others(ring, client) || has_work_left(*ring, tag & ~kReusing)) {
-    return std::nullopt;
+    return 0;
   }
   const std::uint64_t write = ring->write.load();
   const bool was_broken = (write & kNoMoreClaims) != 0;
   const std::uint64_t base = position_in(write) + (was_broken ? kMaxAhead : 0) + 1;
   if (base >= kMaxPosition || !ring->tag.compare_exchange_strong(tag, base)) {
-    return std::nullopt;
+    return 0;
   }
   reset(*ring, base, was_broken, event);
   return base;

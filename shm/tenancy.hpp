@@ -8,7 +8,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 
 #include "shm/arena.hpp"
 
@@ -38,9 +37,8 @@ struct NewEvent {
   std::uint64_t group = 0;
 };
 
-// Puts a new event on the ring and returns its base, unless the ring is occupied. The caller has
+// Puts a new event on the ring and returns its base, or 0 if the ring is occupied. The caller has
 // just set its hold, for this alone: `client`'s, or kPinned if that is kNoClient.
-std::optional<std::uint64_t> try_create(const RingRef& ring, std::uint32_t client,
-                                        const NewEvent& event) noexcept;
+std::uint64_t try_create(const RingRef& ring, std::uint32_t client, const NewEvent& event) noexcept;
 
 }  // namespace evring::shm

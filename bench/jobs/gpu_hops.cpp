@@ -35,8 +35,7 @@ void time_hops(Team& team, auto& link, Block& block, auto work, auto drain) {
 void bare_hops(Team& team) {
   Field field(team);
   const auto turn = [&](auto& link, Block& block) {
-    time_hops(
-        team, link, block, [] {}, [&] { field.gpu.synchronize(); });
+    time_hops(team, link, block, [] {}, [&] { field.gpu.synchronize(); });
   };
   team.compete("", {.blocks = 40, .steps = 100}, turn, field.evring, field.cuda,
                apart(field.rocm, {.blocks = 40, .steps = RocmRing::kSlots}), field.bare);

@@ -43,7 +43,7 @@ struct Use {
 };
 
 std::int64_t arena_bytes(pid_t daemon) {
-  struct stat arena {};
+  struct stat arena{};
   test::checked(stat(test::arena_path(daemon).c_str(), &arena), "stat");
   return arena.st_blocks * 512;
 }

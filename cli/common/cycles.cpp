@@ -34,7 +34,7 @@ void link(Node& waiter, Node& debtor, const v1::Wait& wait) {
 }
 
 // `start` and all that it reaches along `edges`, depth first.
-std::vector<Node*> reach(Node& start, std::vector<Node*> Node::*edges) {
+std::vector<Node*> reach(Node& start, std::vector<Node*> Node::* edges) {
   std::vector<Node*> order;
   std::set<Node*> seen;
   for (std::vector<Node*> stack{&start}; !stack.empty();) {

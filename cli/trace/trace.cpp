@@ -26,14 +26,14 @@ constexpr std::size_t kMaxTraceSteps = 2'000'000;
 std::atomic<std::int64_t> interrupted_at = INT64_MAX;
 
 void note_interruptions() {
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_handler = [](int) {
     std::int64_t never = INT64_MAX;
     interrupted_at.compare_exchange_strong(never, base::to_ns(base::Clock::now()));
   };
   action.sa_flags = SA_RESTART;
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
-    struct sigaction before {};
+    struct sigaction before{};
     sigaction(signal, nullptr, &before);
     if (signal != SIGHUP || before.sa_handler != SIG_IGN) {  // Under nohup it outlasts the login.
       sigaction(signal, &action, nullptr);
@@ -102,8 +102,8 @@ std::string text_of(const internal::v1::TraceSummary& summary) {
 }
 
 bool is_standard_output(const std::string& path) {
-  struct stat file {};
-  struct stat out {};
+  struct stat file{};
+  struct stat out{};
   return stat(path.c_str(), &file) == 0 && fstat(STDOUT_FILENO, &out) == 0 &&
          file.st_dev == out.st_dev && file.st_ino == out.st_ino;
 }

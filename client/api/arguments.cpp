@@ -5,7 +5,7 @@ namespace evring::client {
 using base::Code;
 using base::fail;
 
-const gpu::Device* device_of(evring_device device) {
+const gpu::Device* device_of(const evring_device& device) {
   if (device.kind == EVRING_BACKEND_NONE || device.kind == EVRING_BACKEND_HOST) {
     return nullptr;
   }

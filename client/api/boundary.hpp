@@ -54,7 +54,7 @@ inline Event& event_of(evring_event* event) {
 inline Fence fence_of(evring_fence fence) { return {&event_of(fence.event), fence.sequence}; }
 
 // Null for the host and for no device.
-const gpu::Device* device_of(evring_device device);
+const gpu::Device* device_of(const evring_device& device);
 // -1 if this process does not see the device, or has not started its driver.
 std::int32_t ordinal_of(const shm::DeviceId& id);
 evring_wait_policy policy_of(evring_wait_policy given);
@@ -78,8 +78,7 @@ inline shm::Handle handle_of(const void* bytes, std::size_t size) {
 }
 
 inline void store(evring_handle* out, const shm::Handle& handle) {
-  const shm::HandleBytes bytes = shm::encode(handle);
-  std::memcpy(&required(out, "handle"), bytes.data(), bytes.size());
+  shm::encode_to(std::as_writable_bytes(std::span(required(out, "handle").bytes)), handle);
 }
 
 }  // namespace evring::client

@@ -18,11 +18,32 @@ using base::fail;
 // How long an abort waits to see its effect. A running daemon takes well under a millisecond.
 constexpr auto kAbortPatience = std::chrono::seconds(1);
 
-evring_event_options read(const evring_event_options* given, std::uint32_t more_flags = 0) {
-  return read_options(given, EVRING_EVENT_OPTIONS_INIT,
-                      EVRING_EVENT_PRODUCER | EVRING_EVENT_TIMED | EVRING_EVENT_EXTERNAL |
-                          EVRING_EVENT_LOCAL | more_flags);
-}
+// Usually the caller's own struct, since a copy of fields that have just been written stalls the
+// CPU.
+class GivenOptions {
+ public:
+  explicit GivenOptions(const evring_event_options* given, std::uint32_t more_flags = 0)
+      : options_(given) {
+    const std::uint32_t known_flags = EVRING_EVENT_PRODUCER | EVRING_EVENT_TIMED |
+                                      EVRING_EVENT_EXTERNAL | EVRING_EVENT_LOCAL | more_flags;
+    if (given == nullptr) {
+      options_ = &kDefaults;
+    } else if (given->size != sizeof *given || (given->flags & ~known_flags) != 0) [[unlikely]] {
+      options_ = &copy_.emplace(read_options(given, kDefaults, known_flags));
+    }
+  }
+  GivenOptions(const GivenOptions&) = delete;
+  GivenOptions& operator=(const GivenOptions&) = delete;
+
+  const evring_event_options& operator*() const noexcept { return *options_; }
+  const evring_event_options* operator->() const noexcept { return options_; }
+
+ private:
+  static constexpr evring_event_options kDefaults = EVRING_EVENT_OPTIONS_INIT;
+
+  const evring_event_options* options_;
+  std::optional<evring_event_options> copy_;
+};
 
 OpenOptions common_options(const evring_event_options& options) {
   return {policy_of(options.wait_policy), device_of(options.device),
@@ -70,12 +91,13 @@ evring_status end_promise(evring_promise* promise, const auto& act) noexcept {
 evring_status evring_event_create(const evring_event_options* options, evring_event** event) {
   return as_status([&] {
     evring_event*& result = required(event, "place for the event");
-    const evring_event_options given = read(options);
-    result = to_c(Event::create(sessions(), {common_options(given), ring_flags_of(given.flags),
-                                             checked_text("name", given.name, EVRING_NAME_SIZE),
-                                             checked_text("group", given.group, EVRING_LABEL_SIZE),
-                                             checked_text("label", given.label, EVRING_LABEL_SIZE)})
-                      .release());
+    const GivenOptions given(options);
+    result =
+        to_c(Event::create(sessions(), {common_options(*given), ring_flags_of(given->flags),
+                                        checked_text("name", given->name, EVRING_NAME_SIZE),
+                                        checked_text("group", given->group, EVRING_LABEL_SIZE),
+                                        checked_text("label", given->label, EVRING_LABEL_SIZE)})
+                 .release());
   });
 }
 
@@ -85,10 +107,10 @@ evring_status evring_event_open(const char* name, int64_t timeout_ns,
     evring_event*& result = required(event, "place for the event");
     const std::string text(checked_text("name", &required(name, "name"), EVRING_NAME_SIZE));
     const base::Nanos timeout = duration_of(timeout_ns, "timeout");
-    const evring_event_options given = read(options, EVRING_EVENT_CREATE);
-    result = to_c(((given.flags & EVRING_EVENT_CREATE) != 0
-                       ? Event::open_or_create(sessions(), text, open_options(given))
-                       : Event::open(sessions(), text, timeout, open_options(given)))
+    const GivenOptions given(options, EVRING_EVENT_CREATE);
+    result = to_c(((given->flags & EVRING_EVENT_CREATE) != 0
+                       ? Event::open_or_create(sessions(), text, open_options(*given))
+                       : Event::open(sessions(), text, timeout, open_options(*given)))
                       .release());
   });
 }
@@ -113,7 +135,8 @@ evring_status evring_event_import(const void* handle, size_t size,
                                   const evring_event_options* options, evring_event** event) {
   return as_status([&] {
     evring_event*& result = required(event, "place for the event");
-    result = to_c(import_event(handle_of(handle, size), open_options(read(options))).release());
+    result =
+        to_c(import_event(handle_of(handle, size), open_options(*GivenOptions(options))).release());
   });
 }
 

@@ -63,10 +63,9 @@ void Event::prepare_host_record() {
 void Event::record_on_host_with(shm::Ledger& ledger) {
   const Hold& hold = require_live();
   constexpr JournalStep kStep = JournalStep::kHostRecord;
-  const std::uint64_t position =
-      shm::begin_host_record(hold.ring, base_, ledger, 0, kStep, [&](std::uint64_t claimed) {
-        write_journal(kStep, {&hold, claimed}, nullptr);
-      });
+  const std::uint64_t position = shm::begin_host_record(
+      hold.ring, base_, ledger, 0, kStep,
+      [&](std::uint64_t claimed) { write_journal(kStep, {&hold, claimed}, nullptr); });
   shm::complete_host_record(hold.ring, position, has_flag(shm::kTimed));
 }
 
@@ -91,11 +90,9 @@ std::uint64_t Event::claim_on_host(Hold& hold, std::uint64_t expected, JournalSt
   for (;;) {
     try {
       const std::scoped_lock lock(hold.record_mutex);
-      return shm::begin_host_record(hold.ring, base_,
-                                    *hold.session->holds.recorder_for(hold, nullptr).ledger,
-                                    expected, step, [&](std::uint64_t position) {
-                                      write_journal(step, {&hold, position}, nullptr);
-                                    });
+      return shm::begin_host_record(
+          hold.ring, base_, *hold.session->holds.recorder_for(hold, nullptr).ledger, expected, step,
+          [&](std::uint64_t position) { write_journal(step, {&hold, position}, nullptr); });
     } catch (const base::Error& error) {
       if (error.code() != Code::kRingFull || !await_slot_of_next_record(hold)) {
         throw;

@@ -38,7 +38,9 @@ void when_done(Watcher& watcher, const Fence& fence, Watcher::Key key, IfOver if
 Poller::Poller(Watcher* watcher, StreamGuard& guard)
     : watcher_(watcher != nullptr ? *watcher : own_watcher_.emplace()),
       guard_(guard),
-      fd_(base::checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "open an eventfd")) {}
+      fd_(own_watcher_ ? -1
+                       : base::checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "open an eventfd")) {
+}
 
 void Poller::add(const Fence& fence, std::uint64_t tag) {
   fence.event->locate(fence.sequence);  // Throws for a fence that can have no outcome.
@@ -57,7 +59,7 @@ void Poller::push(std::uint64_t serial, const Finished& finished) {
   const std::scoped_lock lock(mutex_);
   if (awaited_.erase({finished.tag, serial}) != 0) {
     finished_.push_back(finished);
-    if (finished_.size() == 1) {
+    if (fd_ && finished_.size() == 1) {
       eventfd_write(fd(), 1);
     }
   }
@@ -114,7 +116,7 @@ Watcher& Poller::own_watcher() {
 }
 
 void Poller::clear_fd_if_empty() const noexcept {
-  if (eventfd_t ignored = 0; finished_.empty()) {
+  if (eventfd_t ignored = 0; fd_ && finished_.empty()) {
     eventfd_read(fd(), &ignored);
   }
 }

@@ -30,7 +30,7 @@ void when_done(Watcher& watcher, const Fence& fence, Watcher::Key key, IfOver if
 // A queue of finished fences behind an eventfd, which is readable exactly while it is not empty.
 class Poller : public std::enable_shared_from_this<Poller> {
  public:
-  // With no watcher it has its own, and its queue fills only during wait().
+  // With no watcher it has its own and no descriptor, and its queue fills only during wait().
   Poller(Watcher* watcher, StreamGuard& guard);
 
   [[nodiscard]] int fd() const noexcept { return fd_.get(); }

@@ -27,7 +27,10 @@ Sessions::Sessions(WatcherThread& watcher)
 }
 
 Session& Sessions::in_arena(const shm::ArenaId& id) {
-  Session* known = find(id);
+  Session* known = all_.find([&](const Session& each) {
+    const shm::ArenaId& own = each.slot.arena.id();
+    return own[0] == id[0] && own[1] == id[1];  // Its == would call memcmp().
+  });
   return known != nullptr && known->has_first_leases() ? *known : attach(id);
 }
 

@@ -73,12 +73,12 @@ Holds::Attempt Holds::try_create(Hold& hold, const shm::NewEvent& event) noexcep
     return Attempt::kDropped;
   }
   hold.ring.holders().add(slot_.client);
-  const std::optional<std::uint64_t> base = shm::try_create(hold.ring, slot_.client, event);
-  if (!base) {
+  const std::uint64_t base = shm::try_create(hold.ring, slot_.client, event);
+  if (base == 0) {
     hold.ring.holders().remove(slot_.client);
     return Attempt::kBusy;
   }
-  hold.base = *base;
+  hold.base = base;
   hold.references = 1;
   hold.is_queued = false;
   return Attempt::kTaken;

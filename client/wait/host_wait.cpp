@@ -23,6 +23,9 @@ using base::TimerSlack;
 // spinning, and short enough to cost little when the other is not running.
 constexpr auto kSpinTime = 30us;
 
+// A plain sleep costs an eighth less CPU than one on a futex, but a failure cannot cut it short.
+constexpr auto kLongestPlainNap = 60us;
+
 // Where threads outnumber cores, a spin takes the core from the very thread that it waits for. So
 // a thread whose spins keep failing skips more and more of them, and tries again now and then.
 class SpinBackoff {
@@ -147,6 +150,12 @@ bool await(Record record, const auto& is_done, evring_wait_policy policy, base::
     if (policy == EVRING_WAIT_SPIN) {
       spin_until(is_done, std::min<Instant>(until, Clock::now() + kLongestSleep));
       return false;
+    }
+    if (record.may_be_on_gpu()) {
+      if (const Instant look = std::min(until, napping.next_look(true));
+          look < Clock::now() + kLongestPlainNap) {
+        return base::sleep_until(look);
+      }
     }
     return sleep_on(*record.ring(), is_done,
                     [&] { return std::min(until, napping.next_look(record.may_be_on_gpu())); });

@@ -73,13 +73,13 @@ std::optional<Pin> Pin::new_event(HostedArena& arena, std::uint32_t index, std::
     return std::nullopt;
   }
   Pin pin(arena, index);
-  const auto base =
+  const std::uint64_t base =
       shm::try_create(pin.ring_, shm::kNoClient,
                       {.creator_pid = static_cast<std::uint32_t>(getpid()), .group = group});
-  if (!base) {
+  if (base == 0) {
     return std::nullopt;
   }
-  pin.base_ = *base;
+  pin.base_ = base;
   return pin;
 }
 

@@ -20,7 +20,7 @@ struct Part {
 }  // namespace
 
 void save_arena(const shm::Arena& arena, const std::string& path) {
-  struct stat memory {};
+  struct stat memory{};
   base::checked(fstat(arena.fd(), &memory), "examine the arena");
   if (memory.st_blocks * S_BLKSIZE > kMostSavedBytes) {
     return;

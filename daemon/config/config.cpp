@@ -22,7 +22,7 @@ using base::Code;
 
 struct LimitKey {
   std::string_view name;
-  std::uint32_t Limits::*field;
+  std::uint32_t Limits::* field;
   std::int64_t least;
   std::int64_t most;
 };

@@ -45,7 +45,7 @@ base::UniqueFd detach(const std::string& log_file) {
   for (const char* name : {"NOTIFY_SOCKET", "WATCHDOG_USEC", "LISTEN_FDS", "JOURNAL_STREAM"}) {
     unsetenv(name);
   }
-  struct stat log {};
+  struct stat log{};
   const bool too_long = stat(log_file.c_str(), &log) == 0 && log.st_size > kMaxLogBytes;
   redirect(STDIN_FILENO, "/dev/null", O_RDONLY);
   redirect(STDOUT_FILENO, "/dev/null", O_WRONLY);

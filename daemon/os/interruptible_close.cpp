@@ -13,7 +13,7 @@ namespace {
 class SignalTimer {
  public:
   SignalTimer() noexcept {
-    struct sigaction action {};
+    struct sigaction action{};
     action.sa_handler = [](int) {};
     action.sa_flags = SA_RESTART;
     sigaction(SIGRTMIN, &action, nullptr);

@@ -21,7 +21,7 @@ using base::Code;
 using base::fail;
 
 std::pair<dev_t, ino_t> file_at(const std::string& path) noexcept {
-  struct stat file {};
+  struct stat file{};
   lstat(path.c_str(), &file);
   return {file.st_dev, file.st_ino};
 }
@@ -67,7 +67,7 @@ base::UniqueFd lock_socket(const std::string& socket_path) {
 }
 
 bool is_lock_in_place(const base::UniqueFd& lock, const std::string& socket_path) {
-  struct stat file {};
+  struct stat file{};
   checked(fstat(lock.get(), &file), "examine the lock file");
   return file_at(base::lock_file_of(socket_path)) == std::pair(file.st_dev, file.st_ino);
 }

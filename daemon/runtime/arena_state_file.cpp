@@ -59,7 +59,7 @@ std::optional<ArenaStateFile::Entry> ArenaStateFile::parse_descriptor_name(std::
 
 void ArenaStateFile::remember(const std::string& domain, const shm::Arena& arena) {
   const int fd = arena.fd();
-  struct stat file {};
+  struct stat file{};
   base::checked(fstat(fd, &file), "examine the arena");
   {
     // Two threads reaping one arena would free each other's slots. It happens when the config

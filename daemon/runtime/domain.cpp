@@ -25,8 +25,8 @@ constexpr auto kSweepDelay = std::chrono::seconds(1);
 constexpr auto kArenaLinger = std::chrono::seconds(30);
 
 bool is_same_file(int a, int b) noexcept {
-  struct stat first {};
-  struct stat second {};
+  struct stat first{};
+  struct stat second{};
   return fstat(a, &first) == 0 && fstat(b, &second) == 0 && first.st_dev == second.st_dev &&
          first.st_ino == second.st_ino;
 }

@@ -24,8 +24,7 @@ class DomainThread {
   using Job = std::function<void(Domain&)>;
 
   // The thread calls `on_idle` whenever it goes to sleep with the domain idle.
-  explicit DomainThread(
-      DomainEnvironment environment, std::function<void()> on_idle = [] {});
+  explicit DomainThread(DomainEnvironment environment, std::function<void()> on_idle = [] {});
   DomainThread(const DomainThread&) = delete;
   DomainThread& operator=(const DomainThread&) = delete;
   // Finishes the jobs that have been posted.

@@ -109,9 +109,7 @@ class EventService final : public v1::EventService::CallbackService {
                                timeout_of(*request), std::move(answer),
                                process_of(request->waiter()));
         },
-        [=](const shm::Handle& record) {
-          fill(*response, {record.sequence, true});
-        });
+        [=](const shm::Handle& record) { fill(*response, {record.sequence, true}); });
   }
 
   Reactor* AbortEvent(CallContext* context, const v1::AbortEventRequest* request,

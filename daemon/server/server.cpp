@@ -56,7 +56,7 @@ void refuse_descriptors(int listener) noexcept {
 // An inherited socket has the mode that its maker gave it. It is too late to change that, since
 // other users may already be waiting to be accepted.
 void require_closed_to_others(const std::string& socket) {
-  struct stat file {};
+  struct stat file{};
   checked(stat(socket.c_str(), &file), "examine " + socket);
   if ((file.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
     base::fail(base::Code::kPermissionDenied, "other users can connect to ", socket,

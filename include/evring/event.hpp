@@ -181,7 +181,11 @@ class Promise {
 
 class Event {
  public:
-  Event() : Event(EventOptions{}) {}
+  Event() {
+    evring_event* event = nullptr;
+    detail::check(evring_event_create(nullptr, &event));
+    event_.reset(event);
+  }
 
   explicit Event(const EventOptions& options) {
     evring_event_options native = detail::native_options(options);
@@ -216,7 +220,13 @@ class Event {
     return Event(event);
   }
 
-  static Event from_ipc_handle(const Handle& handle, const OpenOptions& options = {}) {
+  static Event from_ipc_handle(const Handle& handle) {
+    evring_event* event = nullptr;
+    detail::check(evring_event_import(&handle.native, sizeof handle.native, nullptr, &event));
+    return Event(event);
+  }
+
+  static Event from_ipc_handle(const Handle& handle, const OpenOptions& options) {
     return from_ipc_handle(handle.bytes(), options);
   }
 

@@ -191,11 +191,8 @@ typedef struct evring_event_options {
   const char* label; /* Shown beside the event; need not be unique. */
 } evring_event_options;
 
-#define EVRING_EVENT_OPTIONS_INIT                                                               \
-  {                                                                                             \
-    sizeof(evring_event_options), 0, EVRING_WAIT_DEFAULT, {EVRING_BACKEND_NONE, 0}, NULL, NULL, \
-        NULL                                                                                    \
-  }
+#define EVRING_EVENT_OPTIONS_INIT \
+  {sizeof(evring_event_options), 0, EVRING_WAIT_DEFAULT, {EVRING_BACKEND_NONE, 0}, NULL, NULL, NULL}
 
 EVRING_API evring_status evring_event_create(const evring_event_options* options,
                                              evring_event** event);
@@ -310,7 +307,7 @@ typedef struct evring_wait_options {
 } evring_wait_options;
 
 #define EVRING_WAIT_OPTIONS_INIT \
-  { sizeof(evring_wait_options), 0, EVRING_FOREVER, EVRING_DEFAULT_BREAK_AFTER_NS, NULL }
+  {sizeof(evring_wait_options), 0, EVRING_FOREVER, EVRING_DEFAULT_BREAK_AFTER_NS, NULL}
 
 /* A failed record is an error, never `completed`. */
 EVRING_API evring_status evring_fence_query(evring_fence fence, bool* completed);
@@ -403,8 +400,8 @@ EVRING_API evring_status evring_poller_take(evring_poller* poller, evring_comple
                                             size_t capacity, size_t* count);
 
 /* A poller for a thread that waits for nothing else. That thread watches the fences itself, so it
- * learns of a GPU's record sooner than a descriptor could wake it. Completions arrive only during
- * evring_poller_wait(). */
+ * learns of a GPU's record sooner than a descriptor could wake it. It has no descriptor, and
+ * completions arrive only during evring_poller_wait(). */
 EVRING_API evring_status evring_poller_create_blocking(evring_poller** poller);
 
 /* Blocks until there are completions to take, or until evring_poller_wake(). One thread at a time
@@ -444,8 +441,7 @@ typedef struct evring_pool_options {
   uint32_t no_reuse; /* If not 0, events that come back are closed. */
 } evring_pool_options;
 
-#define EVRING_POOL_OPTIONS_INIT \
-  { sizeof(evring_pool_options), 0, EVRING_WAIT_DEFAULT, 0 }
+#define EVRING_POOL_OPTIONS_INIT {sizeof(evring_pool_options), 0, EVRING_WAIT_DEFAULT, 0}
 
 EVRING_API evring_status evring_pool_create(const evring_pool_options* options, evring_pool** pool);
 
@@ -496,7 +492,7 @@ typedef struct evring_buffer_options {
 } evring_buffer_options;
 
 #define EVRING_BUFFER_OPTIONS_INIT \
-  { sizeof(evring_buffer_options), 0, 0, {EVRING_BACKEND_NONE, 0}, NULL }
+  {sizeof(evring_buffer_options), 0, 0, {EVRING_BACKEND_NONE, 0}, NULL}
 
 EVRING_API evring_status evring_buffer_create(const evring_buffer_options* options,
                                               evring_buffer** buffer);
@@ -558,11 +554,9 @@ typedef struct evring_channel_options {
   const char* name;     /* May be null. */
 } evring_channel_options;
 
-#define EVRING_CHANNEL_OPTIONS_INIT                                                                \
-  {                                                                                                \
-    sizeof(evring_channel_options), 0, EVRING_CHANNEL_QUEUE, 4, 1 << 20, {EVRING_BACKEND_NONE, 0}, \
-        NULL                                                                                       \
-  }
+#define EVRING_CHANNEL_OPTIONS_INIT                                       \
+  {sizeof(evring_channel_options), 0,   EVRING_CHANNEL_QUEUE, 4, 1 << 20, \
+   {EVRING_BACKEND_NONE, 0},       NULL}
 
 EVRING_API evring_status evring_channel_create(const evring_channel_options* options,
                                                evring_channel** channel);
@@ -631,7 +625,7 @@ typedef struct evring_slot_options {
 } evring_slot_options;
 
 #define EVRING_SLOT_OPTIONS_INIT \
-  { sizeof(evring_slot_options), 0, EVRING_FOREVER, {EVRING_BACKEND_HOST, NULL}, NULL, 0 }
+  {sizeof(evring_slot_options), 0, EVRING_FOREVER, {EVRING_BACKEND_HOST, NULL}, NULL, 0}
 
 /* Waits for a free slot. If a queue is full and its last reader has left, the error names that
  * reader. After EVRING_PRODUCER_LOST, the next call waits for a replacement. */

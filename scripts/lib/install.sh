@@ -19,9 +19,9 @@ PATH=$PATH:$tools/grpcurl/bin:$tools/promtool
   deployment_test_packages=(
     "${packaging_packages[@]}" lintian mandoc bash-completion zsh fish mmdebstrap buildah python3-yaml
   )
-  lint_packages=(clang-format-16 shellcheck)
-  tidy_packages=(clang-tidy-16)
-  fuzz_packages=(clang-16 libclang-rt-16-dev)
+  lint_packages=(clang-format-19 shellcheck)
+  tidy_packages=(clang-tidy-19)
+  fuzz_packages=(clang-19 libclang-rt-19-dev)
   model_packages=(gcc libc6-dev spin)
   python_linters=(ruff==0.17.5 mypy==2.4.1)
 }

@@ -5,7 +5,7 @@ python_build_wheels=(nanobind==3.1.0 scikit-build-core==1.2.1)
 # shellcheck disable=SC2034  # The scripts pick from these.
 {
   python_versions=(3.10 3.11 3.12 3.13 3.14 3.15)
-  wheel_tools=(auditwheel==6.8.2 patchelf==0.19.3.0)
+  wheel_tools=(auditwheel==6.8.2 patchelf==0.19.3.0 wheel==0.48.0)
 }
 python_options=()
 
@@ -31,9 +31,8 @@ need_python_build() {
   build_with_python "$venv/bin/python"
 }
 
-# stage_package FOLDER: copies the package that was built there to FOLDER/staged/evring.
+# stage_package FOLDER: adds the package that was built there to FOLDER/staged/evring.
 stage_package() {
-  rm -rf "$1/staged"
   cmake --install "$1" --component python --prefix "$1/staged" >/dev/null
 }
 

@@ -71,9 +71,8 @@ TEST_F(Deaths, AnExitIsACloseOnlyWithStatusZeroHoweverLateItIsSeen) {
         exit_normally(status);
       }).wait();
       // Reuses the rings that the writer has left.
-      EXPECT_TRUE(eventually([] {
-        return json_value(cli({"status", "--json"}).out, "clients") == "1";
-      }));
+      EXPECT_TRUE(
+          eventually([] { return json_value(cli({"status", "--json"}).out, "clients") == "1"; }));
       const std::vector<Event> others(2000);
       EXPECT_EQ(get(reader), "a");
       EXPECT_EQ(get(reader), status == 0 ? "ProducerClosed" : "ProducerLost");

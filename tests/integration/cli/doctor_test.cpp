@@ -115,8 +115,7 @@ TEST(Doctor, SeesFullMemoryWithOrWithoutTheAdminSocket) {
   const Daemon daemon({.config = "limits.memory_mib = 8", .admin_socket = true});
   const Child hog([](Channel& parent) {
     std::vector<Event> events;
-    EXPECT_THROW(
-        for (;;) { events.emplace_back(); }, Error);
+    EXPECT_THROW(for (;;) { events.emplace_back(); }, Error);
     parent.notify();
     sleep_until_killed();
   });

@@ -70,9 +70,8 @@ inline CommandResult cli(const Words& arguments, const Environment& environment 
 
 // Returns once the caller's domain has this many waits to show.
 inline void await_waits(std::size_t count) {
-  ASSERT_TRUE(eventually([&] {
-    return json_values(cli({"why", "--json"}).out, "waited").size() == count;
-  }));
+  ASSERT_TRUE(eventually(
+      [&] { return json_values(cli({"why", "--json"}).out, "waited").size() == count; }));
 }
 
 // Returns once the daemon has a wait or a watch open.

@@ -150,9 +150,8 @@ TEST(Top, ShowsTheWaitsOfEveryDomainAndWhoseTheyAre) {
       Event({.name = "step"}).fence(1).synchronize();
     });
   }
-  ASSERT_TRUE(eventually([] {
-    return json_values(cli({"why", "--all", "--json"}).out, "waited").size() == kUsers;
-  }));
+  ASSERT_TRUE(eventually(
+      [] { return json_values(cli({"why", "--all", "--json"}).out, "waited").size() == kUsers; }));
   const std::string text = output_of(cli({"top", "--all"}));
   for (uid_t i = 0; i < kUsers; ++i) {
     EXPECT_TRUE(has(text, "-        user:" + std::to_string(kAlice.id + i) + "  step\n"));

@@ -396,9 +396,8 @@ TEST_F(Why, StreamsThatTakeTurnsBehindALongKernelAreNoSureCycle) {
   };
   const Child ping(player("ping", "pong"));
   const Child pong(player("pong", "ping"));
-  ASSERT_TRUE(eventually([] {
-    return json_values(why({"--json"}), "kind") == Words{"STREAM", "STREAM"};
-  }));
+  ASSERT_TRUE(
+      eventually([] { return json_values(why({"--json"}), "kind") == Words{"STREAM", "STREAM"}; }));
   EXPECT_TRUE(has(why(), "\nLikely cycle: these 2 processes"));
 }
 

@@ -36,7 +36,7 @@ class Traffic : public testing::Test {
     };
     const shm::Arena arena = fetch_arena(daemon_.socket());
     const auto arena_blocks = [&] {
-      struct stat file {};
+      struct stat file{};
       base::checked(fstat(arena.fd(), &file), "fstat");
       return file.st_blocks;
     };

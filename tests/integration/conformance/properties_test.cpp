@@ -92,9 +92,7 @@ TEST_P(WholeDevice, SynchronizingWaitsForEveryStreamEvenIfTheLibraryHasSeenNone)
     board_->second_gate.open();
     done.get();
     EXPECT_TRUE(board_->payload.holds(1));
-    EXPECT_EQ(error_of([&] {
-                synchronize({device_of(first).kind, gpu_count()});
-              }),
+    EXPECT_EQ(error_of([&] { synchronize({device_of(first).kind, gpu_count()}); }),
               "InvalidArgument");
   });
 }

@@ -68,9 +68,8 @@ TEST_F(HostVisibility, EveryKindOfHostWaitIsShownUntilItEnds) {
     const shm::Arena arena = own_arena();
     const std::jthread sleeper([&] { event.fence(1).synchronize(kPatience); });
     const std::jthread spinner([&] { spinning.fence(2).synchronize(kPatience); });
-    const std::jthread many([&] {
-      wait_all(std::array{event.fence(3), event.fence(4)}, kPatience);
-    });
+    const std::jthread many(
+        [&] { wait_all(std::array{event.fence(3), event.fence(4)}, kPatience); });
     event.fence(5).on_done([](const std::exception_ptr&) {});
     for (Sequences left = {1, 2, 3, 4, 5}; !left.empty(); left.erase(left.begin())) {
       EXPECT_TRUE(comes_to_show(arena, shm::kHostWaiter, left));

@@ -64,7 +64,7 @@ Census census_of(const shm::Arena& arena) {
 }
 
 std::int64_t allocated_bytes(const shm::Arena& arena) {
-  struct stat file {};
+  struct stat file{};
   base::checked(fstat(arena.fd(), &file), "examine the arena");
   return std::int64_t{file.st_blocks} * 512;
 }

@@ -86,7 +86,7 @@ void after_store(int /*signal*/, siginfo_t* /*trap*/, void* context) {
 }
 
 void handle(int signal, void (*handler)(int, siginfo_t*, void*)) {
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_sigaction = handler;
   action.sa_flags = SA_SIGINFO;
   checked(sigaction(signal, &action, nullptr), "sigaction");

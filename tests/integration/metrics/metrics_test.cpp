@@ -163,7 +163,9 @@ TEST(Metrics, FollowEventsRecordsAndWaitsUntilTheirRecorderDies) {
     Event event({.name = "slow"});
     const std::array promises = {event.begin(), event.begin()};
     event.record(kHost);
-    { const Event closed; }
+    {
+      const Event closed;
+    }
     parent.notify();
     sleep_until_killed();
   });

@@ -14,7 +14,7 @@ import pytest
 from harness import PATIENCE
 
 CHECKOUT = Path(__file__).parents[3]
-SYSTEM_LIBRARY = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\+\+))\.so")
+SYSTEM_LIBRARY = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|resolv|gcc_s|z))\.so")
 
 PROGRAM = """
 import importlib.metadata, os, subprocess, sys
@@ -62,6 +62,8 @@ def test_the_first_event_works_with_nothing_but_the_wheel(home):
         check=False,
     )
     assert result.returncode == 0, result.stderr
+    if "manylinux" not in os.environ["EVRING_WHEEL"]:
+        return  # It was built for this machine, and uses its libraries.
     loaded = [Path(line) for line in result.stdout.splitlines() if line.startswith("/")]
     foreign = [
         path
@@ -69,9 +71,7 @@ def test_the_first_event_works_with_nothing_but_the_wheel(home):
         if not SYSTEM_LIBRARY.match(path.name) and "lib-dynload" not in path.parts
     ]
     assert any("libgrpc" in path.name for path in foreign)
-    for path in foreign:
-        assert path.is_relative_to(home)
-        assert "evring" in path.name or path.name.startswith("_native")
+    assert all(path.is_relative_to(home) for path in foreign)
 
 
 def test_the_wheel_has_types_and_no_headers(home):

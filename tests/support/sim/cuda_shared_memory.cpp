@@ -82,7 +82,7 @@ CUresult cuMemAddressFree(CUdeviceptr, size_t) {
 CUresult cuMemMap(CUdeviceptr address, size_t size, size_t, CUmemGenericAllocationHandle handle,
                   unsigned long long) {
   return entry([&](Machine&) {
-    struct stat file {};
+    struct stat file{};
     require(
         fstat(static_cast<int>(handle), &file) == 0 && size == static_cast<size_t>(file.st_size),
         Refusal::kInvalidValue);

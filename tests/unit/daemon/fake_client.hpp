@@ -46,7 +46,7 @@ class FakeClient {
       const shm::RingRef ring(arena_, next(shm::Resource::kRings));
       if (!shm::is_occupied(ring)) {
         ring.holders().add(client_);
-        return {ring, shm::try_create(ring, client_, {}).value()};
+        return {ring, shm::try_create(ring, client_, {})};
       }
     }
   }

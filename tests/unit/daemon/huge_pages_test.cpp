@@ -39,7 +39,7 @@ class HugePages : public testing::Test {
 
  private:
   [[nodiscard]] std::uint64_t allocated() const {
-    struct stat file {};
+    struct stat file{};
     test::checked(fstat(arena_.fd(), &file), "fstat");
     return file.st_blocks * 512;
   }

@@ -17,7 +17,7 @@ namespace evring::daemon {
 using namespace std::chrono_literals;
 
 inline blkcnt_t blocks_allocated(const shm::Arena& arena) {
-  struct stat file {};
+  struct stat file{};
   base::checked(fstat(arena.fd(), &file), "fstat");
   return file.st_blocks;
 }

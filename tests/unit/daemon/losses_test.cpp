@@ -27,7 +27,7 @@ class Losses : public Logic {
 
   shm::Handle reuse() {
     const shm::Handle old = event_.handle();
-    event_.base = shm::try_create(event_.ring, client_.index(), {}).value();
+    event_.base = shm::try_create(event_.ring, client_.index(), {});
     return old;
   }
 

@@ -64,7 +64,7 @@ void populate(const shm::Arena& arena) {
   shm::wake_daemon(ring(kAborted));
 
   shm::try_create(ring(kReused), shm::kNoClient, {});
-  const std::uint64_t lost = shm::try_create(ring(kReused), shm::kNoClient, {}).value();
+  const std::uint64_t lost = shm::try_create(ring(kReused), shm::kNoClient, {});
   shm::claim(*ring(kReused), lost, arena.ledger(1), shm::Recorder::kHost);
   shm::mark_broken(*ring(kReused), lost);
   shm::log_loss(ring(kReused), lost, arena.header().losses_next++);

@@ -21,7 +21,7 @@ using base::UniqueFd;
 constexpr int kAllSeals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
 
 struct stat stat_of(int fd) {
-  struct stat file {};
+  struct stat file{};
   base::checked(fstat(fd, &file), "fstat");
   return file;
 }

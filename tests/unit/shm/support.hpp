@@ -27,9 +27,10 @@ base::Code code_of(const auto& work) {
 inline std::optional<std::uint64_t> create_event(const RingRef& ring, std::uint32_t client,
                                                  const NewEvent& event = {}) {
   ring.holders().add(client);
-  const std::optional<std::uint64_t> base = try_create(ring, client, event);
-  if (!base) {
+  const std::uint64_t base = try_create(ring, client, event);
+  if (base == 0) {
     ring.holders().remove(client);
+    return std::nullopt;
   }
   return base;
 }
