@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "cli/common/table.hpp"
+#include "relay/grpc_log.hpp"
 
 namespace evring::cli {
 namespace {
@@ -19,6 +20,7 @@ ExitCode report(base::Code code, const std::exception& error) {
 ExitCode run(int argc, const char* const* argv) {
   try {
     base::read_time_namespace();
+    relay::silence_grpc_log();
     const auto parsed = parse(commands(), argc, argv);
     if (const auto* invocation = std::get_if<Invocation>(&parsed)) {
       return invocation->command->run(invocation->arguments);

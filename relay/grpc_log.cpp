@@ -26,16 +26,21 @@ void filter(std::string_view line) {
 }  // namespace
 
 #ifdef GPR_ASSERT
+void silence_grpc_log() {}
+
 void filter_grpc_log() {
   gpr_set_log_function([](gpr_log_func_args* line) { filter(line->message); });
 }
 #else
+void silence_grpc_log() {
+  absl::InitializeLog();
+  absl::SetStderrThreshold(absl::LogSeverityAtLeast::kFatal);
+}
+
 void filter_grpc_log() {
   struct Sink : absl::LogSink {
     void Send(const absl::LogEntry& line) override { filter(line.text_message()); }
   };
-  absl::InitializeLog();
-  absl::SetStderrThreshold(absl::LogSeverityAtLeast::kFatal);
   absl::AddLogSink(new Sink);  // gRPC's threads may log until the process ends.
 }
 #endif

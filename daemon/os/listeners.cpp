@@ -7,6 +7,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <limits>
 #include <thread>
 
 #include "base/socket_files.hpp"
@@ -94,7 +95,8 @@ Listener::Listener(std::string path, int type, mode_t mode, std::vector<NamedFd>
   unlink(draft.c_str());
   checked(bind(fd(), address.get(), sizeof(sockaddr_un)), "bind " + path_);
   checked(chmod(draft.c_str(), mode), "set the mode of " + path_);
-  checked(listen(fd(), SOMAXCONN), "listen on " + path_);
+  // The kernel lowers this to its limit. An old C library's SOMAXCONN is only 128.
+  checked(listen(fd(), std::numeric_limits<int>::max()), "listen on " + path_);
   checked(std::rename(draft.c_str(), path_.c_str()), "create " + path_);
   own_file_ = file_at(path_);
 }

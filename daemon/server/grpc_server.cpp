@@ -20,6 +20,10 @@
 #include "daemon/server/rpc.hpp"
 #include "daemon/server/services.hpp"
 
+#if GOOGLE_PROTOBUF_VERSION >= 4'022'000
+#include <absl/log/globals.h>
+#endif
+
 namespace evring::daemon {
 namespace {
 
@@ -118,9 +122,11 @@ std::int64_t newest_channelz_server() {
 grpc::ServerBuilder make_builder() {
   static std::once_flag once;
   std::call_once(once, [] {
+    // Protobuf would log each malformed request, without limit. The caller gets an error anyway.
 #if GOOGLE_PROTOBUF_VERSION < 4'022'000
-    // It would log each malformed request, without limit. The caller gets an error anyway.
     google::protobuf::SetLogHandler(nullptr);
+#else
+    absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
 #endif
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();

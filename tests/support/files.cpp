@@ -64,7 +64,11 @@ std::filesystem::path build_root() {
   return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
 }
 
-std::string program_path(std::string_view name) { return build_root() / "bin" / name; }
+std::string program_path(std::string_view name) {
+  const char* others = std::getenv("EVRING_TEST_PROGRAMS");
+  const bool is_replaced = others != nullptr && (name == "evringd" || name == "evring");
+  return (is_replaced ? std::filesystem::path(others) : build_root() / "bin") / name;
+}
 
 std::string library_path(std::string_view name) { return build_root() / "lib" / name; }
 

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import socket
 import subprocess
 from contextlib import contextmanager
@@ -107,8 +108,8 @@ def test_a_relay_of_another_job_gets_no_events_and_doctor_says_so(tmp_path, wron
         if wrong == "certificate":
             options = tls_options(new_credentials(tmp_path / "other.pem"))
         hosts[2].start_relay("--peer", hosts[1].address, *options)
-        cause = {"job": "different jobs", "certificate": "certificate verify failed"}[wrong]
-        eventually(lambda: cause in hosts[2].cli("doctor").stdout.lower())
+        causes = {"job": "different jobs", "certificate": "certificate verify failed|self-signed"}
+        eventually(lambda: re.search(causes[wrong], hosts[2].cli("doctor").stdout.lower()))
         assert "secret" not in hosts[2].cli("list").stdout
 
 
