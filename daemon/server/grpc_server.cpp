@@ -122,7 +122,7 @@ std::int64_t newest_channelz_server() {
 grpc::ServerBuilder make_builder() {
   static std::once_flag once;
   std::call_once(once, [] {
-    // Protobuf would log each malformed request, without limit. The caller gets an error anyway.
+  // Protobuf would log each malformed request, without limit. The caller gets an error anyway.
 #if GOOGLE_PROTOBUF_VERSION < 4'022'000
     google::protobuf::SetLogHandler(nullptr);
 #else
