@@ -1,4 +1,22 @@
-"""Every row and its targets, in the order in which they run."""
+"""Every row and its targets, in the order in which they run.
+
+Work that is too short for the clock is timed in bursts, so there p50 and p99 are of the bursts'
+means. With fewer than 100 samples, p99 is the worst one. Each job's file in ../jobs or ../python
+says how it is timed. One sample is:
+
+- Queries, stream waits, record calls: the mean of 10,000 queries or about 100 calls on an idle
+  stream. Queries and waits are of another process's record.
+- Create, export, open and close, and an event per message: both processes' time in their calls for
+  100 events, without carrying the handles across. ROCm's algorithm registers each event with the
+  GPU, while evring does that only on a stream's first use.
+- Hops: the mean of 200, or of 64 with kernels. Host to host: one way, the mean of 8 round trips.
+- Lateness: one wait. Steady waits vary by 2% either way, and those of 100 µs and 1 s by a tenth.
+- Other nodes: a hop is half a round trip, and a death counts until the last node's waiter has it.
+  The CPU leaves out the relays'.
+- 1,000,000 live: the mean over the same 1,000 events, scattered among the million, against a second
+  daemon that has only 1,000. "Any of the million" are new ones each time, and miss every cache.
+- Rows with "a tenth": the mean for one item, beside the same with a tenth of each number.
+"""
 
 from .model import Row, Target
 

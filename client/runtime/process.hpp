@@ -17,8 +17,31 @@ namespace evring::client {
 //
 // A fork can come at any moment, with any lock held by a thread that the child will not have. So
 // the child abandons its parent's Process whole and makes its own on first use. For the same
-// reason the library has no function-local statics. docs/architecture.md has the order of the
-// locks.
+// reason the library has no function-local statics.
+//
+// Its threads block all signals, and each starts when it is first needed:
+//
+//   evring-keeper     stands for the process before the daemon (LivenessThread)
+//   evring-watch      waits for records on behalf of pollers and graphs
+//   evring-callback   waits for the records of the program's callbacks, and runs those
+//   evring-guard      reviews the streams' waits when a break has shut the gates (StreamGuard)
+//   evring-maintain   looks for GPU faults and for waits that last (MaintenanceThread)
+//   evring-expect     notices when an expected producer ends; evring-declared, when it has arrived
+//   evring-unmap      waits for a device, unmaps closed memory, and ends
+//   evring-assert     fails a GPU context after an unchecked failure, and ends
+//
+// A thread that holds one of these locks may take only those on a later line. From line 7 on, none
+// is held during a call to the daemon, a GPU driver or the program.
+//
+//   1. A channel's Port, a Pool's lock for one stream, MaintenanceThread::in_round_
+//   2. Pool, Poller, ExpectedProducers, Process::reopening, Process::mapping
+//   3. Sessions::attaching_, then Sessions::mutex_, then LivenessThread
+//   4. Hold::record_mutex, several in the order of their addresses; ReplayedRecord
+//   5. StreamGuard::stopping_
+//   6. StreamRuntime::loading_; a gpu::Context's prepare_mutex_, kernels_mutex_, then its others
+//   7. StreamGuard::mutex_, Deadlines, Watcher
+//   8. Holds
+//   9. Ledgers, ReplayedWait, FaultDetector; WaitReport::noted_mutex_, then its free_mutex_
 class Process {
  public:
   static Process& current() {

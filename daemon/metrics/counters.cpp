@@ -23,7 +23,9 @@ struct Counters::Series {
   prometheus::Family<prometheus::Counter>& refusals =
       prometheus::BuildCounter()
           .Name("evring_refusals_total")
-          .Help("Calls and connections that were turned away.")
+          .Help(
+              "Calls refused for `quota` or `permission`, each `connection` turned away, and each "
+              "`flood` of calls that cost a domain its connections.")
           .Register(*registry);
   prometheus::Family<prometheus::Histogram>& durations =
       prometheus::BuildHistogram()

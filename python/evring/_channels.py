@@ -69,14 +69,17 @@ class Channel(Shared, _native.ChannelBase):
 
     @property
     def mode(self) -> Mode:
+        """Who gets a message: 'queue', 'broadcast' or 'latest'."""
         return _MODES[self._mode]
 
     @property
     def slots(self) -> int:
+        """How many messages it has room for."""
         return self._slots
 
     @property
     def slot_bytes(self) -> int:
+        """The size of the largest message."""
         return self._slot_bytes
 
     def put(
