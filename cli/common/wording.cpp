@@ -14,7 +14,10 @@ std::string lower(std::string word) {
   return word;
 }
 
-std::string state_of(const v1::Event& event) { return lower(v1::Event::State_Name(event.state())); }
+std::string state_of(const v1::Event& event) {
+  const bool is_open_memory = event.memory_bytes() != 0 && !event.has_failure();
+  return is_open_memory ? "open" : lower(v1::Event::State_Name(event.state()));
+}
 
 std::string state_of(const v1::Client& client) {
   return lower(v1::Client::State_Name(client.state()));

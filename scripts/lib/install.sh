@@ -17,7 +17,8 @@ PATH=$PATH:$tools/grpcurl/bin:$tools/promtool
   network_test_packages=(iproute2 nftables openssl)
   packaging_packages=(build-essential debhelper cmake)
   deployment_test_packages=(
-    "${packaging_packages[@]}" lintian mandoc bash-completion zsh fish mmdebstrap buildah python3-yaml
+    "${packaging_packages[@]}" lintian mandoc bash-completion zsh fish mmdebstrap buildah netavark
+    python3-yaml
   )
   lint_packages=(clang-format-19 shellcheck)
   tidy_packages=(clang-tidy-19)

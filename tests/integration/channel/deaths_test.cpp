@@ -1,6 +1,7 @@
 // What a member's end does to the others, and what `evring` says of them.
 #include "tests/integration/channel/fixture.hpp"
 #include "tests/integration/cli/fixture.hpp"
+#include "tests/support/container.hpp"
 
 namespace evring::test {
 namespace {
@@ -43,6 +44,33 @@ TEST_F(Deaths, AWritersIsToldOnceToEachReaderAfterItsMessagesAndItsSlotComesBack
       }
     });
     EXPECT_TRUE(has_no_buffer_soon());
+  }
+}
+
+// Each of the three is process 1 of its own container.
+TEST_F(Deaths, ContainersThatShareOnlyTheSocketsFolderHearOfOneAndOfItsReplacement) {
+  if (!may_unshare(kNamespaces)) {
+    GTEST_SKIP() << "making namespaces needs CAP_SYS_ADMIN";
+  }
+  const auto writer_of = [](const char* text) {
+    return [text](test::Channel&) {
+      evring::Channel channel = open_channel();
+      put(channel, text);
+      keep(channel.write(kHost));
+      sleep_until_killed();
+    };
+  };
+  const Container reader(daemon_, [](test::Channel& outside) {
+    evring::Channel channel = make_channel();
+    for (const char* expected : {"first", "ProducerLost", "second", "ProducerLost"}) {
+      outside.send(get(channel) == expected);
+    }
+  });
+  for (const char* text : {"first", "second"}) {
+    const Container writer(daemon_, writer_of(text));
+    EXPECT_TRUE(reader.receive<bool>());
+    kill(writer.init(), SIGKILL);
+    EXPECT_TRUE(reader.receive<bool>());
   }
 }
 
@@ -191,6 +219,7 @@ TEST_F(Deaths, WhyNamesTheChannelAndWhoHoldsItUpAndAnAbortEndsTheWait) {
   EXPECT_TRUE(has(why, "loader), running; the writer"));
   const std::string list = output_of(cli({"list"}));
   EXPECT_TRUE(has(list, "1 message in 1 slot, 1 writer, 2 readers"));
+  EXPECT_TRUE(has(list, " open "));
   EXPECT_EQ(std::ranges::count(list, '\n'), 2) << list;
   EXPECT_EQ(domain_status(daemon_).channels(), 1);
 
