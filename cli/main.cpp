@@ -7,7 +7,7 @@
 #include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "cli/common/table.hpp"
-#include "relay/grpc_log.hpp"
+#include "relay/grpc_settings.hpp"
 
 namespace evring::cli {
 namespace {

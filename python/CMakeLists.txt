@@ -67,6 +67,7 @@ endforeach()
 add_custom_target(
   evring_python_stub
   COMMAND ${Python_EXECUTABLE} -m nanobind.stubgen --quiet --include-private --import ${package}
+          --pattern-file ${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt
           --module _native --output-file ${PROJECT_BINARY_DIR}/_native.pyi
   DEPENDS evring_python
   # Not this folder, from which stubgen would import the package, and so the module a second time.

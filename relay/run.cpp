@@ -1,5 +1,4 @@
 // A relay's process: its threads, its signals and its log.
-#include <absl/synchronization/mutex.h>
 
 #include <csignal>
 #include <evring/evring.hpp>
@@ -10,7 +9,7 @@
 #include "base/text.hpp"
 #include "relay/address.hpp"
 #include "relay/discovery.hpp"
-#include "relay/grpc_log.hpp"
+#include "relay/grpc_settings.hpp"
 #include "relay/job_pipe.hpp"
 
 namespace evring::relay {
@@ -43,9 +42,7 @@ sigset_t prepare_process() {
   sigaddset(&endings, SIGINT);
   pthread_sigmask(SIG_BLOCK, &endings, nullptr);
   base::raise_limit_on_open_files();
-  // Debian's Abseil has this on, which slows every lock of gRPC's.
-  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
-  filter_grpc_log();
+  tune_grpc_for_relay();
   return endings;
 }
 
