@@ -1,5 +1,4 @@
 // A relay's process: its threads, its signals and its log.
-
 #include <csignal>
 #include <evring/evring.hpp>
 #include <iostream>
