@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/single_threaded.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -22,6 +23,8 @@ int exit_code_of(int status) {
 }
 
 // noexcept, as an exception would otherwise unwind into the copy of the parent's test.
+bool has_lost_threads = false;  // Those of a process that this one was forked from.
+
 [[noreturn]] void run_forked(pid_t parent, const std::function<int()>& main) noexcept {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   const pid_t seen_parent = getppid();  // 0 from inside a new PID namespace.
@@ -32,15 +35,23 @@ int exit_code_of(int status) {
 
 pid_t fork_running(const std::function<int()>& main) {
   const pid_t parent = getpid();
+  const bool has_threads = __libc_single_threaded == 0;
   std::fflush(nullptr);
   const pid_t pid = checked(fork(), "fork");
   if (pid == 0) {
+    has_lost_threads = has_lost_threads || has_threads;
     run_forked(parent, main);
   }
   return pid;
 }
 
 }  // namespace
+
+// LeakSanitizer asks this at exit. What only the lost threads pointed to would look like a leak.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" [[gnu::visibility("default")]] int __lsan_is_turned_off() {
+  return has_lost_threads ? 1 : 0;
+}
 
 Process::Process(const std::function<int()>& main) : owner_(getpid()), pid_(fork_running(main)) {}
 

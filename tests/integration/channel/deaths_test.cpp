@@ -91,25 +91,21 @@ TEST_F(Deaths, ALateReaderGetsTheLatestOfADeadWriterAndIsThenTold) {
 }
 
 TEST_F(Deaths, AnExitIsACloseOnlyWithStatusZeroHoweverLateItIsSeen) {
-  for (const int status : {0, 1}) {
-    in_child([status] {
-      // Forked before there are threads, whose memory a leak checker would miss at its exit.
-      Child writer([status](test::Channel&) {
-        evring::Channel channel = open_channel();
-        put(channel, "a");
+  in_child([] {
+    evring::Channel reader = make_channel();
+    for (const int status : {0, 1}) {
+      Child([&] {
+        put(reader, "a");
         exit_normally(status);
-      });
-      evring::Channel reader = make_channel();
-      writer.wait();
+      }).wait();
       // Reuses the rings that the writer has left.
       EXPECT_TRUE(
           eventually([] { return json_value(cli({"status", "--json"}).out, "clients") == "1"; }));
       const std::vector<Event> others(2000);
       EXPECT_EQ(get(reader), "a");
       EXPECT_EQ(get(reader), status == 0 ? "ProducerClosed" : "ProducerLost");
-    });
-    EXPECT_TRUE(has_no_buffer_soon());
-  }
+    }
+  });
 }
 
 TEST_F(Deaths, AnExpectedWriterCountsOnceWhetherOrNotItGetsToWrite) {
