@@ -126,12 +126,20 @@ std::optional<Loan> Port::repeat(shm::Side side, Attempt attempt,
         deadline->at() == base::kNever ? EVRING_FOREVER : deadline->left().count();
     const evring_status woken = evring_await_any(fences.data(), fences.size(), left);
     if (woken == EVRING_TIMEOUT || (left == 0 && ++late_attempts == kMostLateAttempts)) {
-      base::fail(base::Code::kTimeout, control_.title(),
-                 side == shm::kWriters ? " is still full after " : " has no new message after ",
-                 base::seconds_text(timeout));
+      fail_for_timeout(side, timeout);
     }
     check(woken);
   }
+}
+
+void Port::fail_for_timeout(shm::Side side, base::Nanos timeout) {
+  const bool is_writer = side == shm::kWriters;
+  const char* const alone = is_writer ? "; it has no reader" : "; it has no writer";
+  const std::scoped_lock lock(mutex_);
+  base::fail(base::Code::kTimeout, control_.title(),
+             is_writer ? " is still full after " : " has no new message after ",
+             base::seconds_text(timeout),
+             roll_.present(is_writer ? shm::kReaders : shm::kWriters).empty() ? alone : "");
 }
 
 Loan Port::lend(const Roll::Own& own, std::uint32_t index, shm::SlotState state,

@@ -81,6 +81,7 @@ class Port {
     return stream.kind != EVRING_BACKEND_HOST || memory_.is_on_gpu();
   }
   [[nodiscard]] shm::ChannelMode mode() const noexcept { return control_.shape().mode; }
+  [[noreturn]] void fail_for_timeout(shm::Side side, base::Nanos timeout);
   [[noreturn]] void fail_for_departure(shm::Side side, shm::MemberState departure,
                                        const std::string& what) const;
 

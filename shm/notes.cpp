@@ -32,8 +32,11 @@ std::string describe(const ProcessInfo& process) {
   if (process.pid == 0 && !process.host.empty()) {
     return "host " + process.host;
   }
-  return base::concat("pid ", process.pid, " (", process.command, process.label.empty() ? "" : ", ",
-                      process.label, ")", process.host.empty() ? "" : " on ", process.host);
+  // A process that was gone before anybody looked has no command.
+  const bool has_both = !process.command.empty() && !process.label.empty();
+  const std::string names = base::concat(process.command, has_both ? ", " : "", process.label);
+  return base::concat("pid ", process.pid, names.empty() ? "" : " (" + names + ")",
+                      process.host.empty() ? "" : " on ", process.host);
 }
 
 void store(Identity& identity, const ProcessInfo& process) {

@@ -210,7 +210,7 @@ shm::Handle DaemonClient::resolve_name(const std::string& name, Deadline appears
       return wait_at_most(kLongCall, Deadline::after(longest + 1s));
     } catch (const base::Error& error) {
       if (error.code() == Code::kTimeout) {  // It was interrupted.
-        fail(Code::kNotFound, "no event is named \"", name, "\"");
+        fail(Code::kNotFound, "no event, buffer or channel is named \"", name, "\"");
       }
       if (error.code() == Code::kNotFound ? appears_by.passed() : is_short || !may_pass(error)) {
         throw;

@@ -15,7 +15,7 @@ using base::concat;
 constexpr auto kMaxTimeBetweenCalls = std::chrono::milliseconds(500);
 
 base::Error no_such_name(const std::string& name) {
-  return {Code::kNotFound, concat("no event is named \"", name, "\"")};
+  return {Code::kNotFound, concat("no event, buffer or channel is named \"", name, "\"")};
 }
 
 void PendingCalls::for_record(CallId call, const Pin& event, std::uint64_t sequence,

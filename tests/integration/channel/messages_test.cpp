@@ -30,6 +30,19 @@ TEST_F(Messages, AQueueKeepsTheirOrderAndHoldsUpItsWriter) {
   });
 }
 
+TEST_F(Messages, ATimeoutSaysIfNobodyIsAtTheOtherEnd) {
+  in_child([] {
+    evring::Channel unread = make_channel(EVRING_CHANNEL_QUEUE, 1);
+    put(unread, "a");
+    EXPECT_REFUSED(put(unread, "b", 0s), EVRING_TIMEOUT, "it has no reader");
+  });
+  EXPECT_TRUE(has_no_buffer_soon());
+  in_child([] {
+    evring::Channel unwritten = make_channel();
+    EXPECT_REFUSED(unwritten.read(kHost, {0s}), EVRING_TIMEOUT, "it has no writer");
+  });
+}
+
 TEST_F(Messages, OneThatIsWithdrawnOrTooLargeTakesNoSlotAndNoSequence) {
   in_child([] {
     evring::Channel channel = make_channel(EVRING_CHANNEL_QUEUE, 1);

@@ -276,7 +276,7 @@ TEST_F(BadArguments, TheLastErrorIsEachThreadsOwnAndOutlivesSuccesses) {
     }).join();
     attach();
     EXPECT_EQ(mine->status, EVRING_NOT_FOUND);
-    EXPECT_STREQ(mine->message, "no event is named \"mine\"");
+    EXPECT_STREQ(mine->message, "no event, buffer or channel is named \"mine\"");
   });
 }
 

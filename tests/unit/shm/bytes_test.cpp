@@ -166,5 +166,11 @@ TEST(Notes, OfAnEarlierEventDoNotShowOnTheNext) {
   EXPECT_FALSE(device_of(*ring));
 }
 
+TEST(Notes, AProcessIsDescribedByWhatIsKnownOfIt) {
+  EXPECT_EQ(describe(ProcessInfo{12, "", ""}), "pid 12");
+  EXPECT_EQ(describe(ProcessInfo{12, "python", ""}), "pid 12 (python)");
+  EXPECT_EQ(describe(ProcessInfo{12, "", "rank 3", "node7"}), "pid 12 (rank 3) on node7");
+}
+
 }  // namespace
 }  // namespace evring::shm
