@@ -6,8 +6,8 @@ from html import escape
 from . import words
 from .model import Result, Score
 
-_WIDTH, _TOP, _LINE = 1100, 76, 24
-_PEER_X, _LEVEL_X = 400, 830
+_WIDTH, _TOP, _LINE = 1190, 76, 24
+_PEER_X, _LEVEL_X = 430, 910
 _DECADE = 110  # Pixels for a factor of ten.
 _DECADES = 2  # On each side. A longer bar is cut, and its label stays true.
 

@@ -55,7 +55,7 @@ def target(verdict: Verdict, unit: Unit) -> str:
         return f"{'p99 ' if verdict.figure == 'p99' else ''}within {quantity(verdict.limit, unit)}"
     if verdict.limit == 1:
         return "no slower"
-    return comparison(verdict.limit) if verdict.limit < 1 else f"within {number(verdict.limit)}×"
+    return comparison(verdict.limit) if verdict.limit < 1 else f"within {verdict.limit:g}×"
 
 
 def verdicts_on(score: Score, result: Result) -> list[Verdict]:
