@@ -92,6 +92,7 @@ DescriptorReply await_consent(const base::Connection& connection, Deadline deadl
 auto DaemonClient::with_retries(const auto& attempt) {
   Deadline deadline = Deadline::after(timeout_);
   pid_t daemon = endpoint_.last_daemon();
+  bool is_extended = false;
   for (base::Nanos pause = 1ms;; pause = std::min<base::Nanos>(2 * pause, 50ms)) {
     try {
       return attempt(deadline);
@@ -99,11 +100,15 @@ auto DaemonClient::with_retries(const auto& attempt) {
       if (!may_pass(error)) {
         throw;
       }
-      if (deadline.left() <= pause && endpoint_.has_replaced(std::exchange(daemon, 0))) {
+      if (daemon == 0) {
+        daemon = endpoint_.last_daemon();  // This was the process's first connection.
+      }
+      if (deadline.left() <= pause) {
+        if (std::exchange(is_extended, true) || !endpoint_.has_replaced(daemon)) {
+          fail(Code::kUnavailable, "no answer from ", endpoint_.socket(), " within ",
+               base::seconds_text(timeout_), ": ", error.what());
+        }
         deadline = Deadline::after(timeout_);  // The time went on one that had been suspended.
-      } else if (deadline.left() <= pause) {
-        fail(Code::kUnavailable, "no answer from ", endpoint_.socket(), " within ",
-             base::seconds_text(timeout_), ": ", error.what());
       }
     }
     std::this_thread::sleep_for(pause);

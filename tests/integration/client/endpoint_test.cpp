@@ -386,6 +386,21 @@ TEST(Embedded, AJobCanStartWhileTheOneThatStartedItIsSuspended) {
   });
 }
 
+TEST(Embedded, AJobCanStartEvenIfTheSuspensionComesDuringItsFirstCall) {
+  FreezableCgroup::with_each([](const FreezableCgroup& cgroup) {
+    const EmbeddedFolder folder;
+    const auto starter = start_job_in(cgroup);
+    checked(kill(folder.pid(), SIGSTOP), "kill");  // Keeps the call open until the freeze.
+    Child job([] { EXPECT_NO_THROW(Event({.name = "new job"})); });
+    EXPECT_TRUE(eventually([&] {
+      return read_file(proc_folder(job.pid()) / "stat").find(") S ") != std::string::npos;
+    }));
+    cgroup.freeze();
+    job.join();
+    cgroup.thaw();
+  });
+}
+
 TEST(Embedded, EndsAndLeavesNothingIfItsFolderIsRemovedAfterTheJob) {
   const EmbeddedFolder folder;
   in_child([] { attach(); });
