@@ -164,6 +164,7 @@ need_torch() {
       "$torch_python" -m pip install --quiet torch
     else
       conda_create "$prefix" "python=$version" "$torch_cpu_package" numpy pip
+      chmod +x "$prefix/bin/torch_shm_manager" # Its package lacks the mode.
     fi
     touch "$prefix/has-torch"
   fi
