@@ -19,7 +19,7 @@ void print_unchecked(const FailedWaits::Unchecked& unchecked, const char* conseq
   dprintf(STDERR_FILENO,
           "evring: a stream's wait has failed, and the program has not checked it: %s\n"
           "evring: %s. To carry on after a failure, keep the wait's fence and query it, or make "
-          "the wait as checked.\n",
+          "the wait as checked. Read a channel with finished=True (EVRING_SLOT_FINISHED).\n",
           unchecked.error.c_str(), consequence);
 }
 

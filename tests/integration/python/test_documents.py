@@ -61,6 +61,25 @@ def test_a_program_prints_what_is_shown(tmp_path, source, shown):
     assert doctest.OutputChecker().check_output(shown, output, doctest.ELLIPSIS), output
 
 
+def test_the_last_program_prints_it_under_torchrun_too(tmp_path):
+    pytest.importorskip("torch")
+    source, shown = programs_of("docs/tutorial.md")[-1].values
+    (tmp_path / "job.py").write_text(source)
+    arguments = re.search(r"`torchrun (--.*)`", (ROOT / "docs/tutorial.md").read_text())[1].split()
+    command = [sys.executable, "-m", "torch.distributed.run", "--local-addr=127.0.0.1", *arguments]
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
+    ran = subprocess.run(
+        command,
+        cwd=tmp_path,
+        env=environment,
+        stdout=subprocess.PIPE,
+        text=True,
+        timeout=PATIENCE,
+        check=False,
+    )
+    assert ran.stdout == shown
+
+
 @pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
 def test_no_block_escapes_these_tests(page):
     fences = re.findall(r"^```(.*)", (ROOT / page).read_text(), re.MULTILINE)
