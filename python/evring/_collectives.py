@@ -15,7 +15,8 @@ def abort(ranks: Collection[int]) -> None:
     """Aborts every process group that has only these ranks."""
     groups = dist.distributed_c10d._world.pg_group_ranks.copy()
     for group, members in groups.items():
-        if all(rank in ranks for rank in members):
+        # A group that this rank is not in is listed too, under a number.
+        if isinstance(group, dist.ProcessGroup) and all(rank in ranks for rank in members):
             if torch.device("cpu") in group._device_types:
                 _abort_gloo(group)
             group.abort()

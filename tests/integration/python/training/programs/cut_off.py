@@ -11,6 +11,7 @@ import torch.distributed as dist
 RANK = int(sys.argv[1])
 
 dist.init_process_group("gloo", f"file://{sys.argv[2]}", rank=RANK, world_size=2)
+dist.new_group([1])  # Rank 0 has only a placeholder for this one.
 subgroup = dist.new_group()
 with (
     pytest.raises(evring.PeerLost),
