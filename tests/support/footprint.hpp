@@ -15,12 +15,14 @@
 
 namespace evring::test {
 
-// AddressSanitizer holds freed memory back, so under it a resident size says nothing.
 #ifdef __SANITIZE_ADDRESS__
-inline constexpr bool kMemoryIsMeasurable = false;
+inline constexpr bool kHasAddressSanitizer = true;
 #else
-inline constexpr bool kMemoryIsMeasurable = true;
+inline constexpr bool kHasAddressSanitizer = false;
 #endif
+
+// It holds freed memory back, so under it a resident size says nothing.
+inline constexpr bool kMemoryIsMeasurable = !kHasAddressSanitizer;
 
 // For runs that show that nothing grows. Where that cannot be seen, a short one does as well.
 inline constexpr int kLongRun = kMemoryIsMeasurable ? 1'000'000 : 30'000;

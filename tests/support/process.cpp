@@ -9,8 +9,12 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
+#include <fstream>
 #include <stdexcept>
+#include <tuple>
 
+#include "tests/support/footprint.hpp"
 #include "tests/support/posix.hpp"
 
 namespace evring::test {
@@ -18,13 +22,13 @@ namespace {
 
 constexpr int kCannotRun = 127;
 
+bool has_lost_threads = false;  // Those of a process that this one was forked from.
+
 int exit_code_of(int status) {
   return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
 // noexcept, as an exception would otherwise unwind into the copy of the parent's test.
-bool has_lost_threads = false;  // Those of a process that this one was forked from.
-
 [[noreturn]] void run_forked(pid_t parent, const std::function<int()>& main) noexcept {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   const pid_t seen_parent = getppid();  // 0 from inside a new PID namespace.
@@ -33,9 +37,24 @@ bool has_lost_threads = false;  // Those of a process that this one was forked f
   _exit(code);
 }
 
+bool is_only_running_thread() {
+  int running = 0;
+  std::error_code no_proc;
+  for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task", no_proc)) {
+    std::string stat;
+    std::getline(std::ifstream(thread.path() / "stat"), stat);
+    running += stat.find(") S ") == std::string::npos ? 1 : 0;
+  }
+  return running <= 1;
+}
+
 pid_t fork_running(const std::function<int()>& main) {
   const pid_t parent = getpid();
   const bool has_threads = __libc_single_threaded == 0;
+  // GCC's AddressSanitizer leaves its allocator locked in the child if another thread was in it.
+  if (kHasAddressSanitizer && has_threads) {
+    std::ignore = eventually(is_only_running_thread, std::chrono::seconds(1));
+  }
   std::fflush(nullptr);
   const pid_t pid = checked(fork(), "fork");
   if (pid == 0) {
