@@ -98,6 +98,7 @@ void Connections::admit(SocketKind kind, ClientSocket connection) {
     }
     const int fd = connection.get();
     checked(arm(epoll_, EPOLL_CTL_ADD, fd, takes_requests ? +EPOLLIN : 0), "watch a connection");
+    // NOLINTNEXTLINE(modernize-make-shared): before Clang 16 it cannot build an aggregate.
     peers_[fd].reset(new Peer{
         std::move(connection), &destination, !takes_requests, {caller.pid}, takes_requests});
     ++destination.connections;

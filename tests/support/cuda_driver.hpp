@@ -35,9 +35,9 @@ CUcontext current_context();
 // A driver function, by the versioned name and with the type that cuda.h gives it.
 #define EVRING_CUDA_FUNCTION(name)                                                               \
   ([] {                                                                                          \
-    static const auto kFunction =                                                                \
+    static const auto function =                                                                 \
         reinterpret_cast<decltype(&(name))>(evring::test::cuda::symbol(EVRING_CUDA_TEXT(name))); \
-    return kFunction;                                                                            \
+    return function;                                                                             \
   }())
 
 // Calls a driver function, and throws if it fails.
