@@ -5,6 +5,7 @@ import os
 import re
 import socket
 import subprocess
+import threading
 from contextlib import contextmanager
 
 import pytest
@@ -46,20 +47,29 @@ def follow(host, authority, identity, requests):
     own = identity and identity.read_bytes()
     credentials = grpc.ssl_channel_credentials(authority.read_bytes(), own, own)
     options = [("grpc.ssl_target_name_override", SERVER_NAME), ("grpc.enable_http_proxy", 0)]
-    answers = []
+    answers, is_over = [], threading.Event()
+
+    def send():
+        yield from requests
+        is_over.wait()  # The relay takes the end of the requests for a hang-up.
+
     with grpc.secure_channel(host.address, credentials, options) as channel:
-        call = channel.stream_stream(FOLLOW)(iter(requests), timeout=PATIENCE)
+        call = channel.stream_stream(FOLLOW)(send(), timeout=PATIENCE)
         try:
-            answers.extend(call)
+            for answer in call:
+                answers.append(answer)
+                if b"secret" in answer:
+                    is_over.set()
         except grpc.RpcError as error:
             assert error.code() != grpc.StatusCode.DEADLINE_EXCEEDED
+        is_over.set()
         return b"".join(answers), call.details()
 
 
 def test_only_a_peer_with_the_certificate_and_the_job_is_told_anything(tmp_path):
     other = new_credentials(tmp_path / "other.pem")
     with working_pair(tmp_path) as (hosts, right):
-        assert b"secret" in follow(hosts[1], right, right, [hello(), refresh(1), refresh(2)])[0]
+        assert b"secret" in follow(hosts[1], right, right, [hello()])[0]
         for identity in (None, other):
             assert follow(hosts[1], right, identity, [hello()])[0] == b""
         told, why = follow(hosts[1], right, right, [hello(b"another")])

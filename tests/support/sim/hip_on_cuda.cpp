@@ -19,14 +19,14 @@ void* cuda_symbol(const char* name) {
 
 #define EVRING_TEXT(name) #name
 // By the versioned name and with the type that cuda.h gives it. Throws a failure for entry().
-#define EVRING_FORWARD(name, ...)                                                 \
-  do {                                                                            \
-    static const auto function =                                                  \
-        reinterpret_cast<decltype(&(name))>(cuda_symbol(EVRING_TEXT(name)));      \
-    if (const CUresult failure =                                                  \
-            function != nullptr ? function(__VA_ARGS__) : CUDA_ERROR_NOT_FOUND) { \
-      throw Failure{failure};                                                     \
-    }                                                                             \
+#define EVRING_FORWARD(name, ...)                                                   \
+  do {                                                                              \
+    static const auto forwarded =                                                   \
+        reinterpret_cast<decltype(&(name))>(cuda_symbol(EVRING_TEXT(name)));        \
+    if (const CUresult failure =                                                    \
+            forwarded != nullptr ? forwarded(__VA_ARGS__) : CUDA_ERROR_NOT_FOUND) { \
+      throw Failure{failure};                                                       \
+    }                                                                               \
   } while (false)
 
 struct Failure {
