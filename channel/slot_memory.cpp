@@ -1,5 +1,7 @@
 #include "channel/slot_memory.hpp"
 
+#include <cstring>
+
 namespace evring::channel {
 
 std::uint64_t SlotMemory::stride() const noexcept {
@@ -18,6 +20,9 @@ void SlotMemory::allocate(evring_device device) {
     packed_ = create(shm::kPackedPart, 0, slots * stride(), device);
     ++control_.header().memory_changes;
   }
+  shm::DeviceId& id = control_.header().device;
+  id.kind = info_.device.kind;
+  std::memcpy(id.uuid.data(), info_.device_uuid, sizeof id.uuid);
 }
 
 void SlotMemory::keep_up() {
@@ -27,10 +32,20 @@ void SlotMemory::keep_up() {
       part_of(slot);
     }
     if (info_.size == 0) {
-      base::fail(base::Code::kExpired, "the memory of ", control_.title(), " is gone");
+      take_device_from_header();
     }
     changes_seen_ = changes;
   }
+}
+
+// Every part may be lost, or about to be replaced. Writers then make new ones, on this device.
+void SlotMemory::take_device_from_header() {
+  const shm::DeviceId id = control_.header().device;
+  if (id.kind < EVRING_BACKEND_HOST || id.kind > EVRING_BACKEND_HIP) {
+    base::fail(base::Code::kInvalidArgument, control_.title(), " names no device for its memory");
+  }
+  info_.device = {static_cast<evring_backend>(id.kind), id.kind == EVRING_BACKEND_HOST ? 0 : -1};
+  std::memcpy(info_.device_uuid, id.uuid.data(), sizeof id.uuid);
 }
 
 evring_device SlotMemory::device() {

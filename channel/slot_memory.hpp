@@ -46,6 +46,7 @@ class SlotMemory {
   };
 
   [[nodiscard]] std::uint64_t stride() const noexcept;
+  void take_device_from_header();
   OwnedBuffer create(std::uint32_t index, std::uint64_t version, std::uint64_t bytes,
                      evring_device device);
   OwnedBuffer open(std::uint32_t index, std::uint64_t version);

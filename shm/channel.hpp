@@ -28,6 +28,7 @@
 
 #include "shm/layout.hpp"
 #include "shm/mapping.hpp"
+#include "shm/notes.hpp"
 
 namespace evring::shm {
 
@@ -176,6 +177,7 @@ struct ChannelHeader {
   std::array<Word64, 2> last_departure;  // By Side: the highest MemberState of any that has left.
   std::array<Word64, 2> members_used;    // By Side. No entry from here on has ever been taken.
   Word64 slots_used;
+  DeviceId device;  // Of the slots' memory. The creator writes it before it shares the channel.
   alignas(64) Word64 head;  // Writers, by CAS. This publishes a message.
 };
 

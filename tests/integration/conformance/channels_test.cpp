@@ -115,6 +115,36 @@ TEST_P(GpuChannels, ADeadWritersUnfinishedMessageIsSkippedAndItsMemoryNeverReuse
   reader.join();
 }
 
+TEST_P(GpuChannels, OneOpensAndWorksThoughTheMemoryOfAllItsSlotsIsLost) {
+  Child creator([&](test::Channel& parent) {
+    new_stream();
+    const evring::Channel idle = create(EVRING_CHANNEL_QUEUE, 1);
+    parent.notify();
+    sleep_until_killed();
+  });
+  creator.await();
+  // The first spoils the slot's memory. The second makes new memory, which the creator never opens.
+  for (int writers = 0; writers < 2; ++writers) {
+    Child([&](test::Channel& parent) {
+      evring::Channel channel = open();
+      const Slot slot = channel.write(new_stream().where(), {kPatience});
+      parent.notify();
+      sleep_until_killed();
+    }).await();
+  }
+  daemon().restart();
+  in_child([&] {
+    TestStream& stream = new_stream();
+    evring::Channel channel = open();
+    write(channel, stream, 3);
+    EXPECT_EQ(channel.info().device.kind, (shares_gpu_memory() ? gpu() : kHostDevice).kind);
+    for (int writers = 0; writers < 2; ++writers) {
+      EXPECT_REFUSED(read(channel, stream), EVRING_PRODUCER_LOST, "lost a writer");
+    }
+    EXPECT_EQ(read(channel, stream), 3);
+  });
+}
+
 TEST_P(GpuMemory, AMessageThatFailsAfterItWasHandedOutIsNamedAndIsTheOneTellingOfTheDeath) {
   Child writer(stuck_writer());
   Child reader([&](test::Channel& parent) {

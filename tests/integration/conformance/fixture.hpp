@@ -51,7 +51,7 @@ class Conformance : public testing::TestWithParam<Backend> {
   static void load_driver();
   static void load_hip();
 
-  [[nodiscard]] const Daemon& daemon() const { return daemon_.value(); }
+  [[nodiscard]] Daemon& daemon() { return daemon_.value(); }
 
   Shared<Board> board_;
 
