@@ -16,6 +16,8 @@ macro(evring_need_module name module package)
   evring_need(${name}_FOUND ${package})
 endmacro()
 
+# As gRPC's dependencies ask. Without it, the second configure changes flags and rebuilds all.
+set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 find_package(PkgConfig)
 evring_need(PKG_CONFIG_FOUND pkg-config)
