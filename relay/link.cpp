@@ -14,8 +14,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t kMostAttempts = 16;
-// An attempt costs milliseconds of TLS. Too many would make a busy relay seem silent to yet more
-// peers.
 constexpr base::Nanos kFirstRetry = 250ms;
 constexpr base::Nanos kSlowestRetry = 2s;
 constexpr base::Nanos kLeastSilence = 500ms;
@@ -60,14 +58,15 @@ void Link::tick(base::Instant now) {
   // Every outage within the limit is over by now, so this is the attempt that counts.
   if (silence > options.silence_limit + options.heartbeat() &&
       !std::exchange(has_had_last_chance_, true)) {
-    next_attempt_ = now;
+    next_attempt_ = kAtOnce;
     retry_ = kFirstRetry;
   }
   const bool is_silent =
       !current_ || silence > std::max(2 * options.heartbeat() + options.tick(), kLeastSilence);
   // A job has failed for good once it has lost a node.
   const bool is_wanted = !has_peer_left_ && !is_redundant_ && !(is_lost_ && options.is_driven);
-  if (is_silent && is_wanted && now >= next_attempt_) {
+  needs_connection_ = is_silent && is_wanted;
+  if (next_attempt() == kAtOnce) {
     connect(now);
   }
   if (is_redundant_ || has_peer_left_) {

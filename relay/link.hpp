@@ -25,7 +25,13 @@ class Link : public std::enable_shared_from_this<Link> {
   Link& operator=(const Link&) = delete;
   ~Link();
 
+  // Makes the first attempt to connect, and the last one before the peer counts as lost.
   void tick(base::Instant now);
+  // The others are up to the relay, which may put them off.
+  [[nodiscard]] base::Instant next_attempt() const noexcept {
+    return needs_connection_ ? next_attempt_ : base::kNever;
+  }
+  void connect(base::Instant now);
   void flush();
   // This relay has not been running, so that time is not the peer's silence.
   void excuse(base::Nanos pause) noexcept { last_heard_ += pause; }
@@ -42,7 +48,8 @@ class Link : public std::enable_shared_from_this<Link> {
   struct Connection;
   using ConnectionPtr = std::shared_ptr<Connection>;
 
-  void connect(base::Instant now);
+  static constexpr base::Instant kAtOnce{};
+
   void read(const ConnectionPtr& connection);
   void write(const ConnectionPtr& connection, const wire::Request& request);
   void take(const ConnectionPtr& connection);
@@ -63,7 +70,8 @@ class Link : public std::enable_shared_from_this<Link> {
   std::string host_;
   std::string last_error_ = "no answer";
   base::Instant last_heard_ = base::Clock::now();
-  base::Instant next_attempt_;
+  bool needs_connection_ = false;
+  base::Instant next_attempt_ = kAtOnce;
   base::Nanos retry_{};
   bool has_had_last_chance_ = false;
   base::Instant confirm_by_ = base::kNever;

@@ -98,8 +98,8 @@ void Relay::run() {
       for (const auto& link : std::views::values(links_)) {
         link->excuse(now - next_tick > period ? now - next_tick : base::Nanos{});
       }
-      next_tick = now + period;
       tick(now);
+      reconnect(now, std::exchange(next_tick, now + period) + period / 10);
       if (is_stopped_ || is_done(now)) {
         links_.clear();
         return;
@@ -135,6 +135,19 @@ void Relay::tick(base::Instant now) {
   });
   shared_.exports.forget_ended_before(now - 2 * shared_.options.time_to_loss());
   flush(true);
+}
+
+// An attempt costs milliseconds of TLS. If every silent peer got one on time, a crowd of them would
+// make this relay seem silent to the rest. So a relay that is behind makes only the most overdue.
+void Relay::reconnect(base::Instant now, base::Instant until) {
+  const auto links = std::views::values(links_);
+  do {
+    const auto first = std::ranges::min_element(links, {}, &Link::next_attempt);
+    if (first == links.end() || (*first)->next_attempt() > now) {
+      return;
+    }
+    (*first)->connect(now);
+  } while (base::Clock::now() < until);
 }
 
 // It stays until each peer has all the final states, or would have given up on it.

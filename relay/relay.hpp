@@ -45,6 +45,7 @@ class Relay {
   void await_follower();
   void flush(bool is_tick);
   void tick(base::Instant now);
+  void reconnect(base::Instant now, base::Instant until);
   [[nodiscard]] bool is_known(std::uint64_t instance) const;
   [[nodiscard]] bool is_done(base::Instant now);
 

@@ -72,11 +72,9 @@ def be_waiter(path: str, orders: Connection) -> None:
         orders.send(time.monotonic())
 
 
-def kill(count: int, quick: bool) -> None:
-    # On two cores, the handshakes of 32 relays can outlast their silence limit.
-    started, samples = (min(count, 4), 1) if quick else (count, 200 if count == 2 else 100)
+def kill(count: int, samples: int) -> None:
     tallies = {"evring": Tally(), TCP: Tally()}
-    with linked(started) as nodes, socket.create_server(("127.0.0.1", 0)) as server:
+    with linked(count) as nodes, socket.create_server(("127.0.0.1", 0)) as server:
         first, *others = nodes
         pipes = []
         for path in others:
@@ -127,4 +125,4 @@ if __name__ == "__main__":
         idle(0.2 if options.quick else 6)
     else:
         for size in (2, 32):
-            kill(size, options.quick)
+            kill(size, 1 if options.quick else 200 if size == 2 else 100)

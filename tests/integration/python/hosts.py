@@ -92,17 +92,20 @@ def open_shared(name):
 
 
 @contextmanager
-def on_loopback(count):
+def reserved_addresses(count):
+    """A socket that is only bound keeps others off its port, and lets a relay listen there."""
     with ExitStack() as stack:
-        hosts = []
-        for index in range(count):
-            # A socket that is only bound keeps others off its port, and lets the relay listen.
-            reserved = stack.enter_context(socket.socket())
-            reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            reserved.bind(("127.0.0.1", 0))
-            address = f"127.0.0.1:{reserved.getsockname()[1]}"
-            hosts.append(stack.enter_context(Host(f"host{index}", address)))
-        yield hosts
+        sockets = [stack.enter_context(socket.socket()) for _ in range(count)]
+        for each in sockets:
+            each.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            each.bind(("127.0.0.1", 0))
+        yield [f"127.0.0.1:{each.getsockname()[1]}" for each in sockets]
+
+
+@contextmanager
+def on_loopback(count):
+    with reserved_addresses(count) as addresses, ExitStack() as stack:
+        yield [stack.enter_context(Host(f"host{n}", each)) for n, each in enumerate(addresses)]
 
 
 class Network:

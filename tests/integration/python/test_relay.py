@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import resource
 import signal
 import subprocess
 import time
@@ -19,6 +20,7 @@ from hosts import (
     new_credentials,
     on_loopback,
     open_shared,
+    reserved_addresses,
     tls_options,
 )
 
@@ -169,6 +171,21 @@ def test_a_silent_host_is_lost_and_cannot_undo_that(tmp_path):
         for stale in (event.fence(1), event):
             with pytest.raises(evring.PeerLost):
                 stale.query()
+
+
+def test_a_crowd_of_absent_peers_does_not_cut_a_host_off_from_the_others(tmp_path):
+    resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
+    tls = tls_options(new_credentials(tmp_path / "job.pem"))
+    with on_loopback(2) as (here, there), reserved_addresses(2000) as absent:
+        here.start_relay(*(f"--peer={each}" for each in [*absent, there.address]), *tls)
+        there.start_relay("--peer", here.address, *tls)
+        remote = Remote(there)
+        os.environ.update(here.environment)
+        remote(f"a = evring.Event(name='{SHARED}a', producer=True)")
+        event = open_shared("a")
+        for sequence in range(1, 101):
+            remote("a.record(HOST)")
+            event.fence(sequence).synchronize(PATIENCE)
 
 
 @pytest.mark.parametrize(
