@@ -18,7 +18,7 @@ ROOT = Path(__file__).resolve().parents[3]
 
 
 def blocks_of(page, language):
-    return re.findall(rf"^```{language}\n([^`]*)```$", (ROOT / page).read_text(), re.MULTILINE)
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```$", (ROOT / page).read_text())
 
 
 def programs_of(page):
@@ -64,7 +64,10 @@ def test_a_program_prints_what_is_shown(tmp_path, source, shown):
 def test_the_last_program_prints_it_under_torchrun_too(tmp_path):
     pytest.importorskip("torch")
     source, shown = programs_of("docs/tutorial.md")[-1].values
-    (tmp_path / "job.py").write_text(source)
+    # The survivor takes longer to report than torchrun takes to notice the death.
+    slowed = source.replace("    print(", "    __import__('time').sleep(1); print(")
+    assert slowed != source
+    (tmp_path / "job.py").write_text(slowed)
     arguments = re.search(r"`torchrun (--.*)`", (ROOT / "docs/tutorial.md").read_text())[1].split()
     command = [sys.executable, "-m", "torch.distributed.run", "--local-addr=127.0.0.1", *arguments]
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
@@ -78,6 +81,33 @@ def test_the_last_program_prints_it_under_torchrun_too(tmp_path):
         check=False,
     )
     assert ran.stdout == shown
+
+
+def put_one(channel):
+    with channel:
+        channel.put("batch")
+
+
+def die_before_putting(_):
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def run_the_pool_example(load, batches):
+    (source,) = [each for each in blocks_of("docs/channels.md", "python") if "keeper" in each]
+    source = source.replace("    ...", "    batches.append(batch)")
+    names = {"evring": evring, "channel": evring.Channel(), "load": load, "batches": batches}
+    exec("import concurrent.futures, os, threading\n" + source, names)  # noqa: S102
+
+
+def test_the_pool_example_gets_every_batch_and_ends():
+    run_the_pool_example(put_one, batches := [])
+    assert batches == ["batch"] * 8
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
+def test_the_pool_example_raises_if_a_worker_is_killed():
+    with pytest.raises(evring.ProducerLost):
+        run_the_pool_example(die_before_putting, [])
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
