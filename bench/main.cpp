@@ -1,6 +1,4 @@
 // evring-bench: runs one of the benchmark's C++ jobs, for scripts/bench or under a profiler.
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <array>
 #include <cstdio>
@@ -13,9 +11,9 @@
 #include <string_view>
 #include <vector>
 
+#include "base/fd.hpp"
 #include "bench/harness/job.hpp"
 #include "tests/support/daemon.hpp"
-#include "tests/support/posix.hpp"
 
 #ifdef EVRING_HAVE_CUDA
 #include "bench/harness/gpu.hpp"
@@ -54,14 +52,6 @@ std::string find_gpu() {
 #endif
 }
 
-// Hundreds of workers take more descriptors than the usual soft limit.
-void raise_descriptor_limit() {
-  rlimit limit{};
-  test::checked(getrlimit(RLIMIT_NOFILE, &limit), "getrlimit");
-  limit.rlim_cur = limit.rlim_max;
-  test::checked(setrlimit(RLIMIT_NOFILE, &limit), "setrlimit");
-}
-
 int run(std::vector<std::string_view> arguments) {
   const bool quick = std::erase(arguments, "--quick") > 0;
   const std::string_view wanted = arguments.size() == 1 ? arguments.front() : "";
@@ -71,7 +61,7 @@ int run(std::vector<std::string_view> arguments) {
   }
   const std::vector<Job> jobs = all_jobs();
   if (const auto job = std::ranges::find(jobs, wanted, &Job::name); job != jobs.end()) {
-    raise_descriptor_limit();
+    base::raise_limit_on_open_files();  // For hundreds of workers.
     test::Daemon daemon({.config = job->daemon_config});
     job->run({daemon, quick});
     return EXIT_SUCCESS;

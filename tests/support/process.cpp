@@ -41,9 +41,7 @@ bool is_only_running_thread() {
   int running = 0;
   std::error_code no_proc;
   for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task", no_proc)) {
-    std::string stat;
-    std::getline(std::ifstream(thread.path() / "stat"), stat);
-    running += stat.find(") S ") == std::string::npos ? 1 : 0;
+    running += is_asleep(std::stoi(thread.path().filename())) ? 0 : 1;
   }
   return running <= 1;
 }
@@ -116,6 +114,12 @@ int Process::wait(std::chrono::nanoseconds timeout) {
     throw std::runtime_error("process " + std::to_string(pid_) + " hangs: it has not exited");
   }
   return exit_code_.value_or(kCannotRun);
+}
+
+bool is_asleep(pid_t thread) {
+  std::string stat;
+  std::getline(std::ifstream("/proc/" + std::to_string(thread) + "/stat"), stat);
+  return stat.substr(stat.rfind(')') + 1).starts_with(" S");
 }
 
 void apply(const Environment& environment) {

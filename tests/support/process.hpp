@@ -43,6 +43,9 @@ class Process {
   std::optional<int> exit_code_;
 };
 
+// Whether a thread sleeps in the kernel. A process's id stands for its main thread.
+bool is_asleep(pid_t thread);
+
 // Changes to the inherited environment; std::nullopt unsets a variable.
 using Environment = std::map<std::string, std::optional<std::string>>;
 

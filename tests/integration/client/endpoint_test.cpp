@@ -392,9 +392,7 @@ TEST(Embedded, AJobCanStartEvenIfTheSuspensionComesDuringItsFirstCall) {
     const auto starter = start_job_in(cgroup);
     checked(kill(folder.pid(), SIGSTOP), "kill");  // Keeps the call open until the freeze.
     Child job([] { EXPECT_NO_THROW(Event({.name = "new job"})); });
-    EXPECT_TRUE(eventually([&] {
-      return read_file(proc_folder(job.pid()) / "stat").find(") S ") != std::string::npos;
-    }));
+    EXPECT_TRUE(eventually([&] { return is_asleep(job.pid()); }));
     cgroup.freeze();
     job.join();
     cgroup.thaw();

@@ -76,7 +76,7 @@ TEST_F(HostWaits, SynchronizeIgnoresLaterRecords) {
   });
   relay_handle(recorder, waiter);
   waiter.await();
-  ASSERT_TRUE(eventually([&] { return asleep(waiter.pid()); }));
+  ASSERT_TRUE(eventually([&] { return is_asleep(waiter.pid()); }));
   recorder.notify();
   waiter.join();
 }

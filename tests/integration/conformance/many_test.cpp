@@ -44,7 +44,7 @@ std::vector<Event> receive_events(const Channel& from, std::size_t count) {
 }
 
 void await_sleep_of(pid_t pid) {
-  EXPECT_TRUE(eventually([&] { return asleep(pid); }, kPatience));
+  EXPECT_TRUE(eventually([&] { return is_asleep(pid); }, kPatience));
 }
 
 using ManyFences = WithDaemon;

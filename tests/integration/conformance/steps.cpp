@@ -37,11 +37,6 @@ bool stays_blocked(const TestStream& stream) {
   return !eventually([&] { return stream.idle(); }, kMoment);
 }
 
-bool asleep(pid_t pid) {
-  const std::string stat = read_file("/proc/" + std::to_string(pid) + "/stat");
-  return stat.at(stat.rfind(')') + 2) == 'S';
-}
-
 Event receive_event(const Channel& from, const OpenOptions& options) {
   return Event::from_ipc_handle(from.receive<Handle>(), options);
 }

@@ -32,9 +32,6 @@ std::string outcome_now(const Fence& fence);
 bool stays_pending(const Fence& fence);
 bool stays_blocked(const TestStream& stream);
 
-// Whether a process's main thread sleeps in the kernel.
-bool asleep(pid_t pid);
-
 Event receive_event(const Channel& from, const OpenOptions& options = {});
 void relay_handle(const Channel& from, const Channel& to);
 

@@ -42,7 +42,7 @@ TEST_P(Waiting, EachPolicyTimesOutWakesAndSleepsAsItSays) {
     relay_handle(recorder, waiter);
     waiter.await();
     const bool spins = policy == WaitPolicy::kSpin;
-    EXPECT_EQ(eventually([&] { return asleep(waiter.pid()); }, spins ? kMoment : kPatience),
+    EXPECT_EQ(eventually([&] { return is_asleep(waiter.pid()); }, spins ? kMoment : kPatience),
               !spins);
     board_->gate.open();
     waiter.join();

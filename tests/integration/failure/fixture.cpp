@@ -6,14 +6,6 @@
 #include "base/clock.hpp"
 
 namespace evring::test {
-namespace {
-
-bool is_asleep(pid_t thread) {
-  return read_file(base::concat("/proc/self/task/", thread, "/status")).find("State:\tS") !=
-         std::string::npos;
-}
-
-}  // namespace
 
 std::ostream& operator<<(std::ostream& out, const Verdict& verdict) {
   return out << base::name_of(static_cast<base::Code>(verdict.status)) << ", culprit "
