@@ -39,7 +39,7 @@ class NapSchedule {
       return stage.close_nap;
     }
     return expects_long_wait() ? stage.nap
-                               : std::clamp(waited / 20 - Micros(20), kShortestNap, stage.nap);
+                               : std::clamp(waited / 20 - Micros(20), kFirstNap, stage.nap);
   }
 
   // Whether the first moments of a wait are not worth a spin or short naps.
@@ -68,17 +68,17 @@ class NapSchedule {
   struct Stage {
     Nanos until;
     Nanos nap;
-    Nanos close_nap;
+    Nanos close_nap;  // Around the expected end. It gets the CPU that the other naps leave.
   };
 
-  static constexpr Nanos kShortestNap = Micros(8);
+  static constexpr Nanos kFirstNap = Micros(8);
   static constexpr Nanos kLongWait = Micros(300);
   static constexpr std::size_t kLongestPeriod = 4;
   // A hypervisor polls for 200 µs before it gives a sleeping core away. A longer nap ends 30 µs
   // late and costs three times the CPU, so none is a little longer than that.
   static constexpr std::array<Stage, 3> kStages{{
-      {std::chrono::milliseconds(20), Micros(52), kShortestNap},
-      {std::chrono::milliseconds(200), Micros(180), kShortestNap},
+      {std::chrono::milliseconds(20), Micros(52), Micros(3)},
+      {std::chrono::milliseconds(200), Micros(180), Micros(1)},
       {Nanos::max(), Micros(1050), Micros(100)},
   }};
 

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <initializer_list>
 
 namespace evring::base {
@@ -14,12 +15,12 @@ struct Wait {
   int looks = 0;
 };
 
-// On a clock on which each nap is exact.
+// On a clock on which each nap is exact, but no shorter than the look that follows it.
 Wait wait_for(NapSchedule& naps, Nanos length) {
   Wait wait;
   Nanos waited{};
   for (; waited < length; ++wait.looks) {
-    waited += naps.nap_after(waited);
+    waited += std::max<Nanos>(naps.nap_after(waited), 5us);
   }
   naps.note_finished_wait(waited);
   wait.lateness = waited - length;
@@ -41,7 +42,7 @@ TEST(NapSchedule, EndsASteadyWaitOnTimeWithFewLooks) {
     NapSchedule naps = after({length}, 5);
     for (const int permille : {1000, 1011, 993, 1017, 989, 1004}) {
       const Wait wait = wait_for(naps, length * permille / 1000);
-      EXPECT_LT(wait.lateness, 10us);
+      EXPECT_LT(wait.lateness, 5us);
       EXPECT_LT(wait.looks, length / 30us);
     }
   }
