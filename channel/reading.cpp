@@ -205,30 +205,40 @@ void Port::check_deliveries(Awaited& awaited) {
   }
 }
 
-// If the writer's own death is the cause, this is the one telling of that. It lets the stream go on
-// past all of that writer's messages, so it names the first that is not whole. The daemon may have
-// yet to fail that one.
+// A telling lets the stream go on past every message that the same failure spoils, even later. So
+// it names the first that may be among them. It cannot wait to know, since a failed wait that stays
+// untold costs the GPU context. If the writer's death is the cause, this is the one telling of
+// that.
 void Port::tell_unfinished(const Delivery& delivery) {
   bool ignored = false;
   evring_fence_query(delivery.written.native(), &ignored);
   const Broken error = last_break();
-  std::uint64_t first_bad = delivery.state.number();
-  if (error.status() == EVRING_PRODUCER_LOST && error.culprit().pid == delivery.writer_pid) {
-    note_told(delivery.writer_process);
-    std::erase_if(deliveries_, [&](const Delivery& each) {
-      const bool is_same_writers = each.writer_process == delivery.writer_process;
-      if (is_same_writers && evring_fence_peek(each.written.native()) != EVRING_OK) {
-        first_bad = std::min(first_bad, each.state.number());
-      }
-      return is_same_writers;
-    });
+  const bool is_death =
+      error.status() == EVRING_PRODUCER_LOST && error.culprit().pid == delivery.writer_pid;
+  const auto may_be_spoilt = [&](const Delivery& each) {
+    return !is_death || each.writer_process == delivery.writer_process;
+  };
+  const std::uint64_t failed = delivery.state.number();
+  std::uint64_t first_suspect = failed;
+  for (const Delivery& each : deliveries_) {
+    if (may_be_spoilt(each) && evring_fence_peek(each.written.native()) != EVRING_OK) {
+      first_suspect = std::min(first_suspect, each.state.number());
+    }
   }
+  if (is_death) {
+    note_told(delivery.writer_process);
+    std::erase_if(deliveries_, may_be_spoilt);
+  }
+  const bool is_certain = is_death || first_suspect == failed;
   fail_broken(
       error.status(),
-      base::concat("message ", first_bad, " of ", control_.title(), " was never finished"),
+      base::concat(
+          "message ", is_certain ? first_suspect : failed, " of ", control_.title(),
+          " was never finished",
+          is_certain ? "" : base::concat(", and those from ", first_suspect, " may not be")),
       error.reason(),
       {error.culprit().pid, error.culprit().command, error.culprit().label, error.culprit().host},
-      first_bad);
+      first_suspect);
 }
 
 // A message that its writer's death has cut short is left to the telling of that death. Any other

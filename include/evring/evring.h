@@ -636,9 +636,9 @@ EVRING_API evring_status evring_channel_write(evring_channel* channel,
 /* Waits for a message, and makes the stream wait for the writer's GPU, as evring_event_wait() does.
  *
  * Each reader gets EVRING_PRODUCER_LOST once for a writer's death, after the messages that it
- * finished, and can then read on. If the error has a sequence, it is that of a message that this
- * reader was given and that was never finished, and neither were that writer's later ones. When all
- * writers have left, the last of them by closing, and no message remains, the result is
+ * finished, and can then read on. If an error has a sequence, it is that of the first message that
+ * the failure may have spoilt; a death spoils that writer's later ones too. When all writers have
+ * left, the last of them by closing, and no message remains, the result is
  * EVRING_PRODUCER_CLOSED. */
 EVRING_API evring_status evring_channel_read(evring_channel* channel,
                                              const evring_slot_options* options,

@@ -206,6 +206,45 @@ TEST_P(GpuMemory, AWritersLossIsNotToldWhileTheStreamWaitsForItsMessages) {
   reader.join();
 }
 
+// Once told of a failure, the stream goes on past every message that the same failure spoils.
+TEST_P(GpuMemory, AnUpstreamFailureAlsoNamesTheEarlierMessagesThatItMayYetSpoil) {
+  Child writer([&](test::Channel& parent) {
+    TestStream& stream = new_stream();
+    evring::Channel channel = open();
+    Event upstream;
+    const Fence input = upstream.fence(1);
+    write(channel, stream, 1);
+    stream.synchronize();
+    stream.hold(board_->gate);
+    write(channel, stream, 2);
+    stream.wait_ahead(input);
+    write(channel, stream, 3);
+    parent.await();
+    upstream.abort("no input");
+    sleep_until_killed();
+  });
+  Child reader([&](test::Channel& parent) {
+    TestStream& stream = new_stream();
+    evring::Channel channel = create(EVRING_CHANNEL_QUEUE, 3);
+    EXPECT_EQ(read(channel, stream), 1);
+    const Slot sound = channel.read(stream.where(), {kPatience});
+    channel.read(stream.where(), {kPatience}).release();
+    parent.notify();
+    try {
+      static_cast<void>(channel.read(stream.where(), {kPatience}));
+      ADD_FAILURE();
+    } catch (const Aborted& aborted) {
+      EXPECT_EQ(aborted.sequence(), 2);
+      EXPECT_TRUE(std::string_view(aborted.what()).starts_with("message 3 ")) << aborted.what();
+    }
+    board_->gate.open();
+    EXPECT_EQ(value_of(sound, stream), 2);
+  });
+  reader.await();
+  writer.notify();
+  reader.join();
+}
+
 TEST_P(GpuMemory, WorkOnAMessageThatFailsNeverFinishesIfItsReaderIsNotTold) {
   Child writer(stuck_writer());
   Child reader([&](test::Channel& parent) {
