@@ -209,36 +209,6 @@ ROWS = (
     Row("gpu/kill-record", "SIGKILL with a GPU record, until a waiting stream runs on", RELEASED),
 )
 
-# What docs/performance.md shows, each with the peer that people would otherwise use, if there is one.
-WHOLE_JOBS = {
-    "channel/gpu:write-1MiB": QUEUE,
-    "channel/gpu:put-1MiB": QUEUE,
-    "channel/cpu:put-1MiB": QUEUE,
-    "channel/batches": "DataLoader",
-    "channel/weights:update": "queue and device synchronize",
-    "channel/weights:stall": "queue and device synchronize",
-    "python/step": PYTORCH,
-    "gpu/steady:10ms": CUDA,
-    "gpu/irregular:10ms": CUDA,
-    "python/lockstep": "pipes",
-    "hosts/hop": "Gloo",
-    "gpu/kill-record": None,
-    "hosts/kill:2": None,
-    "hosts/kill:32": None,
-}
-CALLS = {
-    "gpu/query-pending": CUDA,
-    "gpu/record-call": CUDA,
-    "gpu/wait-completed": CUDA,
-    "gpu/wait-pending": CUDA,
-    "gpu/lifecycle": CUDA,
-    "gpu/hop-empty": CUDA,
-    "gpu/hop-kernel": CUDA,
-    "host/default": "eventfd",
-    "python/torch:record": PYTORCH,
-    "python/torch:message-pending": PYTORCH,
-}
-
 # Each one's file in bench/python/ with its arguments, and what it needs: packages, and perhaps a GPU.
 # evring-bench has all other jobs.
 PYTHON_JOBS = {
