@@ -45,6 +45,7 @@ async def await_slot(
     """None once the time is up. A cancellation loses nothing, since no wait holds a slot."""
     loop = asyncio.get_running_loop()
     watch = _watch_of(loop)
+    await asyncio.sleep(0)  # Or a channel that is always ready would starve the other tasks.
     end = None if timeout is None else loop.time() + timeout
     while end is None or loop.time() < end:
         changed = asyncio.Event()

@@ -47,7 +47,8 @@ class _Pickler(pickle.Pickler):
             if first is not item and piece.address:
                 return _itself, (first,)
             self._arrays.append(piece)
-            return _itself, (pickle.PickleBuffer(bytearray()),)
+            array = (pickle.PickleBuffer(bytearray()),)
+            return _itself, array, _attributes_of(item) or None, None, None, _set_attributes
         if isinstance(item, memoryview):
             return bytes, (item.tobytes(),)
         return NotImplemented
@@ -57,9 +58,17 @@ def _itself(array: object) -> object:
     return array
 
 
+def _attributes_of(array: object) -> object:
+    return getattr(array, "__dict__", None)
+
+
+def _set_attributes(array: object, attributes: dict[str, Any]) -> None:
+    vars(array).update(attributes)
+
+
 def pack(item: object, stream: Stream | None) -> Message:
     body: bytes | int
-    if piece := _pieces.of_array(item, stream):
+    if not _attributes_of(item) and (piece := _pieces.of_array(item, stream)):
         pieces, body = [piece], _IS_ARRAY
     elif type(item) is bytes:
         pieces, body = [_pieces.of_buffer(item)], _IS_BYTES

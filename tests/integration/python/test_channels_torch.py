@@ -63,6 +63,18 @@ def test_tensors_of_every_kind_come_back_equal_and_where_they_were(memory, devic
     assert channel.get(device="cpu").equal(sent["strided"].cpu())
 
 
+def test_a_tensor_keeps_its_attributes():
+    import torch
+
+    tensor = torch.ones(2)
+    tensor.mask = torch.zeros(3)
+    channel = evring.Channel()
+    channel.put(tensor)
+    channel.put([tensor])
+    for got in (channel.get(), *channel.get()):
+        assert got.tolist() == [1, 1] and got.mask.tolist() == [0, 0, 0]
+
+
 def test_tied_weights_are_sent_once_and_a_get_that_fails_loses_nothing():
     import torch
 
