@@ -215,6 +215,7 @@ evring_status evring_channel_create(const evring_channel_options* options,
     auto& header = *reinterpret_cast<shm::ChannelHeader*>(map(control, evring_host_stream()));
     header.shape = shape;
     header.slots_used.store(shape.slots);
+    header.has_strangers.store(asked.name != nullptr ? 1 : 0);
     auto made = std::make_unique<evring_channel>(std::move(owned));
     made->port().allocate_memory(asked.device);
     if (asked.name != nullptr) {
@@ -237,7 +238,21 @@ evring_status evring_channel_import(const void* handle, size_t size, evring_chan
 }
 
 evring_status evring_channel_export(evring_channel* channel, evring_handle* handle) {
-  return reported([&] { given(handle, "handle") = given(channel, "channel").handle(); });
+  return reported([&] {
+    given(handle, "handle") = given(channel, "channel").handle();
+    channel->opening.load()->port.control().header().has_strangers.store(1);
+  });
+}
+
+evring_status evring_channel_export_to_child(evring_channel* channel, evring_handle* handle) {
+  return reported([&] {
+    given(handle, "handle") = given(channel, "channel").handle();
+    channel->port().expect(shm::kUndecided, getpid());
+  });
+}
+
+evring_status evring_channel_expect_child(evring_channel* channel, int32_t pid) {
+  return reported([&] { given(channel, "channel").port().expect(shm::kUndecided, pid); });
 }
 
 void evring_channel_close(evring_channel* channel) { end(channel, /*is_abandoned=*/false); }
@@ -256,7 +271,7 @@ void evring_channel_release(evring_channel* channel) {
 }
 
 evring_status evring_channel_expect_producer(evring_channel* channel, int32_t pid) {
-  return reported([&] { given(channel, "channel").port().expect_writer(pid); });
+  return reported([&] { given(channel, "channel").port().expect(shm::kWriters, pid); });
 }
 
 evring_status evring_channel_get_info(evring_channel* channel, evring_channel_info* info) {

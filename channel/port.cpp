@@ -7,12 +7,10 @@
 namespace evring::channel {
 namespace {
 
+using shm::Standing;
+
 // On a busy channel every wait may end at once, with nothing in it for this caller.
 constexpr int kMostLateAttempts = 8;
-
-const char* noun_for(shm::Side side) noexcept {
-  return side == shm::kWriters ? "writer" : "reader";
-}
 
 }  // namespace
 
@@ -26,11 +24,14 @@ Port::~Port() {
     }
   };
   if (!is_abandoned_ && !own_[shm::kWriters]) {
-    attempt([&] { roll_.meet_expectations(/*as_closed=*/true); });
+    attempt([&] { roll_.meet_expectations(shm::kWriters, Standing::kClosed); });
+    attempt([&] { roll_.meet_expectations(shm::kUndecided, Standing::kClosed); });
   }
   for (std::optional<Roll::Own>& own : own_) {
     if (own) {
-      attempt([&] { roll_.leave(std::move(*own), !is_abandoned_); });
+      attempt([&] {
+        roll_.leave(std::move(*own), is_abandoned_ ? Standing::kLost : Standing::kClosed);
+      });
     }
   }
 }
@@ -46,12 +47,12 @@ std::uint32_t Port::count(shm::Side side) {
   return static_cast<std::uint32_t>(roll_.present(side).size());
 }
 
-void Port::expect_writer(std::int32_t pid) {
+void Port::expect(shm::Side side, std::int32_t pid) {
   const std::scoped_lock lock(mutex_);
-  if (pid == getpid()) {
-    member(shm::kWriters);
-  } else {
-    roll_.expect_writer(pid);
+  if (pid != getpid()) {
+    roll_.expect(side, pid);
+  } else if (side == shm::kWriters || (!own_[shm::kWriters] && !own_[shm::kReaders])) {
+    member(side);
   }
 }
 
@@ -66,16 +67,27 @@ const Roll::Own& Port::member(shm::Side side) {
   if (own && !roll_.is_present(*own)) [[unlikely]] {
     // Somebody has aborted its life. The next call joins again.
     const Fence life = own->life.fence(1);
-    roll_.leave(*std::exchange(own, std::nullopt), /*has_closed=*/false);
+    roll_.leave(*std::exchange(own, std::nullopt), Standing::kLost);
     static_cast<void>(life.query());
   }
   if (!own) [[unlikely]] {
     own = roll_.join(side);
-    if (side == shm::kWriters) {
-      roll_.meet_expectations(/*as_closed=*/false);
+    if (side != shm::kUndecided) {
+      note_decided(side);
     }
   }
   return *own;
+}
+
+// After joining, so that the others never see this process as neither.
+void Port::note_decided(shm::Side side) {
+  if (side == shm::kWriters) {
+    roll_.meet_expectations(shm::kWriters, Standing::kVacant);
+  }
+  roll_.meet_expectations(shm::kUndecided, Standing::kVacant);
+  if (std::optional<Roll::Own> own = std::exchange(own_[shm::kUndecided], std::nullopt)) {
+    roll_.leave(std::move(*own), Standing::kVacant);
+  }
 }
 
 void Port::await_lives(shm::Side side, Awaited& awaited) {
@@ -106,6 +118,7 @@ std::optional<Loan> Port::repeat(shm::Side side, Attempt attempt,
       return loan;
     }
     await_lives(shm::kWriters, awaited);
+    await_lives(shm::kUndecided, awaited);
     if (side == shm::kWriters) {
       await_lives(shm::kReaders, awaited);
     }
@@ -159,10 +172,16 @@ void Port::use(const Loan& loan, evring_stream stream) const {
   }
 }
 
-void Port::fail_for_departure(shm::Side side, shm::MemberState departure,
-                              const std::string& what) const {
+// A close is told every time. A loss is told once, since a replacement may come.
+bool Port::is_due(const Roll::Departure& desertion) noexcept {
+  return desertion.state.kind() == Standing::kClosed ||
+         std::exchange(told_desertion_, desertion.state.word) != desertion.state.word;
+}
+
+void Port::fail_for_departure(const Roll::Departure& which, const std::string& what) const {
+  const auto [side, departure] = which;
   evring_status cause =
-      departure.kind() == shm::Standing::kClosed ? EVRING_PRODUCER_CLOSED : EVRING_PRODUCER_LOST;
+      departure.kind() == Standing::kClosed ? EVRING_PRODUCER_CLOSED : EVRING_PRODUCER_LOST;
   std::string how =
       cause == EVRING_PRODUCER_CLOSED ? " closed it" : " died, or exited with an error";
   shm::ProcessInfo who;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <cstdint>
 #include <deque>
@@ -44,7 +43,8 @@ class Port {
   evring_device device();
   std::uint32_t count(shm::Side side);
 
-  void expect_writer(std::int32_t pid);
+  // As a writer, or as undecided.
+  void expect(shm::Side side, std::int32_t pid);
   void close(bool is_abandoned) noexcept;
 
   // These two return nothing if they have added to the options' poller.
@@ -75,6 +75,7 @@ class Port {
   using Attempt = std::optional<Loan> (Port::*)(const evring_slot_options&, Awaited&);
   std::optional<Loan> repeat(shm::Side side, Attempt attempt, const evring_slot_options& options);
   const Roll::Own& member(shm::Side side);
+  void note_decided(shm::Side side);
   void await_lives(shm::Side side, Awaited& awaited);
   Loan lend(const Roll::Own& own, std::uint32_t index, shm::SlotState state, evring_stream stream);
   [[nodiscard]] bool uses_gpu(evring_stream stream) const noexcept {
@@ -82,8 +83,8 @@ class Port {
   }
   [[nodiscard]] shm::ChannelMode mode() const noexcept { return control_.shape().mode; }
   [[noreturn]] void fail_for_timeout(shm::Side side, base::Nanos timeout);
-  [[noreturn]] void fail_for_departure(shm::Side side, shm::MemberState departure,
-                                       const std::string& what) const;
+  bool is_due(const Roll::Departure& desertion) noexcept;
+  [[noreturn]] void fail_for_departure(const Roll::Departure& which, const std::string& what) const;
 
   // In writing.cpp.
   std::optional<Loan> try_write(const evring_slot_options& options, Awaited& awaited);
@@ -91,7 +92,7 @@ class Port {
   void spend_what_is_outdated(Awaited& awaited);
   bool have_readers_finished(std::uint32_t index, Awaited& awaited);
   Loan prepare(std::uint32_t index, shm::SlotState claimed, evring_stream stream);
-  [[nodiscard]] bool is_deserted() const noexcept;
+  [[nodiscard]] std::optional<Roll::Departure> desertion_of_full_queue() const noexcept;
 
   // In reading.cpp.
   std::optional<Loan> try_read(const evring_slot_options& options, Awaited& awaited);
@@ -115,9 +116,9 @@ class Port {
   std::mutex mutex_;
   SlotMemory memory_{control_};
   Roll roll_{control_};
-  std::array<std::optional<Roll::Own>, 2> own_;
+  shm::BySide<std::optional<Roll::Own>> own_;
 
-  std::uint64_t told_reader_departure_ = 0;
+  std::uint64_t told_desertion_ = 0;  // A shm::MemberState.
   const std::uint64_t opened_at_ = control_.new_ticket();
   std::vector<std::uint64_t> told_losses_;  // For each writer's entry, a shm::MemberState.
   std::uint64_t all_told_at_ = 0;           // A version of the roll.

@@ -47,10 +47,14 @@ std::optional<Loan> Port::read(const evring_slot_options& options) {
 
 // For a reader that has found no message up to `head`.
 void Port::require_a_writer(shm::Head head) {
-  if (const shm::MemberState last = roll_.last_departure(shm::kWriters);
-      last.kind() == shm::Standing::kClosed && roll_.present(shm::kWriters).empty() &&
-      roll_.is_current() && control_.header().head.load() == head.word) {
-    fail_for_departure(shm::kWriters, last, " has no message and no writer left");
+  const std::optional<Roll::Departure> desertion = roll_.desertion(shm::kWriters);
+  if (!desertion || !roll_.is_current() || control_.header().head.load() != head.word) {
+    return;
+  }
+  // A writer's loss has been told by tell_losses().
+  if (desertion->side == shm::kWriters ? desertion->state.kind() == shm::Standing::kClosed
+                                       : is_due(*desertion)) {
+    fail_for_departure(*desertion, " has no message and no writer left");
   }
 }
 
@@ -299,13 +303,13 @@ void Port::tell_losses(std::uint64_t cursor, const std::optional<Message>& next)
     return;
   }
   told_losses_.resize(control_.members_used(shm::kWriters));
+  const std::optional<Roll::Departure> desertion = roll_.desertion(shm::kWriters);
   bool is_any_left = false;
   for (const auto& [index, state] : roll_.lost_writers()) {
     shm::Member& entry = control_.member(shm::kWriters, index);
-    const bool is_news = state.number() > opened_at_ ||
-                         (mode() == ChannelMode::kQueue && entry.was_told.load() == 0) ||
-                         (roll_.present(shm::kWriters).empty() &&
-                          roll_.last_departure(shm::kWriters).word == state.word);
+    const bool is_last = desertion && desertion->state.word == state.word;
+    const bool is_news = state.number() > opened_at_ || is_last ||
+                         (mode() == ChannelMode::kQueue && entry.was_told.load() == 0);
     if (!is_news || told_losses_[index] == state.word) {
       continue;
     }
@@ -316,7 +320,8 @@ void Port::tell_losses(std::uint64_t cursor, const std::optional<Message>& next)
     told_losses_[index] = state.word;
     entry.was_told.store(1);
     if (!has_died(entry) || note_told(entry.process.load())) {
-      fail_for_departure(shm::kWriters, state, " has lost a writer");
+      fail_for_departure({shm::kWriters, state},
+                         is_last ? " has lost a writer, its last" : " has lost a writer");
     }
   }
   all_told_at_ = is_any_left ? all_told_at_ : roll_.version();

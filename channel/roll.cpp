@@ -13,8 +13,6 @@ using shm::Side;
 using shm::SlotState;
 using shm::Standing;
 
-constexpr std::array kSides = {shm::kWriters, shm::kReaders};
-
 Event new_life() {
   evring_event* life = nullptr;
   check(evring_event_create_hidden(&life));
@@ -40,11 +38,12 @@ void Roll::refresh() {
   for (bool has_reaped = true; std::exchange(has_reaped, false);) {
     if (const std::uint64_t changes = control_.header().member_changes.load();
         changes != changes_seen_) {
-      read(shm::kWriters);
-      read(shm::kReaders);
+      for (const Side side : shm::kSides) {
+        read(side);
+      }
       changes_seen_ = changes;
     }
-    for (const Side side : kSides) {
+    for (const Side side : shm::kSides) {
       for (const Present& member : present_[side]) {
         if (const evring_status fate = fate_of(member); fate != EVRING_NOT_READY) [[unlikely]] {
           reap(side, member, fate);
@@ -77,10 +76,27 @@ void Roll::read(Side side) {
   }
   present_[side] = std::move(present);
   last_departure_[side] = {last_departure.load()};
+  std::ranges::sort(lost, {}, [](const Departed& each) { return each.state.word; });
   if (side == shm::kWriters) {
-    std::ranges::sort(lost, {}, [](const Departed& each) { return each.state.word; });
     lost_writers_ = std::move(lost);
+  } else if (side == shm::kUndecided && !lost.empty()) {
+    last_departure_[side] = lost.back().state;  // A later close must not hide it.
   }
+}
+
+// Until a side has had a member, any of the undecided may become its first. So may a stranger, and
+// then a close says nothing.
+std::optional<Roll::Departure> Roll::desertion(Side side) const noexcept {
+  const Side from = last_departure_[side].word != 0 ? side : shm::kUndecided;
+  const MemberState last = last_departure_[from];
+  if (!present_[side].empty() || !present_[from].empty() || last.word == 0) {
+    return std::nullopt;
+  }
+  const bool is_void = last.kind() == Standing::kClosed && control_.header().has_strangers != 0;
+  if (from != side && (is_void || !is_current())) {
+    return std::nullopt;
+  }
+  return Departure{from, last};
 }
 
 bool Roll::is_present(const Own& own) const noexcept {
@@ -93,6 +109,12 @@ void Roll::reap(Side side, const Present& member, evring_status cause) {
   const auto is_unreaped = [&] {
     return entry.state.load() == MemberState::of(Standing::kPresent, member.ticket).word;
   };
+  // It died between joining and ending the expectation. Its own entry tells of that.
+  if (entry.is_expected.load() != 0 &&
+      has_met(side, entry.pid_namespace.load(), static_cast<std::int32_t>(entry.pid.load()))) {
+    depart(side, member, Standing::kVacant);
+    return;
+  }
   const bool may_still_run = cause == EVRING_ABORTED;
   control_.finish_publishing();
   for (std::uint32_t index = 0; index < control_.slots_used(); ++index) {
@@ -100,7 +122,8 @@ void Roll::reap(Side side, const Present& member, evring_status cause) {
     const SlotState state = control_.state_of(index);
     if (side == shm::kReaders) {
       revoke(control_.access(member.index, index), slot, member.ticket, may_still_run);
-    } else if ((state.kind() == SlotState::kWriting || state.kind() == SlotState::kSealed) &&
+    } else if (side == shm::kWriters &&
+               (state.kind() == SlotState::kWriting || state.kind() == SlotState::kSealed) &&
                state.writer() == member.index && is_unreaped()) {
       revoke(slot.written, slot, member.ticket, may_still_run);
       control_.withdraw(index, state);
@@ -143,15 +166,15 @@ Roll::Own Roll::join(Side side) {
   return {side, entered.index, entered.ticket, self.pid, std::move(life)};
 }
 
-void Roll::leave(Own own, bool has_closed) {
+void Roll::leave(Own own, Standing standing) {
   shm::Member& entry = control_.member(own.side, own.index);
   ThisProcess::get().remove(entry);
   if (is_present(own)) {
-    (has_closed ? entry.has_closed : entry.was_dropped).store(1);
+    (standing == Standing::kLost ? entry.was_dropped : entry.has_closed).store(1);
   }
   // Whoever has died by now has left before this member.
   refresh();
-  depart(own.side, {own.index, own.ticket, {}}, has_closed ? Standing::kClosed : Standing::kLost);
+  depart(own.side, {own.index, own.ticket, {}}, standing);
 }
 
 Roll::Present Roll::enter(Side side, const Event& life, const shm::ProcessInfo& who,
@@ -208,7 +231,7 @@ std::optional<std::uint32_t> Roll::take_entry(Side side, std::uint64_t ticket) {
   }
   if (!best) {
     base::fail(base::Code::kQuotaExceeded, control_.title(), " has its limit of ", shm::kMaxMembers,
-               side == shm::kWriters ? " writers" : " readers");
+               " ", noun_for(side), "s");
   }
   if (best->state.kind() >= Standing::kClosed) {
     shm::raise_to(control_.header().last_departure[side], best->state.word);
@@ -233,40 +256,48 @@ bool Roll::has_no_access(std::uint32_t reader) {
 
 // This and the process itself each make an entry and then look for the other's. So at least one of
 // them ends the expectation.
-void Roll::expect_writer(std::int32_t pid) {
-  if (pid > 0 && has_joined(pid)) {
+void Roll::expect(Side side, std::int32_t pid) {
+  const std::uint64_t here = ThisProcess::get().pid_namespace;
+  if (pid > 0 && has_met(side, here, pid)) {
     return;
   }
   Event life = new_life();
   life.expect_producer(pid);
-  const Present expected = enter(shm::kWriters, life, {pid, "", ""}, true);
-  if (has_joined(pid)) {
-    depart(shm::kWriters, expected, Standing::kVacant);
+  const Present expected = enter(side, life, {pid, "", ""}, true);
+  if (has_met(side, here, pid)) {
+    depart(side, expected, Standing::kVacant);
   }
   refresh();  // This opens its life, which must stay open to tell how the process has ended.
 }
 
-bool Roll::has_joined(std::int32_t pid) {
-  for (std::uint32_t index = 0; index < control_.members_used(shm::kWriters); ++index) {
-    const shm::Member& entry = control_.member(shm::kWriters, index);
-    if (state_of(shm::kWriters, index).kind() >= Standing::kPresent &&
-        entry.is_expected.load() == 0 &&
-        entry.pid_namespace.load() == ThisProcess::get().pid_namespace &&
-        evring_is_or_started(pid, static_cast<std::int32_t>(entry.pid.load()))) {
-      return true;
+// Whether the process has joined as a writer or, if it was expected as undecided, as a reader.
+bool Roll::has_met(Side expected, std::uint64_t pid_namespace, std::int32_t pid) {
+  const bool is_here = pid_namespace == ThisProcess::get().pid_namespace;
+  const auto has_joined = [&](Side side) {
+    for (std::uint32_t index = 0; index < control_.members_used(side); ++index) {
+      const shm::Member& entry = control_.member(side, index);
+      if (state_of(side, index).kind() < Standing::kPresent || entry.is_expected.load() != 0 ||
+          entry.pid_namespace.load() != pid_namespace) {
+        continue;
+      }
+      if (const auto other = static_cast<std::int32_t>(entry.pid.load());
+          other == pid || (is_here && evring_is_or_started(pid, other))) {
+        return true;
+      }
     }
-  }
-  return false;
+    return false;
+  };
+  return has_joined(shm::kWriters) || (expected == shm::kUndecided && has_joined(shm::kReaders));
 }
 
-void Roll::meet_expectations(bool as_closed) {
+void Roll::meet_expectations(Side side, Standing standing) {
   refresh();
-  for (const Present& member : present_[shm::kWriters]) {
-    const shm::Member& entry = control_.member(shm::kWriters, member.index);
+  for (const Present& member : present_[side]) {
+    const shm::Member& entry = control_.member(side, member.index);
     if (entry.is_expected.load() != 0 && member.life &&
         entry.pid_namespace.load() == ThisProcess::get().pid_namespace &&
         evring_is_or_started(static_cast<std::int32_t>(entry.pid.load()), getpid())) {
-      depart(shm::kWriters, member, as_closed ? Standing::kClosed : Standing::kVacant);
+      depart(side, member, standing);
       // Relieves the process that stands in for this one.
       evring_event_declare_producer(member.life->native().event);
     }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -9,6 +8,10 @@
 #include "channel/control.hpp"
 
 namespace evring::channel {
+
+constexpr const char* noun_for(shm::Side side) noexcept {
+  return shm::BySide<const char*>{"writer", "reader", "holder"}[side];
+}
 
 // A channel's members (shm/channel.hpp): joining, leaving, and reaping those whose life has broken.
 // It keeps a copy of who is present. One thread at a time.
@@ -21,6 +24,10 @@ class Roll {
   };
   struct Departed {
     std::uint32_t index;
+    shm::MemberState state;
+  };
+  struct Departure {
+    shm::Side side;
     shm::MemberState state;
   };
   // A member that this process is.
@@ -42,10 +49,8 @@ class Roll {
   }
   // Those whose entries have not been reused, oldest first.
   [[nodiscard]] const std::vector<Departed>& lost_writers() const noexcept { return lost_writers_; }
-  // As of the same moment as present().
-  [[nodiscard]] shm::MemberState last_departure(shm::Side side) const noexcept {
-    return last_departure_[side];
-  }
+  // The one that has left the writers or the readers with nobody, if that is so.
+  [[nodiscard]] std::optional<Departure> desertion(shm::Side side) const noexcept;
   // Changes whenever any of those may have.
   [[nodiscard]] std::uint64_t version() const noexcept { return changes_seen_; }
 
@@ -56,12 +61,13 @@ class Roll {
   [[nodiscard]] bool is_present(const Own& own) const noexcept;
 
   Own join(shm::Side side);
-  void leave(Own own, bool has_closed);
+  // With kVacant, as if it had never joined.
+  void leave(Own own, shm::Standing standing);
 
-  void expect_writer(std::int32_t pid);
-  // Ends the expectations that are for this process. With `as_closed` they count as writers that
-  // have closed.
-  void meet_expectations(bool as_closed);
+  // For the writers or the undecided.
+  void expect(shm::Side side, std::int32_t pid);
+  // Ends those of the expectations that are for this process.
+  void meet_expectations(shm::Side side, shm::Standing standing);
 
  private:
   [[nodiscard]] shm::MemberState state_of(shm::Side side, std::uint32_t index) const noexcept {
@@ -74,12 +80,12 @@ class Roll {
   Present enter(shm::Side side, const Event& life, const shm::ProcessInfo& who, bool is_expected);
   std::optional<std::uint32_t> take_entry(shm::Side side, std::uint64_t ticket);
   bool has_no_access(std::uint32_t reader);
-  bool has_joined(std::int32_t pid);
+  bool has_met(shm::Side expected, std::uint64_t pid_namespace, std::int32_t pid);
 
   const Control& control_;
-  std::array<std::vector<Present>, 2> present_;
+  shm::BySide<std::vector<Present>> present_;
   std::vector<Departed> lost_writers_;
-  std::array<shm::MemberState, 2> last_departure_{};
+  shm::BySide<shm::MemberState> last_departure_{};
   std::uint64_t changes_seen_ = 0;
 };
 

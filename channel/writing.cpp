@@ -10,13 +10,16 @@ namespace evring::channel {
 using shm::ChannelMode;
 using shm::SlotState;
 
+constexpr const char* kDeserted = " is full, and has no reader left";
+
 std::optional<Loan> Port::write(const evring_slot_options& options) try {
   return repeat(shm::kWriters, &Port::try_write, options);
 } catch (const base::Error& error) {
   // It has waited for a replacement of the lost reader, and none has come.
-  if (const std::scoped_lock lock(mutex_); error.code() == base::Code::kTimeout && is_deserted()) {
-    fail_for_departure(shm::kReaders, roll_.last_departure(shm::kReaders),
-                       " is full, and has no reader left");
+  const std::scoped_lock lock(mutex_);
+  if (const auto desertion = desertion_of_full_queue();
+      desertion && error.code() == base::Code::kTimeout) {
+    fail_for_departure(*desertion, kDeserted);
   }
   throw;
 }
@@ -55,10 +58,8 @@ std::optional<Loan> Port::try_write(const evring_slot_options& options, Awaited&
       return prepare(index, claimed, options.stream);
     }
   }
-  if (const shm::MemberState last = roll_.last_departure(shm::kReaders);
-      is_deserted() && (last.kind() == shm::Standing::kClosed ||
-                        std::exchange(told_reader_departure_, last.word) != last.word)) {
-    fail_for_departure(shm::kReaders, last, " is full, and has no reader left");
+  if (const auto desertion = desertion_of_full_queue(); desertion && is_due(*desertion)) {
+    fail_for_departure(*desertion, kDeserted);
   }
   return std::nullopt;
 }
@@ -129,17 +130,15 @@ Loan Port::prepare(std::uint32_t index, SlotState claimed, evring_stream stream)
   throw;
 }
 
-bool Port::is_deserted() const noexcept {
-  if (mode() != ChannelMode::kQueue || !roll_.present(shm::kReaders).empty() ||
-      roll_.last_departure(shm::kReaders).word == 0) {
-    return false;
-  }
-  for (std::uint32_t index = 0; index < control_.slots_used(); ++index) {
+std::optional<Roll::Departure> Port::desertion_of_full_queue() const noexcept {
+  std::optional<Roll::Departure> desertion =
+      mode() == ChannelMode::kQueue ? roll_.desertion(shm::kReaders) : std::nullopt;
+  for (std::uint32_t index = 0; desertion && index < control_.slots_used(); ++index) {
     if (control_.state_of(index).kind() != SlotState::kFull) {
-      return false;
+      return std::nullopt;
     }
   }
-  return true;
+  return desertion;
 }
 
 std::uint64_t Port::commit(const Loan& loan, const evring_slot& message,

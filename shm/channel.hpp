@@ -1,11 +1,12 @@
 // The specification of a channel's shared memory, which is part 0 of its anchor (buffer.hpp).
 // docs/protocol.md has the steps. The rules of layout.hpp hold here too.
 //
-//   ChannelHeader | writers | readers | slots | each reader's accesses | notes
+//   ChannelHeader | writers | readers | undecided | slots | each reader's accesses | notes
 //
 // slot     Room for one message. Its data is in another part, on the host or on a GPU.
 // member   A writer or a reader. It is the only producer of an event on which nothing is ever
 //          recorded, its *life*. When that breaks, whoever notices *reaps* the member.
+//          An *undecided* one has given or been given the channel, and has yet to write or read.
 // ticket   A number that the channel gives out only once.
 // access   A member's use of a slot's data. It lasts until the member's GPU work on it has ended.
 // tainted  Said of a slot whose data some GPU may still touch at any time, because an access has
@@ -42,7 +43,10 @@ inline constexpr std::uint32_t kNoteBytes = 256 * 1024;
 // The values of evring_channel_mode.
 enum class ChannelMode : std::uint32_t { kQueue, kBroadcast, kLatest };
 
-enum Side : std::uint8_t { kWriters, kReaders };
+enum Side : std::uint8_t { kWriters, kReaders, kUndecided };
+inline constexpr std::array kSides = {kWriters, kReaders, kUndecided};
+template <class T>
+using BySide = std::array<T, kSides.size()>;
 
 using StoredHandle = std::array<Word64, 8>;
 
@@ -141,7 +145,7 @@ struct ChannelShape {
     return 4096 + (std::uint64_t{side} * kMaxMembers + index) * sizeof(Member);
   }
   static constexpr std::uint64_t slot_at(std::uint32_t slot) noexcept {
-    return member_at(kReaders, kMaxMembers) + std::uint64_t{slot} * sizeof(Slot);
+    return member_at(kUndecided, kMaxMembers) + std::uint64_t{slot} * sizeof(Slot);
   }
   [[nodiscard]] constexpr std::uint64_t access_at(std::uint32_t reader,
                                                   std::uint32_t slot) const noexcept {
@@ -174,14 +178,15 @@ struct ChannelHeader {
   Word64 tickets;
   Word64 member_changes;  // Counted after each, so that a process can keep a copy of the tables.
   Word64 memory_changes;  // The same for the slots' parts.
-  std::array<Word64, 2> last_departure;  // By Side: the highest MemberState of any that has left.
-  std::array<Word64, 2> members_used;    // By Side. No entry from here on has ever been taken.
+  BySide<Word64> last_departure;  // The highest MemberState of any that has left.
+  BySide<Word64> members_used;    // No entry from here on has ever been taken.
   Word64 slots_used;
+  Word32 has_strangers;  // A process that is no member may have its name or its handle.
   DeviceId device;  // Of the slots' memory. The creator writes it before it shares the channel.
   alignas(64) Word64 head;  // Writers, by CAS. This publishes a message.
 };
 
 static_assert(sizeof(Member) == 320 && sizeof(Access) == 72 && sizeof(Slot) == 128 &&
-              sizeof(ChannelHeader) == 192 && kMaxChannelSlots + kSpareSlots <= 2048);
+              sizeof(ChannelHeader) == 256 && kMaxChannelSlots + kSpareSlots <= 2048);
 
 }  // namespace evring::shm

@@ -691,6 +691,15 @@ EVRING_API evring_status evring_fence_peek(evring_fence fence);
  * the host, so a wait that names no stream should block the host. This may block briefly. */
 EVRING_API bool evring_fence_guards_host(evring_fence fence);
 
+/* For starting a child that is given the channel: call the first before, and the second after.
+ * Parent and child then count as undecided until each writes or reads. If all of the undecided
+ * leave before the channel has had a writer, its readers are told as of a writer, and likewise the
+ * reverse. A close is not told if the channel has a name, or once evring_channel_export() has been
+ * called. So call that before any other fork. */
+EVRING_API evring_status evring_channel_export_to_child(evring_channel* channel,
+                                                        evring_handle* handle);
+EVRING_API evring_status evring_channel_expect_child(evring_channel* channel, int32_t pid);
+
 /* Every call that is blocked on a record or a name calls `check` on its own thread, with no lock
  * held, after a signal and at least every 100 ms. True ends the call as if its timeout had passed.
  * `check` may use the library, but must leave the blocked call its reference to the event. If it

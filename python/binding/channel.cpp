@@ -92,6 +92,19 @@ class Channel {
     check(without_gil([&] { return evring_channel_expect_producer(held.get(), pid); }));
   }
 
+  nb::bytes export_to_child() {
+    const ChannelRef held = hold();
+    note_member();
+    evring_handle handle;
+    check(without_gil([&] { return evring_channel_export_to_child(held.get(), &handle); }));
+    return bytes_of(handle);
+  }
+
+  void expect_child(std::int32_t pid) const {
+    const ChannelRef held = hold();
+    check(without_gil([&] { return evring_channel_expect_child(held.get(), pid); }));
+  }
+
   Absence absence;
 
  private:
@@ -166,6 +179,8 @@ With `finished` the host waits for that instead, so the message cannot turn out 
           },
           "is_for_writing"_a, "stream"_a.none(), "finished"_a, "poller"_a, "tag"_a)
       .def("_expect_producer", &Channel::expect_producer, "pid"_a)
+      .def("_export_to_child", &Channel::export_to_child)
+      .def("_expect_child", &Channel::expect_child, "pid"_a)
       .def("_shape",
            [](const Channel& self) -> nb::typed<nb::tuple, int, int, int, Kind> {
              const evring_channel_info info = self.info();

@@ -14,7 +14,7 @@ Importing this package imports neither PyTorch nor CuPy, and starts nothing.
 
 from typing import Final
 
-from evring import _compiling, _exit, _native, _pickling
+from evring import _children, _compiling, _exit, _native, _pickling
 from evring._channels import Buffer, Channel
 from evring._devices import Device
 from evring._errors import (
@@ -127,3 +127,4 @@ for _name in __all__:
 _compiling.register()
 _pickling.register()
 _exit.install_hooks()
+_children.install_hooks()

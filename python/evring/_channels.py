@@ -15,6 +15,9 @@ from evring._streams import HOST
 from evring._types import DeviceLike, Kind, Mode, ProcessLike, StreamLike
 
 _MODES: tuple[Mode, ...] = get_args(Mode)
+_NO_BLOCK_ARGUMENT = (
+    "the timeout is in seconds or None, not True; a channel has no `block` argument"
+)
 
 
 class Buffer(Shared, _native.BufferBase):
@@ -28,12 +31,19 @@ class Buffer(Shared, _native.BufferBase):
     ) -> None:
         super().__init__()
         self._create(operator.index(nbytes), device, name)
+        self._note_opened()
 
     def __repr__(self) -> str:
         try:
             return f"<evring.Buffer {_name_in_repr(self.name)}of {self.nbytes} bytes>"
         except Error:
             return "<evring.Buffer, closed>"
+
+    def _export_to_child(self) -> bytes:
+        return self.ipc_handle()
+
+    def _expect_child(self, pid: int) -> None:
+        """Nobody waits on a buffer."""
 
 
 class Channel(Shared, _native.ChannelBase):
@@ -86,6 +96,8 @@ class Channel(Shared, _native.ChannelBase):
         self, item: object, timeout: float | None = None, stream: StreamLike | None = None
     ) -> None:
         """Copy an item into a slot: tensors and arrays, nested in anything that pickles."""
+        if timeout is True:
+            raise TypeError(_NO_BLOCK_ARGUMENT)
         message = self._pack(item, stream)
         self._fill(self.write(timeout, HOST), message, stream)
 
@@ -102,6 +114,8 @@ class Channel(Shared, _native.ChannelBase):
         A tensor that was on a GPU comes back on one, unless `device` says where PyTorch's tensors
         are to go. `finished` is as for read().
         """
+        if timeout is True:
+            raise TypeError(_NO_BLOCK_ARGUMENT)
         on, finished = self._terms_of_get(stream, device, finished)
         return self._empty(
             self._retry() or self.read(timeout, on, finished=finished), stream, device
@@ -195,6 +209,7 @@ class Channel(Shared, _native.ChannelBase):
         return f"<evring.Channel {name}{self.mode}, {self.slots} slots of {self.slot_bytes} bytes>"
 
     def _note_opened(self) -> None:
+        super()._note_opened()
         self._mode, self._slots, self._slot_bytes, self._kind = self._shape()
 
     def _pack(self, item: object, stream: StreamLike | None) -> Message:

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import collections
 import contextlib
-import multiprocessing.process
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from evring import _errors
+from evring import _children, _errors
 from evring._errors import Error
 from evring._native import Event
-from evring._streams import HOST
 from evring._types import HandleLike
 
 if TYPE_CHECKING:
@@ -30,7 +28,11 @@ class Shared:
         def _import(self, handle: HandleLike | None) -> None: ...
         def _fail(self, error: object) -> None: ...
         def _close(self, is_failing: bool) -> None: ...
+        def _export_to_child(self) -> bytes: ...
+        def _expect_child(self, pid: int) -> None: ...
         def ipc_handle(self) -> bytes: ...
+        @property
+        def name(self) -> str | None: ...
 
     # An event for each pickle, on which its receiver records once it has opened the memory.
     _receipts: collections.deque[Event] | None = None
@@ -56,6 +58,8 @@ class Shared:
         self._close(_errors.is_failure(error))
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if gift := _children.give(self):
+            return _unpickle, (type(self), gift.handle, gift.receipt.ipc_handle())
         handle, receipt = self.ipc_handle(), Event()
         unread = [each for each in self._receipts or () if not each.fence(1).query()]
         self._receipts = collections.deque([*unread, receipt], _MOST_RECEIPTS)
@@ -65,20 +69,14 @@ class Shared:
         raise TypeError(f"a copy of an evring.{type(self).__name__} would share the memory")
 
     def __del__(self) -> None:
-        """A queue drops what it has pickled, and Process.start() its arguments, before the receiver
-        has opened them. The event behind the handle keeps the memory until then."""
+        """A queue drops what it has pickled before the receiver has opened it."""
         if sys.is_finalizing():
             return
-        caller = sys._getframe().f_back
         with contextlib.suppress(Error):
-            if caller and caller.f_code is multiprocessing.process.BaseProcess.start.__code__:
-                kept = vars(caller.f_locals["self"]).setdefault("_evring_arguments", [])
-                kept.append(Event.from_ipc_handle(None, self.ipc_handle()))
-                return
+            _children.keep_if_dropped_by_start(self)
             for receipt in self._receipts or ():
                 if not receipt.fence(1).query():
-                    anchor = Event.from_ipc_handle(None, self.ipc_handle())
-                    receipt.fence(1).on_done(lambda _, anchor=anchor: anchor.close())  # type: ignore[misc]
+                    _children.keep_until_received(self.ipc_handle(), receipt)
 
     @classmethod
     def _make(cls, begin: Callable[[Self], None]) -> Self:
@@ -89,7 +87,7 @@ class Shared:
         return self
 
     def _note_opened(self) -> None:
-        pass
+        _children.note_opened(self)
 
 
 def _unpickle(kind: type[Shared], handle: bytes, receipt: bytes) -> Shared:
@@ -101,5 +99,5 @@ def _unpickle(kind: type[Shared], handle: bytes, receipt: bytes) -> Shared:
         super(Shared, opened).__init__()
         opened._fail(error.with_traceback(None))
     with contextlib.suppress(Error):
-        Event.from_ipc_handle(None, receipt).record(HOST)
+        _children.acknowledge(receipt)
     return opened

@@ -205,6 +205,31 @@ def test_a_pickle_keeps_dropped_memory_until_it_is_loaded_and_not_closed_memory(
         late.put(1)
 
 
+def test_a_worker_that_dies_as_it_starts_to_write_is_lost_only_once():
+    def write_for_ever(go, channel):
+        go.wait(PATIENCE)
+        while True:
+            channel.put(0)
+
+    channel = evring.Channel(slots=1, mode="latest")
+    for _ in range(400):  # About one in a hundred hits the moment.
+        go = multiprocessing.Event()
+        worker = start(write_for_ever, go, channel)
+        channel.expect_producer(worker)
+        go.set()
+        # Its own entry is there beside the expected one, or has just replaced it.
+        sequence = channel.sequence
+        while channel.writers == 1 and channel.sequence == sequence:
+            pass
+        worker.kill()
+        with pytest.raises(evring.ProducerLost, match="its last") as lost:
+            list(channel)
+        assert lost.value.culprit.pid == worker.pid
+        worker.join()
+    with pytest.raises(evring.Timeout):
+        channel.get(timeout=0.05)
+
+
 def test_a_wait_releases_the_gil_and_answers_a_signal():
     channel = evring.Channel()
     threading.Timer(0.05, channel.put, ["from a thread"]).start()
@@ -237,6 +262,26 @@ def test_awaiting_loses_nothing_to_a_timeout_or_a_cancellation():
 
     asyncio.run(main())
     assert "torch" not in sys.modules
+
+
+def test_a_channel_that_is_always_ready_lets_other_tasks_run():
+    async def main():
+        channel = evring.Channel()
+        put_three(channel)
+        asyncio.get_running_loop().call_soon(asyncio.current_task().cancel)
+        with pytest.raises(asyncio.CancelledError):
+            await channel.get_async()
+        assert channel.get(timeout=0) == 0
+
+    asyncio.run(main())
+
+
+def test_a_queues_block_argument_is_not_taken_for_a_second():
+    channel = evring.Channel()
+    with pytest.raises(TypeError, match="block"):
+        channel.put(1, True, 5)
+    with pytest.raises(TypeError, match="block"):
+        channel.get(True, 5)
 
 
 @pytest.mark.parametrize(

@@ -96,7 +96,7 @@ def run_the_pool_example(load, batches):
     (source,) = [each for each in blocks_of("docs/channels.md", "python") if "keeper" in each]
     source = source.replace("    ...", "    batches.append(batch)")
     names = {"evring": evring, "channel": evring.Channel(), "load": load, "batches": batches}
-    exec("import concurrent.futures, os, threading\n" + source, names)  # noqa: S102
+    exec("import concurrent.futures, copy, os, threading\n" + source, names)  # noqa: S102
 
 
 def test_the_pool_example_gets_every_batch_and_ends():
