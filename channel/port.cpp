@@ -24,7 +24,10 @@ Port::~Port() {
     }
   };
   if (!is_abandoned_ && !own_[shm::kWriters]) {
-    attempt([&] { roll_.meet_expectations(shm::kWriters, Standing::kClosed); });
+    // One that has given the channel to a child may have left the writing to that.
+    if (!own_[shm::kUndecided]) {
+      attempt([&] { roll_.meet_expectations(shm::kWriters, Standing::kClosed); });
+    }
     attempt([&] { roll_.meet_expectations(shm::kUndecided, Standing::kClosed); });
   }
   for (std::optional<Roll::Own>& own : own_) {

@@ -105,7 +105,7 @@ std::optional<Loan> Port::try_read(const evring_slot_options& options, Awaited& 
       control_.access(reader.index, next->index).state.store(0);
       control_.ring();
       base::fail(base::Code::kExpired, "message ", next->state.number(), " of ", control_.title(),
-                 " is lost: its writer and the daemon died before another process had its memory");
+                 " is lost: no process that had its memory open is left, and the daemon lacks it");
     }
     loan->written = std::move(next->progress.fence);
     return loan;

@@ -109,12 +109,7 @@ void Roll::reap(Side side, const Present& member, evring_status cause) {
   const auto is_unreaped = [&] {
     return entry.state.load() == MemberState::of(Standing::kPresent, member.ticket).word;
   };
-  // It died between joining and ending the expectation. Its own entry tells of that.
-  if (entry.is_expected.load() != 0 &&
-      has_met(side, entry.pid_namespace.load(), static_cast<std::int32_t>(entry.pid.load()))) {
-    depart(side, member, Standing::kVacant);
-    return;
-  }
+  end_met_expectations(entry.pid_namespace.load(), entry.pid.load());
   const bool may_still_run = cause == EVRING_ABORTED;
   control_.finish_publishing();
   for (std::uint32_t index = 0; index < control_.slots_used(); ++index) {
@@ -138,6 +133,20 @@ void Roll::reap(Side side, const Present& member, evring_status cause) {
     entry.cause.store(cause);
   }
   depart(side, member, has_closed ? Standing::kClosed : Standing::kLost);
+}
+
+// A process that dies just after joining has yet to end them, and would be lost twice.
+void Roll::end_met_expectations(std::uint64_t pid_namespace, std::uint32_t pid) {
+  for (const Side side : {shm::kWriters, shm::kUndecided}) {
+    for (const Present& member : present_[side]) {
+      if (const shm::Member& entry = control_.member(side, member.index);
+          entry.is_expected.load() != 0 && entry.pid.load() == pid &&
+          entry.pid_namespace.load() == pid_namespace &&
+          has_met(side, pid_namespace, static_cast<std::int32_t>(pid))) {
+        depart(side, member, Standing::kVacant);
+      }
+    }
+  }
 }
 
 void Roll::depart(Side side, const Present& member, Standing standing) {

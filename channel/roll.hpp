@@ -76,6 +76,7 @@ class Roll {
 
   void read(shm::Side side);
   void reap(shm::Side side, const Present& member, evring_status cause);
+  void end_met_expectations(std::uint64_t pid_namespace, std::uint32_t pid);
   void depart(shm::Side side, const Present& member, shm::Standing standing);
   Present enter(shm::Side side, const Event& life, const shm::ProcessInfo& who, bool is_expected);
   std::optional<std::uint32_t> take_entry(shm::Side side, std::uint64_t ticket);

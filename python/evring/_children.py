@@ -11,11 +11,12 @@ import functools
 import os
 import threading
 import weakref
+from collections.abc import Sequence
 from multiprocessing.process import BaseProcess
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from evring._errors import Error
-from evring._native import Event
+from evring._native import Event, Fence
 from evring._streams import HOST
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ class _Start(threading.local):
 
     process: BaseProcess | None = None
     gifts: dict[int, Gift] = {}  # noqa: RUF012 - Each start has its own.
+    inherited: Sequence[bytes] = ()  # The handles of what else a fork has passed on.
 
 
 _start = _Start()
@@ -50,11 +52,13 @@ def install_hooks() -> None:
             real_start(process)
             for gift in _start.gifts.values():
                 _follow(gift, process)
+            if _start.inherited:
+                _keep_until_its_end(process, _start.inherited)
         finally:
             vars(_start).clear()
 
     BaseProcess.start = start  # type: ignore[assignment, method-assign]
-    os.register_at_fork(before=_note_strangers, after_in_child=_open_gifts)
+    os.register_at_fork(before=_note_inheritance, after_in_child=_open_gifts)
 
 
 def note_opened(shared: Shared) -> None:
@@ -71,7 +75,7 @@ def give(shared: Shared) -> Gift | None:
 
 
 def keep_if_dropped_by_start(shared: Shared) -> None:
-    """start() drops its arguments, and a fork does not reveal what is nested deep inside them."""
+    """start() drops its arguments, and a fork does not reveal one that is nested deep inside them."""
     if _start.process is not None:
         kept = vars(_start.process).setdefault("_evring_arguments", [])
         kept.append(anchor_of(shared.ipc_handle()))
@@ -82,9 +86,14 @@ def anchor_of(handle: bytes) -> Event:
     return Event.from_ipc_handle(None, handle)
 
 
-def keep_until_received(handle: bytes, receipt: Event) -> None:
-    anchor = anchor_of(handle)
-    receipt.fence(1).on_done(lambda _: anchor.close())
+def keep_until_done(handles: Sequence[bytes], fence: Fence) -> None:
+    anchors = [anchor_of(each) for each in handles]
+
+    def release(_: Error | None) -> None:
+        for anchor in anchors:
+            anchor.close()
+
+    fence.on_done(release)
 
 
 def acknowledge(receipt: bytes) -> None:
@@ -107,22 +116,34 @@ def _follow(gift: Gift, child: BaseProcess) -> None:
     try:
         gift.shared._expect_child(child.pid or 0)
     except Error:
-        _note_stranger(gift.shared)
-    with contextlib.suppress(Error):  # The child may have closed the receipt already.
+        with contextlib.suppress(Error):
+            gift.shared.ipc_handle()  # The child is a stranger then.
+    with contextlib.suppress(Error), gift.receipt:  # The child may have closed it already.
         gift.receipt.expect_producer(child)
-        keep_until_received(gift.handle, gift.receipt)
+        keep_until_done([gift.handle], gift.receipt.fence(1))
 
 
-def _note_strangers() -> None:
-    """A forked child can also reach what it was not given, as through a global."""
+def _keep_until_its_end(child: BaseProcess, handles: Sequence[bytes]) -> None:
+    """That takes no memory, which the child's inherited descriptors hold anyway."""
+    with contextlib.suppress(Error), Event() as life:
+        life.expect_producer(child)
+        keep_until_done(handles, life.fence(1))
+
+
+def _note_inheritance() -> None:
+    """A forked child can also reach what it was not given, as through a global.
+
+    Exporting tells a channel of such a stranger. What has a name is not kept for it, since whoever
+    closes that expects the name to go.
+    """
+    inherited = []
     for reference in _all.valuerefs():
         if (shared := reference()) is not None and id(shared) not in _start.gifts:
-            _note_stranger(shared)
-
-
-def _note_stranger(shared: Shared) -> None:
-    with contextlib.suppress(Error):
-        shared.ipc_handle()  # After an export, a channel allows for holders that it does not know.
+            with contextlib.suppress(Error):
+                handle = shared.ipc_handle()
+                if _start.process and shared._opened_by == os.getpid() and not shared.name:
+                    inherited.append(handle)
+    _start.inherited = inherited
 
 
 def _open_gifts() -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import os
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -76,7 +77,7 @@ class Shared:
             _children.keep_if_dropped_by_start(self)
             for receipt in self._receipts or ():
                 if not receipt.fence(1).query():
-                    _children.keep_until_received(self.ipc_handle(), receipt)
+                    _children.keep_until_done([self.ipc_handle()], receipt.fence(1))
 
     @classmethod
     def _make(cls, begin: Callable[[Self], None]) -> Self:
@@ -87,6 +88,7 @@ class Shared:
         return self
 
     def _note_opened(self) -> None:
+        self._opened_by = os.getpid()
         _children.note_opened(self)
 
 

@@ -1,13 +1,24 @@
 """A channel that is given to a Process, when parent or child leaves before it has used it."""
 
+import json
 import multiprocessing
 import os
 import signal
+import subprocess
 import sys
 
 import evring
 import pytest
-from harness import PATIENCE, START_METHODS, eventually, finish, run_python, running, start
+from harness import (
+    PATIENCE,
+    PROGRAMS,
+    START_METHODS,
+    eventually,
+    finish,
+    run_python,
+    running,
+    start,
+)
 from test_channels import is_freed, put_three
 
 every_method = pytest.mark.parametrize("method", START_METHODS)
@@ -48,6 +59,47 @@ def test_a_child_gets_all_that_its_parent_sent_before_closing(method, items):
             channel.put(item)
     os.kill(child.pid, signal.SIGCONT)
     finish(child)
+
+
+def test_a_forked_child_also_gets_what_it_reaches_through_a_closure():
+    go = evring.Event()
+    with evring.Channel() as channel, evring.Channel(name="unrelated"):
+        handle = channel.ipc_handle()
+        child = start(lambda: (go.fence(1).synchronize(PATIENCE), expect_items(channel, [0, 1, 2])))
+        put_three(channel)
+    eventually(lambda: "unrelated" not in evring.list_events())
+    go.record()
+    finish(child)
+    eventually(lambda: is_freed(handle, evring.Channel))
+
+
+def test_an_expected_writer_may_leave_the_writing_to_its_own_child():
+    def delegate(channel):
+        expected.fence(1).synchronize(PATIENCE)
+        with channel:
+            start(write_when_told, channel, go)
+        delegated.record()
+
+    channel, (expected, delegated, go) = evring.Channel(), (evring.Event() for _ in range(3))
+    with running(delegate, channel) as child:
+        channel.expect_producer(child)
+        expected.record()
+        delegated.fence(1).synchronize(PATIENCE)
+        assert_that_it_waits(channel)
+        go.record()
+        assert list(channel) == [0, 1, 2]
+
+
+def test_children_leave_no_event_behind():
+    for number in range(20):
+        with evring.Channel() as channel:
+            child = start(exit_with, channel, 0)
+            if number % 2 == 0:
+                child.kill()
+            child.join()
+    del channel
+    command = [PROGRAMS / "evring", "list", "--json"]
+    eventually(lambda: not json.loads(subprocess.check_output(command)).get("events"))
 
 
 @pytest.mark.parametrize(

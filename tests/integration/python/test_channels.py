@@ -224,7 +224,7 @@ def test_a_worker_that_dies_as_it_starts_to_write_is_lost_only_once():
         worker.kill()
         with pytest.raises(evring.ProducerLost, match="its last") as lost:
             list(channel)
-        assert lost.value.culprit.pid == worker.pid
+        assert lost.value.culprit.pid == worker.pid and channel.writers == 0
         worker.join()
     with pytest.raises(evring.Timeout):
         channel.get(timeout=0.05)
