@@ -48,15 +48,20 @@ class Round:
         except evring.Broken as error:
             self._reporter.send((index, type(error), error.culprit.host, error.culprit.pid))
 
-    def expect_progress(self):
+    def expect_progress(self, may_lose_a_peer=False):
+        """Returns whether the round goes on."""
         step = max(self._seen) + 1
 
-        def has_progressed():
-            assert not self._reports.poll(), f"a false failure: {self._reports.recv()}"
-            assert all(worker.is_alive() for worker in self.workers)
-            return min(self._seen) >= step
+        def is_decided():
+            are_all_alive = all(worker.is_alive() for worker in self.workers)
+            assert are_all_alive or self._reports.poll()
+            return self._reports.poll() or min(self._seen) >= step
 
-        eventually(has_progressed)
+        eventually(is_decided)
+        report = self._reports.recv() if self._reports.poll() else None
+        is_excused = report and may_lose_a_peer and report[1] is evring.PeerLost
+        assert not report or is_excused, f"a false failure: {report}"
+        return not report
 
     def take_reports(self, count):
         reports = {}
@@ -82,8 +87,10 @@ class Chaos:
         try:
             self._round.expect_progress()
             for _ in range(self._random.randint(1, 2)):
-                self._short_outages()
-                self._round.expect_progress()
+                # On a busy machine, mending can take them beyond the limit.
+                if not self._round.expect_progress(self._short_outages() > LIMIT):
+                    self.counts["outage that overran"] += 1
+                    return
             endings = [self._kill_worker] * 4
             endings += [self._kill_relay, self._stop_relay, self._drop_link, self._partition]
             ending = self._random.choice(endings)
@@ -98,7 +105,7 @@ class Chaos:
             self._round.end()
 
     def _short_outages(self):
-        """Up to three at once, which end together."""
+        """Up to three at once, which end together. Returns how long they have lasted."""
         began, mends = time.monotonic(), []
         for index in self._random.sample(range(HOSTS), self._random.randint(1, 3)):
             kind = self._random.choice(["stop", "link drop", "loss", "partition", "daemon kill"])
@@ -108,7 +115,9 @@ class Chaos:
         time.sleep(max(0, began + self._random.uniform(0.3, 0.9) * LIMIT - time.monotonic()))
         for mend in mends:
             mend()
-        print(f"mended after {time.monotonic() - began:.2f} s", flush=True)
+        lasted = time.monotonic() - began
+        print(f"mended after {lasted:.2f} s", flush=True)
+        return lasted
 
     def _begin(self, kind, index):
         """Returns what ends it."""
