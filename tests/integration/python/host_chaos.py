@@ -50,7 +50,8 @@ class Round:
 
     def expect_progress(self, may_lose_a_peer=False):
         """Returns whether the round goes on."""
-        step = max(self._seen) + 1
+        # The next step may have been sent before an outage, and so shows no link to be back.
+        step = max(self._seen) + 2
 
         def is_decided():
             are_all_alive = all(worker.is_alive() for worker in self.workers)
