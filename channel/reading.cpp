@@ -13,11 +13,6 @@ using shm::SlotState;
 constexpr int kMostUnfinishedReads = 2;
 constexpr std::size_t kMostProcessesRemembered = 256;
 
-// Otherwise only this member is lost, and its process lives on.
-bool has_died(const shm::Member& lost) noexcept {
-  return lost.was_dropped.load() == 0 && lost.cause.load() != EVRING_ABORTED;
-}
-
 }  // namespace
 
 std::optional<Loan> Port::read(const evring_slot_options& options) {

@@ -77,26 +77,33 @@ void Roll::read(Side side) {
   present_[side] = std::move(present);
   last_departure_[side] = {last_departure.load()};
   std::ranges::sort(lost, {}, [](const Departed& each) { return each.state.word; });
-  if (side == shm::kWriters) {
-    lost_writers_ = std::move(lost);
-  } else if (side == shm::kUndecided && !lost.empty()) {
-    last_departure_[side] = lost.back().state;  // A later close must not hide it.
+  lost_[side] = std::move(lost);
+}
+
+std::optional<Roll::Departure> Roll::desertion(Side side) const noexcept {
+  if (!present_[side].empty()) {
+    return std::nullopt;
   }
+  return last_departure_[side].word != 0 ? Departure{side, last_departure_[side]}
+                                         : desertion_by_undecided();
 }
 
 // Until a side has had a member, any of the undecided may become its first. So may a stranger, and
-// then a close says nothing.
-std::optional<Roll::Departure> Roll::desertion(Side side) const noexcept {
-  const Side from = last_departure_[side].word != 0 ? side : shm::kUndecided;
-  const MemberState last = last_departure_[from];
-  if (!present_[side].empty() || !present_[from].empty() || last.word == 0) {
+// then only a death says anything. A later close must not hide a loss.
+std::optional<Roll::Departure> Roll::desertion_by_undecided() const noexcept {
+  const MemberState last = last_departure_[shm::kUndecided];
+  if (last.word == 0 || !present_[shm::kUndecided].empty() || !is_current()) {
     return std::nullopt;
   }
-  const bool is_void = last.kind() == Standing::kClosed && control_.header().has_strangers != 0;
-  if (from != side && (is_void || !is_current())) {
-    return std::nullopt;
+  const bool has_strangers = control_.header().has_strangers.load() != 0;
+  const auto& lost = lost_[shm::kUndecided];
+  const auto latest = std::find_if(lost.rbegin(), lost.rend(), [&](const Departed& each) {
+    return !has_strangers || has_died(control_.member(shm::kUndecided, each.index));
+  });
+  if (latest != lost.rend()) {
+    return Departure{shm::kUndecided, latest->state};
   }
-  return Departure{from, last};
+  return has_strangers ? std::nullopt : std::optional(Departure{shm::kUndecided, last});
 }
 
 bool Roll::is_present(const Own& own) const noexcept {

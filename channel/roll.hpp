@@ -13,6 +13,11 @@ constexpr const char* noun_for(shm::Side side) noexcept {
   return shm::BySide<const char*>{"writer", "reader", "holder"}[side];
 }
 
+// Otherwise only this member is lost, and its process lives on.
+inline bool has_died(const shm::Member& lost) noexcept {
+  return lost.was_dropped.load() == 0 && lost.cause.load() != EVRING_ABORTED;
+}
+
 // A channel's members (shm/channel.hpp): joining, leaving, and reaping those whose life has broken.
 // It keeps a copy of who is present. One thread at a time.
 class Roll {
@@ -48,7 +53,9 @@ class Roll {
     return present_[side];
   }
   // Those whose entries have not been reused, oldest first.
-  [[nodiscard]] const std::vector<Departed>& lost_writers() const noexcept { return lost_writers_; }
+  [[nodiscard]] const std::vector<Departed>& lost_writers() const noexcept {
+    return lost_[shm::kWriters];
+  }
   // The one that has left the writers or the readers with nobody, if that is so.
   [[nodiscard]] std::optional<Departure> desertion(shm::Side side) const noexcept;
   // Changes whenever any of those may have.
@@ -74,6 +81,7 @@ class Roll {
     return {control_.member(side, index).state.load()};
   }
 
+  [[nodiscard]] std::optional<Departure> desertion_by_undecided() const noexcept;
   void read(shm::Side side);
   void reap(shm::Side side, const Present& member, evring_status cause);
   void end_met_expectations(std::uint64_t pid_namespace, std::uint32_t pid);
@@ -85,7 +93,7 @@ class Roll {
 
   const Control& control_;
   shm::BySide<std::vector<Present>> present_;
-  std::vector<Departed> lost_writers_;
+  shm::BySide<std::vector<Departed>> lost_;
   shm::BySide<shm::MemberState> last_departure_{};
   std::uint64_t changes_seen_ = 0;
 };

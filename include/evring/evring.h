@@ -694,7 +694,7 @@ EVRING_API bool evring_fence_guards_host(evring_fence fence);
 /* For starting a child that is given the channel: call the first before, and the second after.
  * Parent and child then count as undecided until each writes or reads. If all of the undecided
  * leave before the channel has had a writer, its readers are told as of a writer, and likewise the
- * reverse. A close is not told if the channel has a name, or once evring_channel_export() has been
+ * reverse. Only a death is told if the channel has a name, or once evring_channel_export() has been
  * called. So call that before any other fork. */
 EVRING_API evring_status evring_channel_export_to_child(evring_channel* channel,
                                                         evring_handle* handle);

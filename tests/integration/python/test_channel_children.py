@@ -189,6 +189,25 @@ def test_a_close_ends_nothing_if_a_stranger_may_still_write(way):
     assert_that_it_waits(channel)
 
 
+def test_a_writer_waits_for_a_stranger_though_its_parent_has_dropped_the_channel():
+    def write_too_much(channel):
+        with channel:
+            dropped.fence(1).synchronize(PATIENCE)
+            put_three(channel)
+            with pytest.raises(evring.Timeout):
+                channel.put(3, timeout=0.05)
+
+    dropped = evring.Event()
+    child = start(write_too_much, evring.Channel(slots=3, name="c"))
+    dropped.record()
+    finish(child)
+
+
+def test_a_death_is_told_though_a_stranger_may_come():
+    channel = evring.Channel(name="c")
+    expect_loss(channel, start(exit_with, channel, 3).pid)
+
+
 @every_method
 @pytest.mark.parametrize("is_killed", [False, True])
 def test_memory_is_kept_only_until_the_child_has_opened_it_or_died(method, is_killed):
