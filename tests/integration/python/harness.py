@@ -11,9 +11,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import evring
+import pytest
 
 PROGRAMS = Path(evring.__path__[0], "bin")
 START_METHODS = ("fork", "forkserver", "spawn")
+every_method = pytest.mark.parametrize("method", START_METHODS)
 PATIENCE = 60
 """Seconds to wait for what must happen. No test relies on how long anything takes."""
 

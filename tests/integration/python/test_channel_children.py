@@ -12,16 +12,14 @@ import pytest
 from harness import (
     PATIENCE,
     PROGRAMS,
-    START_METHODS,
     eventually,
+    every_method,
     finish,
     run_python,
     running,
     start,
 )
 from test_channels import is_freed, put_three
-
-every_method = pytest.mark.parametrize("method", START_METHODS)
 
 
 def expect_items(channel, items):
@@ -99,7 +97,7 @@ def test_children_leave_no_event_behind():
             child.join()
     del channel
     command = [PROGRAMS / "evring", "list", "--json"]
-    eventually(lambda: not json.loads(subprocess.check_output(command)).get("events"))
+    eventually(lambda: not json.loads(subprocess.check_output(command))["events"])
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,15 @@ import time
 import evring
 import numpy as np
 import pytest
-from harness import PATIENCE, START_METHODS, eventually, finish, run_python, running, start
+from harness import (
+    PATIENCE,
+    eventually,
+    every_method,
+    finish,
+    run_python,
+    running,
+    start,
+)
 from simulator import use_gpu
 
 Sample = collections.namedtuple("Sample", "name pixels")
@@ -107,7 +115,7 @@ def test_a_buffer_is_freed_once_it_is_closed_and_no_array_is_in_it():
     eventually(lambda: is_freed(handle))
 
 
-@pytest.mark.parametrize("method", START_METHODS)
+@every_method
 def test_iteration_ends_with_the_last_writer_and_a_death_is_raised_once(method):
     channel = evring.Channel()
     with running(put_three, channel, method=method):
@@ -122,7 +130,7 @@ def test_iteration_ends_with_the_last_writer_and_a_death_is_raised_once(method):
         channel.get(timeout=0.05)
 
 
-@pytest.mark.parametrize("method", START_METHODS)
+@every_method
 @pytest.mark.parametrize("is_joined_first", [False, True])
 def test_an_expected_writer_that_succeeds_without_writing_has_closed(method, is_joined_first):
     channel = evring.Channel()
@@ -212,7 +220,7 @@ def test_a_worker_that_dies_as_it_starts_to_write_is_lost_only_once():
             channel.put(0)
 
     channel = evring.Channel(slots=1, mode="latest")
-    for _ in range(400):  # About one in a hundred hits the moment.
+    for _ in range(400):  # Few rounds hit the moment.
         go = multiprocessing.Event()
         worker = start(write_for_ever, go, channel)
         channel.expect_producer(worker)

@@ -13,17 +13,15 @@ import evring
 import pytest
 from harness import (
     PATIENCE,
-    START_METHODS,
     Daemon,
     churn,
     eventually,
+    every_method,
     finish,
     running,
     start,
     stays_pending,
 )
-
-every_method = pytest.mark.parametrize("method", START_METHODS)
 
 
 def answer(ping, pong):
